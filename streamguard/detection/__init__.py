@@ -1,0 +1,5 @@
+"""Judges each series alone."""
+
+from streamguard.detection.detector import Detector
+
+__all__ = ["Detector"]

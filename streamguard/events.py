@@ -1,0 +1,117 @@
+"""An event: one episode in one series, and the sentence that tells a person what happened."""
+
+import hashlib
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamguard.vocabulary import ALERTS, KINDS, NO_TIME
+
+# One record of an event, as compiled stages write it.
+EVENT = np.dtype(
+    [
+        ("slot", "i4"),
+        ("row", "i4"),  # the row of the batch that caused this record, which orders the records
+        ("track", "u1"),  # a series can have one open event on each track
+        ("closed", "?"),
+        ("kind", "u1"),
+        ("severity", "u1"),
+        ("key", "i8"),  # the time, or else position, at which it was noticed: unlike `start`, never revised
+        ("start_time", "i8"),
+        ("end_time", "i8"),
+        ("start_position", "i8"),
+        ("end_position", "i8"),
+        ("points", "i8"),
+        ("magnitude", "f8"),
+        ("score", "f8"),
+        ("value", "f8"),  # the most telling reading, with its forecast and band
+        ("expected", "f8"),
+        ("lower", "f8"),
+        ("upper", "f8"),
+        ("rate", "f8"),  # innovational: the share of the effect left after each point; variance change: the ratio
+    ],
+    align=True,
+)
+DEPARTURE_TRACK, SPREAD_TRACK, FAULT_TRACK, GAP_TRACK, GROUP_TRACK = range(5)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Event(NamedTuple):
+    """One record of an event. The last record with the same `id` stands."""
+
+    series: str
+    track: int
+    closed: bool
+    kind: str
+    severity: str | None
+    key: int
+    start_time: int
+    end_time: int
+    start_position: int
+    end_position: int
+    points: int
+    magnitude: float
+    score: float
+    value: float
+    expected: float
+    lower: float
+    upper: float
+    rate: float
+
+    @property
+    def id(self) -> str:
+        return hashlib.blake2b(f"{self.series}\n{self.track}\n{self.key}".encode(), digest_size=8).hexdigest()
+
+    @property
+    def state(self) -> str:
+        return "closed" if self.closed else "open"
+
+    @property
+    def start(self) -> str | int:
+        return self.start_position if self.start_time == NO_TIME else iso(self.start_time)
+
+    @property
+    def end(self) -> str | int:
+        return self.end_position if self.end_time == NO_TIME else iso(self.end_time)
+
+    @property
+    def reason(self) -> str:
+        return f"{self.value:.6g} where {self.expected:.6g} ({self.lower:.6g} to {self.upper:.6g}) was expected"
+
+    def as_dict(self) -> dict[str, Any]:
+        """The record as users see it, ready for JSON."""
+        return {
+            "id": self.id,
+            "series": self.series,
+            "start": self.start,
+            "end": self.end,
+            "points": self.points,
+            "state": self.state,
+            "kind": self.kind,
+            "magnitude": _finite(self.magnitude),
+            "score": _finite(self.score),
+            "severity": self.severity,
+            "reason": self.reason,
+            "fade_rate": _finite(self.rate) if self.kind == "innovational" else None,
+        }
+
+
+def named(records: np.ndarray, names: list[str]) -> list[Event]:
+    """Events from `EVENT` records, given the name of the series in each slot."""
+    return [
+        Event(names[slot], track, closed, KINDS[kind], ALERTS[severity], *rest)
+        for slot, _, track, closed, kind, severity, *rest in records.tolist()
+    ]
+
+
+def iso(time: int) -> str:
+    """ISO 8601 with as many groups of three decimals as the time needs."""
+    seconds, nanoseconds = divmod(time, 10**9)
+    fraction = f".{nanoseconds:09}".removesuffix("000").removesuffix("000").removesuffix(".000")
+    return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S}{fraction}Z"
+
+
+def _finite(number: float) -> float | None:
+    return number if abs(number) < float("inf") else None

@@ -1,0 +1,45 @@
+"""What the loop needs from the world outside it."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import polars as pl
+
+from streamguard.records import Batch, Output
+
+
+class Source(Protocol):
+    def read(self) -> Batch | None:
+        """Whatever has arrived; an empty batch after a short wait for nothing; None at the end."""
+
+    def close(self) -> None: ...
+
+
+class Sink(Protocol):
+    """Takes rows, events or rejects, as a table."""
+
+    def write(self, table: pl.DataFrame) -> None: ...
+
+    def confirm(self) -> None:
+        """Return once all that was written would survive a crash, or raise."""
+
+    def close(self, success: bool) -> None: ...
+
+
+class Keeper(Protocol):
+    """Saves progress and state, never ahead of the outputs."""
+
+    def keep(self, batch: Batch, confirm: Callable[[], None]) -> None:
+        """Called after each batch is written. `confirm` confirms every sink."""
+
+    def close(self, confirm: Callable[[], None]) -> None:
+        """Called at a clean end."""
+
+
+class Observer(Protocol):
+    """Looks on and changes nothing: metrics, periodic reports, the terminal."""
+
+    def see(self, batch: Batch, output: Output) -> None:
+        """Called on every turn of the loop, idle ones too."""
+
+    def close(self) -> None: ...

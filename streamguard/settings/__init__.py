@@ -1,0 +1,36 @@
+"""Every setting, each declared once. Nothing here imports a heavy library, so that `--help` is quick."""
+
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from streamguard.settings.detection import Detection
+from streamguard.settings.kafka import Kafka
+from streamguard.settings.keeping import Keeping
+from streamguard.settings.methods import Methods
+from streamguard.settings.metrics import Metrics
+from streamguard.settings.reading import Reading
+from streamguard.settings.reporting import Reporting
+from streamguard.settings.running import Running
+from streamguard.settings.treating import Treating
+
+
+@dataclass(frozen=True)
+class SeriesRule:
+    """Settings for the series whose names match a glob."""
+
+    match: str
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, Metrics, Reporting):
+    rules: tuple[SeriesRule, ...] = ()
+
+    def for_series(self, name: str) -> "Settings":
+        """These settings under every rule that matches the name. A later rule wins."""
+        values: dict[str, Any] = {}
+        for rule in self.rules:
+            if fnmatchcase(name, rule.match):
+                values |= rule.values
+        return replace(self, **values) if values else self

@@ -1,0 +1,62 @@
+"""How a setting is declared. Options, TOML keys, environment variables and the reference all derive from this."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+@dataclass(frozen=True)
+class About:
+    help: str
+    # Turns text, or a TOML or Python value, into the setting's value; raises ValueError with what was expected.
+    parse: Callable[[Any], Any] = str
+    metavar: str | None = None
+    choices: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()  # spellings of the option, where `--field-name` is not the only one
+    commands: tuple[str, ...] = ("run", "replay")  # empty: the settings file and environment only
+    per_series: bool = False  # may be set in a rule for a series pattern
+    repeatable: bool = False  # the value is a tuple, and `parse` takes one item
+
+
+def setting(default: Any, help: str, **about: Any) -> Any:
+    return field(default=default, metadata={"about": About(help, **about)})
+
+
+def duration(text: Any) -> float:
+    """Seconds, from a number of them or from text such as `90s`, `15m`, `1h`, `7d`."""
+    match = re.fullmatch(r"(\d+\.?\d*)\s*([a-z]*)", str(text).strip().lower())
+    if not match or (match[2] or "s") not in _SECONDS:
+        raise ValueError("expected a duration such as 90s, 15m, 1h or 7d")
+    return float(match[1]) * _SECONDS[match[2] or "s"]
+
+
+def boolean(text: Any) -> bool:
+    word = str(text).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("expected true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def number(text: Any) -> float:
+    try:
+        value = float(text)
+    except (TypeError, ValueError):
+        raise ValueError("expected a number") from None
+    if not abs(value) < float("inf"):
+        raise ValueError("expected a finite number")
+    return value
+
+
+def positive(text: Any) -> float:
+    if (value := number(text)) <= 0:
+        raise ValueError("expected a number above 0")
+    return value
+
+
+def count(text: Any) -> int:
+    if (value := number(text)) < 1 or value != int(value):
+        raise ValueError("expected a whole number of 1 or more")
+    return int(value)

@@ -1,0 +1,52 @@
+"""Settings of the detector."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from streamguard.settings.declare import boolean, count, duration, number, positive, setting
+
+_EACH: dict[str, Any] = {"per_series": True, "commands": ("run", "replay", "evaluate")}
+
+
+class Season(NamedTuple):
+    """The length of a cycle, in points or in seconds. With both at 0 the series has none."""
+
+    points: int = 0
+    seconds: float = 0.0
+
+
+def season(text: Any) -> Season:
+    if isinstance(text, Season):
+        return text
+    word = str(text).strip().lower()
+    if word == "none":
+        return Season()
+    try:
+        return Season(points=count(word)) if word.isdigit() else Season(seconds=positive(duration(word)))
+    except ValueError:
+        raise ValueError("expected a number of points such as 24, a duration such as 1d, or none") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detection:
+    sensitivity: float = setting(
+        1.0, "Above 1 flags and alerts more readily, below 1 less; 2 halves the band.", parse=positive, **_EACH
+    )
+    direction: str = setting("both", "Which departures matter.", choices=("both", "up", "down"), **_EACH)
+    min_deviation: float = setting(
+        0.0, "The smallest departure that matters, in the series' units.", parse=number, metavar="SIZE", **_EACH
+    )
+    valid_min: float | None = setting(None, "Readings below this are out of range.", parse=number, **_EACH)
+    valid_max: float | None = setting(None, "Readings above this are out of range.", parse=number, **_EACH)
+    error_code: tuple[float, ...] = setting(
+        (), "A value that the sensor sends when it fails.", parse=number, metavar="VALUE", repeatable=True, **_EACH
+    )
+    season: Season | None = setting(
+        None, "The cycle, in points (24) or time (1d), or none. Default: found in the data.", parse=season, **_EACH
+    )
+    counter: bool = setting(False, "The series is a running total that may reset.", parse=boolean, **_EACH)
+    circular: float | None = setting(
+        None, "The value wraps round at this, such as 360 for a bearing.", parse=positive, metavar="TURN", **_EACH
+    )
+    alerts: bool = setting(True, "Raise alerts. Without them, outliers and events remain.", parse=boolean, **_EACH)
+    max_series: int = setting(250_000, "The most series to keep; idle ones make way.", parse=count, metavar="N")
