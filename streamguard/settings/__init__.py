@@ -15,6 +15,11 @@ from streamguard.settings.running import Running
 from streamguard.settings.treating import Treating
 
 
+def matches(name: str, pattern: str) -> bool:
+    """Whether a series name fits a glob. Brackets are a set of characters, or stand for themselves: `temp [C]`."""
+    return fnmatchcase(name, pattern) or ("[" in pattern and fnmatchcase(name, pattern.replace("[", "[[]")))
+
+
 @dataclass(frozen=True)
 class SeriesRule:
     """Settings for the series whose names match a glob."""
@@ -31,6 +36,6 @@ class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, M
         """These settings under every rule that matches the name. A later rule wins."""
         values: dict[str, Any] = {}
         for rule in self.rules:
-            if fnmatchcase(name, rule.match):
+            if matches(name, rule.match):
                 values |= rule.values
         return replace(self, **values) if values else self

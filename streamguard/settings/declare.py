@@ -19,10 +19,15 @@ class About:
     commands: tuple[str, ...] = ("run", "replay")  # empty: the settings file and environment only
     per_series: bool = False  # may be set in a rule for a series pattern
     repeatable: bool = False  # the value is a tuple, and `parse` takes one item
+    table: bool = False  # a dict: a table in TOML, KEY=VALUE as an option, NAME_SOME_KEY in the environment
+    secret: bool = False  # its value is never shown in a message
 
 
 def setting(default: Any, help: str, **about: Any) -> Any:
-    return field(default=default, metadata={"about": About(help, **about)})
+    metadata = {"about": About(help, **about)}
+    if about.get("table"):
+        return field(default_factory=dict, metadata=metadata, hash=False, repr=False)
+    return field(default=default, metadata=metadata, repr=not about.get("secret"))
 
 
 def duration(text: Any) -> float:
@@ -42,7 +47,7 @@ def boolean(text: Any) -> bool:
 
 def number(text: Any) -> float:
     try:
-        value = float(text)
+        value = float(str(text))
     except (TypeError, ValueError):
         raise ValueError("expected a number") from None
     if not abs(value) < float("inf"):

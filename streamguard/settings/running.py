@@ -2,7 +2,37 @@
 
 from dataclasses import dataclass
 
+from streamguard.settings.declare import boolean, positive, setting
+
 
 @dataclass(frozen=True, kw_only=True)
 class Running:
-    pass
+    source: str = setting(
+        "-", "What `run` reads when the command names nothing: - or a kafka:// address.", commands=(), metavar="SOURCE"
+    )
+    output: str | None = setting(
+        None,
+        "Where rows go: a .csv, .jsonl or .parquet path, - or a kafka:// topic. Default: standard output.",
+        flags=("-o", "--output"),
+        metavar="SINK",
+    )
+    output_format: str | None = setting(
+        None,
+        "The format of the rows. Default: by the path's ending, else JSON Lines.",
+        choices=("jsonl", "csv", "parquet"),
+    )
+    events: str | None = setting(None, "Where events go, as JSON Lines.", metavar="SINK")
+    rejects: str | None = setting(
+        None, "Where unreadable input goes, with its position and the reason.", metavar="SINK"
+    )
+    emit: str = setting(
+        "all",
+        "Every row; flagged rows; just the time, series and treated value; or, in replay, the input's own table.",
+        choices=("all", "flagged", "clean", "table"),
+    )
+    speed: float | None = setting(
+        None, "Replay at this many times real time. Default: full speed.", parse=positive, commands=("replay",)
+    )
+    quiet: bool = setting(
+        False, "Say nothing on standard error but warnings and failures.", parse=boolean, flags=("-q", "--quiet")
+    )
