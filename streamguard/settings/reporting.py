@@ -2,7 +2,31 @@
 
 from dataclasses import dataclass
 
+from streamguard.settings.declare import count, duration, positive, setting
+
+
+def _interval(text: object) -> float:
+    return positive(duration(text))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reporting:
-    pass
+    reports: str | None = setting(None, "Write periodic evaluation reports to this folder.", metavar="DIR")
+    report_every: float = setting(3600.0, "How often to write a report.", parse=_interval, metavar="DURATION")
+    report_history: int = setting(
+        1_000_000, "A periodic report covers this many of the latest rows, over all series.", parse=count, metavar="N"
+    )
+    report_keep: int = setting(48, "How many periodic reports to keep.", parse=count, metavar="N")
+    report_detail: int = setting(
+        10,
+        "How many series, from the top of the ranking, a report treats in full.",
+        parse=count,
+        metavar="N",
+        commands=("run", "replay", "evaluate"),
+    )
+    label_windows: str | None = setting(
+        None,
+        "Known incidents to score against: CSV or JSON with start, end and, optionally, series.",
+        metavar="FILE",
+        commands=("evaluate",),
+    )
