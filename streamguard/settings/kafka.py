@@ -1,8 +1,65 @@
 """Settings for Kafka."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from streamguard.errors import SettingsError
+from streamguard.settings.declare import boolean, duration, setting
+
+_RUN: dict[str, Any] = {"commands": ("run",)}
+
+
+def start(text: Any) -> str | datetime:
+    word = str(text).strip()
+    if word.lower() in ("earliest", "latest"):
+        return word.lower()
+    try:
+        if word.isdigit() and len(word) in (10, 13):
+            return datetime.fromtimestamp(int(word.ljust(13, "0")) / 1000, UTC)
+        return datetime.fromisoformat(word)
+    except ValueError:
+        raise ValueError("expected earliest, latest or a time such as 2025-03-01T08:00:00Z") from None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Kafka:
-    pass
+    consumer_group: str | None = setting(
+        None, "Share a Kafka source with other workers, and keep offsets and state in Kafka.", metavar="NAME", **_RUN
+    )
+    from_: str | datetime = setting(
+        "earliest",
+        "Where to start in a Kafka topic with no saved position.",
+        parse=start,
+        metavar="earliest|latest|TIME",
+        **_RUN,
+    )
+    stop_at_end: bool = setting(False, "Exit once caught up with a Kafka source.", parse=boolean, **_RUN)
+    exactly_once: bool = setting(
+        False, "Write to Kafka in transactions, so that a crash repeats nothing.", parse=boolean, **_RUN
+    )
+    commit_every: float = setting(
+        1.0, "How often a consumer group's offsets are committed.", parse=duration, metavar="DURATION", **_RUN
+    )
+    merge_wait: float = setting(
+        1.0,
+        "Where a series spans partitions, how long a message waits for earlier ones on the others.",
+        parse=duration,
+        metavar="DURATION",
+        **_RUN,
+    )
+    state_topic: str | None = setting(
+        None, "The topic that holds a consumer group's state. Default: streamguard-state-NAME.", metavar="TOPIC", **_RUN
+    )
+    client: str | None = setting(
+        None,
+        "The Kafka library. Default: confluent-kafka where it is installed.",
+        choices=("kafka-python", "confluent-kafka"),
+    )
+    kafka: dict[str, Any] = setting(
+        None, "A setting of the Kafka client, such as security.protocol=SASL_SSL.", table=True, secret=True
+    )
+
+    def check(self) -> None:
+        if self.exactly_once and not self.consumer_group:
+            raise SettingsError("--exactly-once needs --consumer-group, as its transactions carry the group's offsets.")

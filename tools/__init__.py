@@ -1,0 +1,1 @@
+"""Tools for developing streamguard. They are not part of the package."""
