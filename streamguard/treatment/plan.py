@@ -1,0 +1,74 @@
+"""Each series' treatment settings, in the form that compiled code reads."""
+
+import numpy as np
+
+from streamguard.series import Bank, SeriesTable
+from streamguard.settings import Settings
+from streamguard.settings.treating import TREATMENTS
+from streamguard.vocabulary import KINDS
+
+NONE, IMPUTE, CAP, TRIM, FFILL, BFILL, MEAN, LINEAR, REGRESS = range(len(TREATMENTS) + 1)
+
+PLAN = np.dtype(
+    [
+        ("method", "u1"),
+        ("fills", "?"),  # missing readings are treated
+        ("kinds", "u1", len(KINDS)),
+        ("probable_only", "?"),
+        ("intervene", "?"),
+        ("caps_low", "?"),
+        ("caps_high", "?"),
+        ("fill_limit", "i8"),
+        ("window", "i8"),  # 0 where the method needs none
+        ("low", "f8"),  # the quantiles to cap to
+        ("high", "f8"),
+        ("turn", "f8"),  # where a circular value wraps round, else 0
+    ],
+    align=True,
+)
+_MEAN_WINDOW, _QUANTILE_WINDOW = 10, 500
+
+
+def plans(settings: Settings, series: SeriesTable) -> Bank:
+    """A bank that holds the plan of each series from the moment it is added."""
+    bank, common = series.bank(PLAN), _plan(settings)
+
+    def add(slot: int, name: str) -> None:
+        own = settings.for_series(name)
+        bank.records[slot] = common if own is settings else _plan(own)
+
+    series.on_add.append(add)
+    return bank
+
+
+def chosen(settings: Settings, name: str) -> set:
+    """Every value that a setting has, for one series or another."""
+    return {getattr(settings, name), *(rule.values[name] for rule in settings.rules if name in rule.values)}
+
+
+def longest_window(settings: Settings) -> int:
+    """No series' window is longer than this, whichever rules it matches."""
+    defaults = [0]
+    if "mean" in chosen(settings, "treat"):
+        defaults.append(_MEAN_WINDOW)
+    if "cap" in chosen(settings, "treat") and any(chosen(settings, "cap_quantiles")):
+        defaults.append(_QUANTILE_WINDOW)
+    return max(defaults) and max(window or max(defaults) for window in chosen(settings, "treat_window"))
+
+
+def _plan(settings: Settings) -> np.void:
+    plan = np.zeros(1, PLAN)[0]
+    if settings.treat is None:
+        return plan
+    plan["method"] = TREATMENTS.index(settings.treat) + 1
+    plan["fills"] = "missing" in settings.treat_kinds
+    plan["kinds"] = [kind in settings.treat_kinds for kind in KINDS]
+    plan["probable_only"], plan["intervene"] = settings.probable_only, settings.intervene
+    plan["caps_low"], plan["caps_high"] = settings.cap_side != "upper", settings.cap_side != "lower"
+    plan["fill_limit"], plan["turn"] = min(settings.fill_limit, 2**62), settings.circular or 0
+    if settings.treat == "mean":
+        plan["window"] = settings.treat_window or _MEAN_WINDOW
+    elif settings.treat == "cap" and settings.cap_quantiles and not settings.circular:  # a circle has no quantiles
+        plan["window"] = settings.treat_window or _QUANTILE_WINDOW
+        plan["low"], plan["high"] = settings.cap_quantiles
+    return plan

@@ -1,0 +1,122 @@
+"""The treatments that need nothing from the future. For the two that do, it only blanks the rows to be filled."""
+
+import numpy as np
+
+from streamguard.compiled import kernel, step
+from streamguard.events import EVENT
+from streamguard.records import ROW
+from streamguard.series import Bank, SeriesTable
+from streamguard.stage import Judged
+from streamguard.treatment import window
+from streamguard.treatment.choice import band, is_chosen, is_dead
+from streamguard.treatment.circle import wrapped
+from streamguard.treatment.plan import BFILL, CAP, FFILL, LINEAR, MEAN, NONE, REGRESS, TRIM
+from streamguard.treatment.window import held, mean, quantile, remember
+from streamguard.vocabulary import DUPLICATE, LATE, LEVEL_SHIFT, MISSING, NO_KIND
+
+_STATE = np.dtype(
+    [
+        ("dead", "i8"),  # dead readings in a row
+        ("good", "f8"),  # the last reading that was let pass
+        ("has_good", "?"),
+        ("treated", "?"),  # what became of the last reading, for its duplicates
+        ("clean", "f8"),
+    ],
+    align=True,
+)
+_FEWEST_FOR_QUANTILES = 20
+
+
+class Replacer:
+    """A row that comes in treated stays so. In any other, a `clean` unlike `value` is what its group implies."""
+
+    def __init__(self, plans: Bank, series: SeriesTable, longest_window: int) -> None:
+        self._plans = plans
+        self._states = series.bank(_STATE, "treatment")
+        # Never narrower than 2, as numba would compile the kernel again for another memory order.
+        self._windows = series.bank(window.layout(max(longest_window, 2)), "treatment_window")
+
+    def push(self, rows: np.ndarray, events: np.ndarray) -> Judged:
+        if len(rows):
+            windows = self._windows.records
+            _treat(rows, self._plans.records, self._states.records, windows["fill"], windows["values"])
+        return rows, events
+
+    def flush(self, slots: np.ndarray) -> Judged:
+        return np.empty(0, ROW), np.empty(0, EVENT)
+
+
+@kernel
+def _treat(rows: np.ndarray, plans: np.ndarray, states: np.ndarray, fills: np.ndarray, values: np.ndarray) -> None:
+    for row in rows:
+        plan, state, fill = plans[row["slot"]], states[row["slot"]], fills[row["slot"]]
+        implied = np.nan if row["clean"] == row["value"] else row["clean"]
+        if not row["treated"]:
+            row["clean"] = row["value"]
+        if plan["method"] == NONE:
+            continue
+        if row["status"] == DUPLICATE:
+            if state["treated"]:
+                row["clean"], row["treated"] = state["clean"], True
+        elif row["status"] == LATE:  # it has no forecast, and its neighbours have gone
+            if is_chosen(row, plan):
+                row["clean"], row["treated"] = np.nan, True
+        else:
+            if fill["size"] != plan["window"] or (row["kind"] == LEVEL_SHIFT and row["score"] > 1):
+                fill["size"], fill["seen"] = plan["window"], 0
+            _treat_in_turn(row, plan, state, fill, values, implied)
+            state["clean"], state["treated"] = row["clean"], row["treated"]
+
+
+@step
+def _treat_in_turn(
+    row: np.void, plan: np.void, state: np.void, fill: np.void, values: np.ndarray, implied: float
+) -> None:
+    dead, chosen = is_dead(row), not row["treated"] and is_chosen(row, plan)
+    state["dead"] = state["dead"] + 1 if dead else 0
+    if chosen and (plan["method"] == TRIM or plan["method"] == BFILL or plan["method"] == LINEAR):
+        row["clean"], row["treated"] = np.nan, True
+    elif chosen and state["dead"] > plan["fill_limit"]:
+        _set(row, np.nan)
+    elif plan["method"] == CAP and not dead and not row["treated"]:
+        _set(row, _capped(row, plan, fill, values, chosen))
+    elif chosen:
+        estimate = _estimate(row, plan, fill, values, implied)
+        _set(row, state["good"] if np.isnan(estimate) and state["has_good"] else estimate)
+    if np.isnan(row["clean"]) or (chosen and dead):
+        return
+    if not chosen:
+        state["good"], state["has_good"] = row["clean"], True
+    if fill["size"] and (plan["method"] == CAP or not chosen):
+        remember(fill, values, row["slot"], row["value"] if plan["method"] == CAP else row["clean"])
+
+
+@step
+def _estimate(row: np.void, plan: np.void, fill: np.void, values: np.ndarray, implied: float) -> float:
+    """NaN where the last good reading is to stand in."""
+    if plan["method"] == FFILL:
+        return np.nan
+    if plan["method"] == MEAN:
+        return mean(fill, values, row["slot"], plan["turn"])
+    return implied if plan["method"] == REGRESS and not np.isnan(implied) else row["expected"]
+
+
+@step
+def _capped(row: np.void, plan: np.void, fill: np.void, values: np.ndarray, chosen: bool) -> float:
+    value, lower, upper = row["value"], -np.inf, np.inf
+    if fill["size"] and held(fill) >= min(_FEWEST_FOR_QUANTILES, fill["size"]):
+        # Winsorizing takes in the whole tail, flagged or not.
+        if chosen or (not plan["probable_only"] and (row["kind"] == NO_KIND or plan["kinds"][row["kind"]])):
+            lower = quantile(fill, values, row["slot"], plan["low"])
+            upper = quantile(fill, values, row["slot"], plan["high"])
+    elif chosen:
+        lower, upper = band(row, plan["turn"])
+    if plan["caps_high"] and value > upper:
+        return wrapped(upper, plan["turn"])
+    return wrapped(lower, plan["turn"]) if plan["caps_low"] and value < lower else value
+
+
+@step
+def _set(row: np.void, clean: float) -> None:
+    row["clean"] = clean
+    row["treated"] = not np.isnan(clean) if row["status"] == MISSING else clean != row["value"]
