@@ -1,0 +1,84 @@
+"""What users receive: the chosen rows, the events and the rejects, each as a table for its sink."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from streamguard.events import Event
+from streamguard.ports import Sink
+from streamguard.records import TIME, Batch, Output, Reject
+
+
+class Shape(Protocol):
+    """Turns the engine's rows into the table that `--emit` asks for."""
+
+    def fill(self, rows: pl.DataFrame) -> pl.DataFrame: ...
+
+    def finish(self) -> pl.DataFrame:
+        """What was held back."""
+
+
+@dataclass
+class Emit:
+    """All rows, the flagged ones, or the cleaned stream."""
+
+    which: str
+    shows_arrival: bool  # a reading without a time gets the present one
+
+    def fill(self, rows: pl.DataFrame) -> pl.DataFrame:
+        self._table = rows.drop("origin") if "origin" in rows.columns else rows
+        if self.shows_arrival and rows["timestamp"].has_nulls():
+            now = pl.Series([time.time_ns() // 1000 * 1000], dtype=TIME)
+            times = rows["timestamp"]
+            self._table = self._table.clone().replace_column(0, times.zip_with(times.is_not_null(), now))
+        if self.which == "flagged":
+            self._table = self._table.filter(pl.col("outlier") | pl.col("alert").is_not_null())
+        if self.which == "clean":
+            trimmed = pl.col("treated") & pl.col("clean").is_null()
+            self._table = self._table.filter(~trimmed).select("timestamp", "series", value="clean")
+        return self._table
+
+    def finish(self) -> pl.DataFrame:
+        return self._table.clear()
+
+
+@dataclass
+class Outputs:
+    shape: Shape
+    rows: Sink | None = None
+    events: Sink | None = None
+    rejects: Sink | None = None
+
+    def write(self, batch: Batch, output: Output) -> None:
+        if self.rows:
+            self.rows.write(self.shape.fill(output.rows))
+        if self.events:
+            for table in _event_tables(output.events):
+                self.events.write(table)
+        if self.rejects and batch.rejects:
+            self.rejects.write(_reject_table(batch.rejects))
+
+    def finish(self) -> None:
+        if self.rows:
+            self.rows.write(self.shape.finish())
+
+    def confirm(self) -> None:
+        for sink in (self.rows, self.events, self.rejects):
+            if sink:
+                sink.confirm()
+
+
+def _event_tables(events: list[Event]) -> Iterator[pl.DataFrame]:
+    """A column has one type, and `start` and `end` are times for some series and positions for others."""
+    records = (event.as_dict() for event in events)
+    for _, alike in itertools.groupby(records, lambda record: (type(record["start"]), type(record["end"]))):
+        yield pl.DataFrame(list(alike), infer_schema_length=None)
+
+
+def _reject_table(rejects: list[Reject]) -> pl.DataFrame:
+    rows = [(*reject[:-1], reject.raw.decode("utf-8", "backslashreplace")) for reject in rejects]
+    return pl.DataFrame(rows, schema=Reject._fields, orient="row")

@@ -1,0 +1,114 @@
+"""Places that take bytes: standard output or a device, a file that grows, a file that is replaced whole."""
+
+import contextlib
+import os
+import secrets
+import select
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from streamguard.errors import StreamguardError
+
+_STDOUT = 1
+
+
+@contextlib.contextmanager
+def writing(name: str | Path) -> Iterator[None]:
+    """Words a failure to write. A closed pipe passes, as it ends a run quietly."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise StreamguardError(f"Cannot write to {name}: {reason}.") from None
+
+
+def is_stream(name: str) -> bool:
+    """Whether this is standard output, a pipe or a device, none of which can be replaced or read back."""
+    path = Path(name)
+    with writing(name):
+        return name == "-" or path.absolute().is_relative_to("/dev/fd") or _is_special(path)
+
+
+def _is_special(path: Path) -> bool:
+    return str(path) in ("/dev/stdout", "/dev/stderr") or (path.exists() and not path.is_file())
+
+
+class Destination:
+    """Bytes are added at the end, with no buffer between them and the reader."""
+
+    def __init__(self, name: str) -> None:
+        self.name = "standard output" if name == "-" else name
+        with writing(self.name):
+            self._file = self._open(name)
+            self._is_file = stat.S_ISREG(os.fstat(self._file).st_mode)
+
+    def _open(self, name: str) -> int:
+        if name == "-":
+            return os.dup(_STDOUT)
+        is_new = not Path(name).exists()
+        file = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        if is_new:
+            _sync_folder(Path(name).resolve())
+        return file
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        with writing(self.name):
+            while rest:
+                try:
+                    rest = rest[os.write(self._file, rest) :]
+                except BlockingIOError:  # some parents hand down a pipe that does not block
+                    select.select([], [self._file], [])
+
+    def confirm(self) -> None:
+        if self._is_file:
+            with writing(self.name):
+                os.fsync(self._file)
+
+    def close(self, success: bool) -> None:
+        with writing(self.name):
+            os.close(self._file)
+
+
+class Replacement(Destination):
+    """Written beside its path, which it takes only on success."""
+
+    def _open(self, name: str) -> int:
+        self._path = Path(name).resolve()  # a link keeps pointing at the result
+        self._draft = self._path.with_name(f".{self._path.name[:100]}.{secrets.token_hex(4)}.tmp")
+        self._confirmed = False
+        mode = None
+        if self._path.exists():
+            os.close(os.open(self._path, os.O_WRONLY))  # a read-only file is not ours to replace
+            mode = stat.S_IMODE(self._path.stat().st_mode)
+        file = os.open(self._draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else mode)
+        if mode is not None:
+            os.fchmod(file, mode)
+        return file
+
+    def confirm(self) -> None:
+        super().confirm()
+        self._confirmed = True
+
+    def close(self, success: bool) -> None:
+        try:
+            super().close(success)
+            if success:
+                with writing(self.name):
+                    self._draft.replace(self._path)
+                    if self._confirmed:
+                        _sync_folder(self._path)
+        finally:
+            self._draft.unlink(missing_ok=True)
+
+
+def _sync_folder(path: Path) -> None:
+    """A new name survives a power cut only once its folder is on disk."""
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
