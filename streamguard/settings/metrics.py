@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streamguard.settings.declare import count, duration, positive, setting
+from streamguard.settings.declare import boolean, count, duration, positive, setting
 
 
 class Address(NamedTuple):
@@ -36,6 +36,7 @@ class Metrics:
     metrics_max_series: int = setting(
         10_000, "The most series that get gauges. Alerts are exported for all.", parse=count, metavar="N"
     )
+    gauges: bool = setting(True, "Export gauges for each series, besides its alerts.", parse=boolean, per_series=True)
     alert_hold: float = setting(120.0, "The least time that an alert stays in the metrics.", **_TIME)
     retire_after: float = setting(3 * 86_400.0, "A series silent for this long leaves the metrics.", **_TIME)
     stall_after: float = setting(120.0, "/healthz fails after this long without progress.", **_TIME)

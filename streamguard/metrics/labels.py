@@ -1,0 +1,33 @@
+"""A series' name as Prometheus labels."""
+
+import re
+
+from streamguard.tags import split_name
+
+# Labels that streamguard, Prometheus or the alert rules give a meaning of their own.
+_RESERVED = frozenset(
+    ["series", "measurement", "kind", "severity", "job", "instance", "alertname", "alertstate", "le", "quantile"]
+)
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_ILLEGAL = re.compile(r"[^a-z0-9_]")
+
+
+def label_text(name: str) -> str:
+    """What goes between the braces. `series` holds the whole name, so no two series have the same labels."""
+    measurement, tags = split_name(name)
+    labels = {"series": name, "measurement": measurement}
+    for tag, value in tags.items():
+        label = _label_name(tag)
+        while label in labels:
+            label += "_"
+        labels[label] = value
+    return ",".join(f'{label}="{_escaped(value)}"' for label, value in labels.items())
+
+
+def _label_name(tag: str) -> str:
+    label = _ILLEGAL.sub("_", _HUMP.sub("_", tag).lower())
+    return label if label[0].isalpha() and label not in _RESERVED else f"tag_{label}"
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")

@@ -1,0 +1,120 @@
+"""All that a scrape shows of the stream, kept up to date by the loop."""
+
+import threading
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from streamguard.engine import Engine
+from streamguard.events import Event
+from streamguard.metrics.gauges import Gauges
+from streamguard.metrics.incidents import Incident, Incidents
+from streamguard.records import Batch, Output
+from streamguard.vocabulary import ALERTS, KINDS
+
+_TIDY_SECONDS = 1.0
+
+
+class View(NamedTuple):
+    """A copy of the summary, which the loop does not change."""
+
+    names: list[str]  # of the exported series
+    latest: np.ndarray  # a `LATEST` record for each of them
+    tally: np.void
+    incidents: set[Incident]
+    silent: set[str]
+    events: dict[str, int]
+    alerts: dict[str, int]
+    rejects: dict[str, int]
+    series: int
+    evicted: int
+    caught_up: bool
+
+
+class Summary:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._lock = threading.Lock()
+        self._gauges = Gauges(engine.settings, engine.series)
+        self._incidents = Incidents(engine.settings.alert_hold)
+        self._events = Counter({kind: 0 for kind in KINDS if kind})
+        self._alerts = Counter({severity: 0 for severity in ALERTS if severity})
+        self._rejects: Counter[str] = Counter()
+        self._counted: dict[str, dict[int, Event]] = {}  # the last record of each open event, by series and track
+        self._newcomers: set[str] = set()  # series that may have brought open events with their restored state
+        self._caught_up = False
+        self._next_tidy = 0.0
+        for name, slot in engine.series.slots.items():
+            self._add(slot, name)
+        engine.series.on_add.append(self._add)
+        engine.series.on_remove.append(self._remove)
+
+    def take(self, batch: Batch, output: Output, now: float) -> None:
+        with self._lock:
+            self._gauges.take(output.records, now)
+            for reject in batch.rejects:
+                self._rejects[reject.reason] += 1
+            for event in output.events:
+                self._count(event)
+            self._follow(output.events + self._restored_events(batch), batch.caught_up, now)
+            if now >= self._next_tidy:
+                self._next_tidy = now + _TIDY_SECONDS
+                self._incidents.expire(now)
+                self._forget(self._gauges.retire(now))
+
+    def view(self) -> View:
+        with self._lock:
+            series = self._engine.series
+            latest, tally = self._gauges.copy()
+            names = [series.names[slot] for slot in latest["slot"].tolist()]
+            counts = dict(self._events), dict(self._alerts), dict(self._rejects)
+            return View(
+                names, latest, tally, *self._incidents.current(), *counts, len(series), series.evicted, self._caught_up
+            )
+
+    def _count(self, event: Event) -> None:
+        """An event counts when it closes, as its kind is known only then; an alert, when it is raised or escalated."""
+        tracks = self._counted.pop(event.series, {})
+        before = tracks.pop(event.track, None)
+        if event.severity and not (before and before.key == event.key and before.severity == event.severity):
+            self._alerts[event.severity] += 1
+        if event.closed:
+            self._events[event.kind] += 1
+        else:
+            tracks[event.track] = event
+        if tracks:
+            self._counted[event.series] = tracks
+
+    def _restored_events(self, batch: Batch) -> list[Event]:
+        if not (batch.caught_up and self._newcomers):
+            return []
+        newcomers, self._newcomers = self._newcomers, set()
+        events = self._engine.open_events(list(newcomers))
+        for event in events:
+            self._counted.setdefault(event.series, {}).setdefault(event.track, event)
+        return events
+
+    def _follow(self, events: list[Event], caught_up: bool, now: float) -> None:
+        self._caught_up = caught_up
+        self._incidents.take(events, caught_up, now)
+        for event in events:
+            if not event.closed and (slot := self._engine.series.slots.get(event.series)) is not None:
+                self._gauges.postpone_retirement(slot, now)
+
+    def _add(self, slot: int, name: str) -> None:
+        self._gauges.add(slot, name)
+        self._newcomers.add(name)
+
+    def _remove(self, slots: np.ndarray) -> None:
+        with self._lock:
+            self._gauges.release(slots)
+            for name in self._forget(slots):
+                self._newcomers.discard(name)
+                self._counted.pop(name, None)
+
+    def _forget(self, slots: np.ndarray) -> set[str]:
+        names = {self._engine.series.names[slot] for slot in slots.tolist()}
+        if names:
+            self._incidents.forget(names)
+        return names

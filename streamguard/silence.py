@@ -1,0 +1,148 @@
+"""Notices silence in a live stream while it lasts, by opening the `gap` event that the detector would open later."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from streamguard.engine import Engine
+from streamguard.events import GAP_TRACK, Event
+from streamguard.records import Batch, Output
+
+WHOLE_INPUT = "*"  # stands for the series in the event that says that all input has stopped
+
+_LONGEST_STEP = 2.0  # seconds between caught-up turns that count as waiting; the rest was spent behind
+_PAUSE_MARGIN, _PAUSE_MEMORY = 3.0, 0.95
+
+_LISTENING = np.dtype(
+    [
+        ("readings", "i8"),  # as counted at the last sweep
+        ("heard", "f8"),  # when that count last changed
+        ("pause", "f8"),  # the longest recent wait between deliveries, which may each hold many readings
+        ("limit", "f8"),  # the wait that is a silence
+        ("due", "f8"),  # when to speak up; 0 for never
+        ("live", "?"),  # heard while caught up, and not only in restored state or a backlog
+    ],
+    align=True,
+)
+
+
+class Silence:
+    """Times are on a clock of its own, which runs only while the loop is caught up."""
+
+    def __init__(self, engine: Engine, clock: Callable[[], float] = time.monotonic) -> None:
+        self._engine, self._series, self._clock = engine, engine.series, clock
+        self._listening = engine.series.bank(_LISTENING)
+        self._sweep_every = min(1.0, engine.settings.min_silence / 4)
+        self._now = self._last_sweep = self._input_heard = self._stopped_at = 0.0
+        self._last_turn = clock()
+        self._open: dict[str, Event] = {}
+        self._excused: set[str] = set()  # open without an alert of their own, as the whole input had stopped
+        self._stop: Event | None = None
+        engine.series.on_remove.append(self._remove)
+
+    def watch(self, batch: Batch, output: Output) -> Output:
+        """The output, with a record for each silence that has begun or ended. Call it on every turn of the loop."""
+        if self._open:
+            self._hand_over(output.events)
+        if not batch.caught_up:
+            return output
+        self._listening.records["live"][output.records["slot"]] = True
+        turn = self._clock()
+        self._now += min(turn - self._last_turn, _LONGEST_STEP)
+        self._last_turn = turn
+        if self._now - self._last_sweep < self._sweep_every:
+            return output
+        self._last_sweep = self._now
+        events = self._listen() + self._speak_up()
+        return output._replace(events=output.events + events) if events else output
+
+    def _hand_over(self, events: list[Event]) -> None:
+        """The detector has the last word on a gap that it has now seen for itself."""
+        for event in events:
+            if event.track == GAP_TRACK and (early := self._open.get(event.series)) and early.key == event.key:
+                self._drop(event.series)
+                # A true gap says nothing of the usual wait between deliveries.
+                self._listening.records["heard"][self._series.slots[event.series]] = self._now
+
+    def _listen(self) -> list[Event]:
+        """Start the wait afresh for each series that has been heard, and close what that disproves."""
+        records, readings = self._listening.records, self._series.banks["use"].records["readings"]
+        heard = np.flatnonzero(readings != records["readings"])
+        if not len(heard):
+            return []
+        before = records[heard]
+        waited = np.where(before["readings"] > 0, self._now - before["heard"], 0)
+        pause = np.maximum(before["pause"] * _PAUSE_MEMORY, waited)
+        least = np.maximum(pause * _PAUSE_MARGIN, self._engine.settings.min_silence)
+        limit = np.maximum(self._engine.detector.patience(heard), least)
+        records["readings"][heard], records["heard"][heard], records["pause"][heard] = readings[heard], self._now, pause
+        records["limit"][heard], records["due"][heard] = limit, self._now + limit
+        self._input_heard = self._now
+        # Readings that were only held up on their way leave no gap for the detector to close.
+        returned = self._open.keys() & self._names(heard) if self._open else ()
+        return [self._drop(name)._replace(closed=True) for name in sorted(returned)] + self._resume()
+
+    def _resume(self) -> list[Event]:
+        """End a stop of the whole input. Series come back one by one, so each gets its full time again."""
+        if not self._stop:
+            return []
+        records = self._listening.records
+        slots = np.r_[np.flatnonzero(records["due"]), [self._series.slots[name] for name in self._excused]].astype(int)
+        records["due"][slots] = self._now + records["limit"][slots]
+        stop, self._stop = self._stop, None
+        silent_seconds = self._now - self._stopped_at
+        return [stop._replace(closed=True, end_time=stop.end_time + int(silent_seconds * 1e9))]
+
+    def _speak_up(self) -> list[Event]:
+        records = self._listening.records
+        due = np.flatnonzero((records["due"] > 0) & (records["due"] < self._now))
+        if not len(due):
+            return []
+        records["due"][due] = 0
+        overdue = self._engine.overdue(self._names(due), self._now - records["heard"][due])
+        events = [event for event in overdue if not self._retired(event)]
+        alerts = [event for event in events if event.severity and event.series not in self._excused]
+        opening = []
+        if alerts and not self._stop and self._all_quiet(due):
+            self._stop, self._stopped_at = _stop_event(alerts[0]), self._now
+            opening = [self._stop]
+        return opening + [self._opened(event) for event in events]
+
+    def _all_quiet(self, due: np.ndarray) -> bool:
+        """Whether nothing has come for long enough that several series were missed, and not only slow ones remain."""
+        records, quiet = self._listening.records, self._now - self._input_heard
+        missed = (records["readings"] > 0) & (records["limit"] < 2 * quiet)
+        # A series that was already silent when the input was last heard tells nothing new.
+        missed &= records["heard"] + records["limit"] > self._input_heard
+        return bool(missed[due].any()) and np.count_nonzero(missed) > 1
+
+    def _opened(self, event: Event) -> Event:
+        if self._stop and event.severity:
+            self._excused.add(event.series)
+            event = event._replace(severity=None)
+        else:
+            self._excused.discard(event.series)
+        self._open[event.series] = event
+        return event
+
+    def _retired(self, event: Event) -> bool:
+        live = self._listening.records["live"][self._series.slots[event.series]]
+        return not live and event.start_time < (time.time() - self._engine.settings.retire_after) * 1e9
+
+    def _names(self, slots: np.ndarray) -> list[str]:
+        return [self._series.names[slot] for slot in slots.tolist()]
+
+    def _drop(self, name: str) -> Event:
+        self._excused.discard(name)
+        return self._open.pop(name)
+
+    def _remove(self, slots: np.ndarray) -> None:
+        for name in self._open.keys() & self._names(slots):
+            self._drop(name)
+
+
+def _stop_event(first: Event) -> Event:
+    unknown = dict.fromkeys(("magnitude", "value", "expected", "lower", "upper"), math.nan)
+    return first._replace(series=WHOLE_INPUT, points=0, **unknown)
