@@ -11,15 +11,17 @@ class Attempts:
     successes: int = 0
     failures: int = 0
     seconds: float = 0.0  # spent on all the successes
+    failing: bool = False  # the latest attempt failed
     last_success: float | None = None  # seconds since the epoch
 
     def succeeded(self, seconds: float = 0.0) -> None:
         self.successes += 1
         self.seconds += seconds
-        self.last_success = time.time()
+        self.failing, self.last_success = False, time.time()
 
     def failed(self) -> None:
         self.failures += 1
+        self.failing = True
 
 
 @dataclass

@@ -1,13 +1,13 @@
 """A series' name as Prometheus labels."""
 
+import hashlib
 import re
 
 from streamguard.tags import split_name
 
 # Labels that streamguard, Prometheus or the alert rules give a meaning of their own.
-_RESERVED = frozenset(
-    ["series", "measurement", "kind", "severity", "job", "instance", "alertname", "alertstate", "le", "quantile"]
-)
+_RESERVED = {"series", "series_id", "measurement", "kind", "severity"}
+_RESERVED |= {"job", "instance", "alertname", "alertstate", "le", "quantile"}
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ILLEGAL = re.compile(r"[^a-z0-9_]")
 
@@ -15,7 +15,9 @@ _ILLEGAL = re.compile(r"[^a-z0-9_]")
 def label_text(name: str) -> str:
     """What goes between the braces. `series` holds the whole name, so no two series have the same labels."""
     measurement, tags = split_name(name)
-    labels = {"series": name, "measurement": measurement}
+    # Grafana has no way to quote every name, so dashboards and links select a series by this digest of it.
+    series_id = hashlib.blake2b(name.encode(), digest_size=8).hexdigest()
+    labels = {"series": name, "series_id": series_id, "measurement": measurement}
     for tag, value in tags.items():
         label = _label_name(tag)
         while label in labels:

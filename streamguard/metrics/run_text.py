@@ -69,6 +69,7 @@ def _attempts(job: str, attempts: Attempts) -> Iterator[Metric]:
     outcomes = {"success": attempts.successes, "failure": attempts.failures}
     yield _counter(f"{job}s", f"Attempts at a {job}.", outcomes, "outcome")
     yield _counter(f"{job}_seconds", f"Time spent on {job}s that succeeded.", attempts.seconds)
+    yield _gauge(f"{job}_failing", f"1 if the latest {job} failed.", attempts.failing)
     if attempts.last_success:
         yield _gauge(f"last_{job}_timestamp_seconds", f"When a {job} last succeeded.", attempts.last_success)
 
