@@ -28,6 +28,7 @@ class Attempts:
 class Vitals:
     """Another thread reads this without a lock, so replace a dict rather than change it."""
 
+    started: float = field(default_factory=time.time)
     last_progress: float = field(default_factory=time.monotonic)
     restoring: bool = False  # state is being loaded, or input rerun, so the run is not ready
     connected: bool = True  # the source can be reached

@@ -1,6 +1,7 @@
 """The metrics of the run as a whole, in Prometheus's text format."""
 
 import math
+import time
 from collections.abc import Iterator, Mapping
 
 from prometheus_client import ProcessCollector, generate_latest
@@ -22,6 +23,7 @@ class RunText(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield _gauge("build_info", "1, with the version as a label.", {__version__: 1}, "version")
+        yield _gauge("start_time_seconds", "When the run began.", self._vitals.started)
         yield _gauge("healthy", "1 while /healthz passes.", self._healthy)
         yield _gauge("ready", "1 while /readyz passes.", self._ready)
         yield from _stream(self._view)
@@ -43,7 +45,9 @@ def _stream(view: View) -> Iterator[Metric]:
     yield _gauge("series", "Series known.", view.series)
     yield _gauge("exported_series", "Series that have gauges.", len(view.names))
     yield _gauge("overflow_series", "Series that the cap on exported series left out.", view.tally["turned_away"])
-    yield _gauge("caught_up", "1 while no backlog is waiting.", view.caught_up)
+    yield _gauge("caught_up", "1 while no backlog is waiting.", view.behind_since is None)
+    behind = 0 if view.behind_since is None else time.time() - view.behind_since
+    yield _gauge("backlog_seconds", "How long the run has gone without catching up.", behind)
 
 
 def _source(vitals: Vitals) -> Iterator[Metric]:

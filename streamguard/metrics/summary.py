@@ -1,6 +1,7 @@
 """All that a scrape shows of the stream, kept up to date by the loop."""
 
 import threading
+import time
 from collections import Counter
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ class View(NamedTuple):
     rejects: dict[str, int]
     series: int
     evicted: int
-    caught_up: bool
+    behind_since: float | None
 
 
 class Summary:
@@ -43,7 +44,7 @@ class Summary:
         self._rejects: Counter[str] = Counter()
         self._counted: dict[str, dict[int, Event]] = {}  # the last record of each open event, by series and track
         self._newcomers: set[str] = set()  # series that may have brought open events with their restored state
-        self._caught_up = False
+        self._behind_since: float | None = time.time()
         self._next_tidy = 0.0
         for name, slot in engine.series.slots.items():
             self._add(slot, name)
@@ -70,7 +71,14 @@ class Summary:
             names = [series.names[slot] for slot in latest["slot"].tolist()]
             counts = dict(self._events), dict(self._alerts), dict(self._rejects)
             return View(
-                names, latest, tally, *self._incidents.current(), *counts, len(series), series.evicted, self._caught_up
+                names,
+                latest,
+                tally,
+                *self._incidents.current(),
+                *counts,
+                len(series),
+                series.evicted,
+                self._behind_since,
             )
 
     def _count(self, event: Event) -> None:
@@ -96,7 +104,7 @@ class Summary:
         return events
 
     def _follow(self, events: list[Event], caught_up: bool, now: float) -> None:
-        self._caught_up = caught_up
+        self._behind_since = None if caught_up else self._behind_since or now
         self._incidents.take(events, caught_up, now)
         for event in events:
             if not event.closed and (slot := self._engine.series.slots.get(event.series)) is not None:
