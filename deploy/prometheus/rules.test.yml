@@ -1,9 +1,9 @@
 # Run with: promtool test rules deploy/prometheus/rules.test.yml
-# Samples and evaluations are a minute apart.
 rule_files: [rules.yml]
 
 tests:
   - name: each kind of incident raises its own alert and no other, which clears with the incident
+    interval: 1m
     input_series:
       - {series: 'streamguard_alert_active{series="a",site="x",severity="critical",kind="level_shift"}', values: 1 1 stale}
       - {series: 'streamguard_alert_active{series="b",severity="warning",kind="additive"}', values: 1 1 stale}
@@ -45,6 +45,7 @@ tests:
       - {alertname: StreamguardInputStopped, eval_time: 2m}
 
   - name: an alert stands through a restart, but not for long after its monitor has gone
+    interval: 1m
     input_series:
       - {series: 'streamguard_alert_active{instance="back"}', values: 1 stale _ 1 stale}
       - {series: 'streamguard_caught_up{instance="back"}', values: 1 stale 0 1+0x9}
@@ -58,6 +59,7 @@ tests:
       - {expr: "streamguard:alert_active", eval_time: 6m}
 
   - name: rejects count as a share of the input, also when nothing at all can be read
+    interval: 1m
     input_series:
       - {series: 'streamguard_rejected_total{instance="few",reason="bad_json"}', values: 0+1x10}
       - {series: 'streamguard_measurements_total{instance="few"}', values: 0+1000x10}
@@ -73,6 +75,7 @@ tests:
               runbook: docs/runbook.md#streamguardrejectinginput
 
   - name: both caps on series
+    interval: 1m
     input_series:
       - {series: 'streamguard_evicted_series_total{instance="w"}', values: 0 0 7+0x70}
       - {series: 'streamguard_overflow_series{instance="w"}', values: 0 0 12}
@@ -96,6 +99,7 @@ tests:
               runbook: docs/runbook.md#streamguardgaugescapped
 
   - name: lag that grows alerts, while lag that drains, is small or is brief does not
+    interval: 1m
     input_series:
       - {series: 'streamguard_consumer_lag{instance="w",topic="grows",partition="0"}', values: 6000+100x10}
       - {series: 'streamguard_consumer_lag{instance="w",topic="grows",partition="1"}', values: 6000+100x10}
@@ -117,6 +121,7 @@ tests:
             exp_annotations: {summary: w has not caught up for 11m 0s, runbook: docs/runbook.md#streamguardbehind}
 
   - name: an offset reset alerts for an hour, even if it came before the first scrape
+    interval: 1m
     input_series:
       - {series: 'streamguard_offset_resets_total{instance="w"}', values: 1+0x70 2}
       - {series: 'streamguard_start_time_seconds{instance="w"}', values: 0+0x71}
@@ -132,6 +137,7 @@ tests:
       - {alertname: StreamguardOffsetReset, eval_time: 71m, exp_alerts: *reset}
 
   - name: a monitor that stalls, restarts, and then stays down
+    interval: 1m
     input_series:
       - {series: 'streamguard_healthy{instance="w"}', values: 1 0 stale}
       - {series: 'up{job="streamguard",instance="w"}', values: 1 1 0 0 1 0 0 0}
@@ -155,6 +161,7 @@ tests:
               runbook: docs/runbook.md#streamguardmonitorabsent
 
   - name: no monitor at all
+    interval: 1m
     alert_rule_test:
       - alertname: StreamguardMonitorAbsent
         eval_time: 2m
@@ -165,6 +172,7 @@ tests:
               runbook: docs/runbook.md#streamguardmonitorabsent
 
   - name: saving that keeps failing, and a failed report
+    interval: 1m
     input_series:
       - {series: 'streamguard_commit_failing{instance="w"}', values: 1 0 1 1 1 0 0 0 0}
       - {series: 'streamguard_snapshot_failing{instance="w"}', values: 0 0 0 0 0 0 1 1 1}

@@ -16,7 +16,7 @@ class Address(NamedTuple):
 
 def address(text: Any) -> Address:
     host, _, port = str(text).strip().rpartition(":")
-    if not (port.isdecimal() and int(port) < 2**16):
+    if "/" in host or not (port.isdecimal() and int(port) < 2**16):
         raise ValueError("expected a port such as 9464, or a host and port such as 0.0.0.0:9464")
     return Address(host.strip("[]") or "127.0.0.1", int(port))
 
