@@ -33,7 +33,9 @@ def variable_of(name: str) -> str:
     return PREFIX + name.rstrip("_").upper()
 
 
-def load_settings(given: Mapping[str, Any] | None = None, *, environ: Mapping[str, str] | None = None) -> Settings:
+def load_settings(
+    given: Mapping[str, Any] | None = None, *, environ: Mapping[str, str] | None = None, as_options: bool = False
+) -> Settings:
     """Settings from the file that `config` names, then `environ`, then what is given. A later one wins.
 
     Values may be text or of their own type, and None means not given. `series` is a list of rules as in TOML.
@@ -43,7 +45,7 @@ def load_settings(given: Mapping[str, Any] | None = None, *, environ: Mapping[st
     path = given.pop("config", None) or environ.get(PREFIX + "CONFIG")
     layers = [_layer(_read(Path(path)), f" in {path}")] if path else []
     values: dict[str, Any] = {}
-    for layer in [*layers, _environment(environ), _layer(given, "")]:
+    for layer in [*layers, _environment(environ), _layer(given, "", as_options)]:
         for name, value in layer.items():
             if name == "rules":
                 value = values.get(name, ()) + value
@@ -95,14 +97,14 @@ def _read(path: Path) -> dict[str, Any]:
         raise SettingsError(f"The settings file {path} is not valid TOML in UTF-8: {error}.") from None
 
 
-def _layer(given: Mapping[str, Any], where: str) -> dict[str, Any]:
+def _layer(given: Mapping[str, Any], where: str, as_options: bool = False) -> dict[str, Any]:
     names = {key_of(name): name for name in declared()}
     values: dict[str, Any] = {}
     for key, value in given.items():
         if key == "series":
             values["rules"] = _rules(value, where)
         elif name := names.get(key_of(key)):
-            values[name] = parsed(name, value, f"'{key}'{where}")
+            values[name] = parsed(name, value, f"--{key_of(name)}" if as_options else f"'{key}'{where}")
         else:
             valid = names if where else declared()
             raise SettingsError(f"Unknown setting '{key}'{where}{nearest(key, [*valid, 'series'])}")

@@ -1,0 +1,37 @@
+"""The command line. Heavy libraries load only once a command is chosen, so that `--help` is quick."""
+
+import importlib
+import logging
+import os
+from collections.abc import Sequence
+
+from streamguard.cli.arguments import parse
+from streamguard.cli.screen import messages
+from streamguard.errors import SettingsError, StreamguardError
+
+DONE, FAILED, WRONG_CALL, INTERRUPTED = 0, 1, 2, 130
+
+log = logging.getLogger("streamguard")
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    with messages():
+        try:
+            module, arguments, settings = parse(words, os.environ)
+            log.setLevel(logging.WARNING if settings.quiet else logging.INFO)
+            importlib.import_module(f"streamguard.cli.{module}").main(arguments, settings)
+        except BrokenPipeError:  # whoever read the output has had enough
+            return DONE
+        except KeyboardInterrupt:
+            return INTERRUPTED
+        except StreamguardError as error:
+            log.error("%s", error)
+            return WRONG_CALL if isinstance(error, SettingsError) else FAILED
+        except OSError as error:
+            log.error("%s%s.", f"{error.filename}: " if error.filename else "", error.strerror or error)
+            return FAILED
+        except MemoryError:
+            log.error("Out of memory: give the run more, or lower --max-series.")
+            return FAILED
+    return DONE

@@ -1,0 +1,33 @@
+"""The one loop behind every command that monitors: read, judge, write, keep."""
+
+from collections.abc import Callable, Sequence
+
+from streamguard.engine import Engine
+from streamguard.outputs import Outputs
+from streamguard.ports import Keeper, Observer, Source
+from streamguard.records import Batch, Output
+
+
+def watch(
+    source: Source,
+    engine: Engine,
+    outputs: Outputs,
+    *,
+    observers: Sequence[Observer] = (),
+    keeper: Keeper | None = None,
+    amend: Callable[[Batch, Output], Output] = lambda _, output: output,
+    flush: bool = True,
+) -> None:
+    """Run until the source ends. `amend` may add events; without `flush`, rows that wait stay in the engine."""
+
+    def hand_on(batch: Batch, output: Output) -> None:
+        outputs.write(batch, output)
+        for observer in observers:
+            observer.see(batch, output)
+
+    while (batch := source.read()) is not None:
+        hand_on(batch, amend(batch, engine.process(batch.readings)))
+        if keeper:
+            keeper.keep(batch, outputs.confirm)
+    hand_on(Batch(), engine.finish(flush))
+    outputs.finish()
