@@ -11,6 +11,8 @@ import polars as pl
 from streamguard.events import Event
 from streamguard.ports import Sink
 from streamguard.records import TIME, Batch, Output, Reject
+from streamguard.settings import Settings
+from streamguard.treatment import without_trimmed
 
 
 class Shape(Protocol):
@@ -26,7 +28,7 @@ class Shape(Protocol):
 class Emit:
     """All rows, the flagged ones, or the cleaned stream."""
 
-    which: str
+    settings: Settings
     shows_arrival: bool  # a reading without a time gets the present one
 
     def fill(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -35,11 +37,12 @@ class Emit:
             now = pl.Series([time.time_ns() // 1000 * 1000], dtype=TIME)
             times = rows["timestamp"]
             self._table = self._table.clone().replace_column(0, times.zip_with(times.is_not_null(), now))
-        if self.which == "flagged":
-            self._table = self._table.filter(pl.col("outlier") | pl.col("alert").is_not_null())
-        if self.which == "clean":
-            trimmed = pl.col("treated") & pl.col("clean").is_null()
-            self._table = self._table.filter(~trimmed).select("timestamp", "series", value="clean")
+        if self.settings.emit == "flagged":
+            flagged = rows["outlier"] | rows["alert"].is_not_null()
+            self._table = self._table.filter(flagged | rows["treated"] if "treated" in rows.columns else flagged)
+        if self.settings.emit == "clean":
+            kept = without_trimmed(self._table, self.settings)
+            self._table = pl.DataFrame([kept["timestamp"], kept["series"], kept["clean"].alias("value")])
         return self._table
 
     def finish(self) -> pl.DataFrame:

@@ -1,11 +1,12 @@
 """Places that take bytes: standard output or a device, a file that grows, a file that is replaced whole."""
 
 import contextlib
+import logging
 import os
 import secrets
 import select
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from streamguard.errors import StreamguardError
@@ -74,7 +75,14 @@ class Destination:
 
 
 class Replacement(Destination):
-    """Written beside its path, which it takes only on success."""
+    """Written beside its path, which it takes only on success.
+
+    A result that was cut short never replaces an earlier one: it is left beside it, as `name.partial.csv`.
+    """
+
+    def __init__(self, name: str, is_whole: Callable[[], bool] = lambda: True) -> None:
+        super().__init__(name)
+        self._is_whole = is_whole
 
     def _open(self, name: str) -> int:
         self._path = Path(name).resolve()  # a link keeps pointing at the result
@@ -98,11 +106,18 @@ class Replacement(Destination):
             super().close(success)
             if success:
                 with writing(self.name):
-                    self._draft.replace(self._path)
-                    if self._confirmed:
-                        _sync_folder(self._path)
+                    self._put_in_place()
         finally:
             self._draft.unlink(missing_ok=True)
+
+    def _put_in_place(self) -> None:
+        path = self._path
+        if path.exists() and not self._is_whole():
+            path = path.with_stem(f"{path.stem}.partial")
+            logging.getLogger("streamguard").warning("%s is as it was; the output so far is in %s.", self.name, path)
+        self._draft.replace(path)
+        if self._confirmed:
+            _sync_folder(path)
 
 
 def _sync_folder(path: Path) -> None:

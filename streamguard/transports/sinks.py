@@ -25,7 +25,7 @@ def format_of(name: str) -> str:
     return _FORMATS.get(ending, "jsonl")
 
 
-def open_sink(name: str, form: str, *, append: bool) -> Sink:
+def open_sink(name: str, form: str, *, append: bool, is_whole: Callable[[], bool] = lambda: True) -> Sink:
     """A file is appended to, or else replaced when the sink closes with success."""
     is_file = not is_stream(name)
     if form == "parquet":
@@ -33,8 +33,8 @@ def open_sink(name: str, form: str, *, append: bool) -> Sink:
 
         if is_file and append:
             return GrowingParquet(name)
-        return ParquetSink(Replacement(name) if is_file else Destination(name))
-    destination = Replacement(name) if is_file and not append else Destination(name)
+        return ParquetSink(Replacement(name, is_whole) if is_file else Destination(name))
+    destination = Replacement(name, is_whole) if is_file and not append else Destination(name)
     earlier = Path(name) if is_file and append and Path(name).stat().st_size else None
     return _JsonLines(destination, earlier) if form == "jsonl" else _Csv(destination, earlier, form)
 

@@ -1,0 +1,64 @@
+"""Refuses calls of `run` and `replay` that cannot be meant, before anything is opened."""
+
+import os
+import stat
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+from streamguard.errors import SettingsError
+from streamguard.settings import Settings
+from streamguard.transports.destinations import is_stream
+
+_STDIN, _STDOUT = 0, 1
+
+
+def is_kafka(address: str | None) -> bool:
+    return (address or "").startswith("kafka://")
+
+
+def check_run(settings: Settings) -> None:
+    if settings.source != "-" and not is_kafka(settings.source):
+        named = "that" if "@" in settings.source else f"'{settings.source}'"  # an address may hold a password
+        raise SettingsError(f"'run' reads - or kafka://HOST:PORT/TOPIC, not {named}; for files, use 'replay'.")
+    if not is_kafka(settings.source):
+        for option, given in (("--consumer-group", settings.consumer_group), ("--from", settings.from_ != "earliest")):
+            if given:
+                raise SettingsError(f"{option} applies only to a kafka:// source.")
+    if settings.emit == "table" or settings.hindsight:
+        raise SettingsError(f"{'--hindsight' if settings.hindsight else '--emit table'} works only in 'replay'.")
+
+
+def check_replay(settings: Settings, files: Sequence[str]) -> None:
+    for name in files:
+        if is_kafka(name):
+            raise SettingsError("'replay' reads files; for a topic, use 'run' with --stop-at-end.")
+        if settings.hindsight and is_stream(name) and not Path(name).is_dir():
+            raise SettingsError(f"--hindsight reads its input twice, so it needs a file and not {name}.")
+
+
+def check_outputs(inputs: Sequence[str], outputs: Sequence[str | None]) -> None:
+    """No file may be both read and written, or written twice, under whatever names."""
+    read = {_identity(name, _STDIN) for name in inputs}
+    written = set()
+    for name in outputs:
+        if name is None or is_kafka(name):
+            continue
+        if not name or "://" in name:
+            raise SettingsError("An output must be a path, - or kafka://HOST:PORT/TOPIC.")
+        if (identity := _identity(name, _STDOUT)) is None:
+            continue
+        shown = "Standard output" if name == "-" else name
+        if identity in read:
+            raise SettingsError(f"{shown} is both an input and an output; name another output.")
+        if identity in written and name != "-":
+            raise SettingsError(f"{shown} is named for two outputs; give each its own.")
+        written.add(identity)
+
+
+def _identity(name: str, standard: int) -> Hashable:
+    """The same for any two names of one file. None for terminals and the like, which can be shared."""
+    try:
+        found = os.fstat(standard) if name == "-" else Path(name).stat()
+    except OSError:
+        return os.path.realpath(name)
+    return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) or stat.S_ISFIFO(found.st_mode) else None

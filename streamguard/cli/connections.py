@@ -1,0 +1,47 @@
+"""Opens the sinks that a command names, and closes each according to how the command ends."""
+
+import functools
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from streamguard.cli.checks import is_kafka
+from streamguard.errors import SettingsError
+from streamguard.ports import Sink
+from streamguard.settings import Settings
+from streamguard.transports.overlap import WriteBehind
+from streamguard.transports.sinks import format_of, open_sink
+from streamguard.vitals import Vitals
+
+if TYPE_CHECKING:
+    from streamguard.transports.kafka import Connections
+
+
+class Sinks(ExitStack):
+    """On leaving, a sink closes with success unless an exception is on its way."""
+
+    def __init__(
+        self, settings: Settings, vitals: Vitals, *, append: bool, is_whole: Callable[[], bool] = lambda: True
+    ) -> None:
+        super().__init__()
+        self._settings, self._vitals = settings, vitals
+        self._append, self._is_whole = append, is_whole
+
+    @functools.cached_property
+    def kafka(self) -> "Connections":
+        from streamguard.transports.kafka import Connections
+
+        return Connections(self._settings, self._vitals)
+
+    def open(self, name: str, form: str | None = None) -> Sink:
+        if is_kafka(name):
+            if form not in (None, "jsonl"):
+                raise SettingsError(f"A Kafka topic takes JSON, not {form}.")
+            sink = self.kafka.sink(name)
+        else:
+            by_ending = format_of(name)
+            sink = open_sink(name, form or by_ending, append=self._append, is_whole=self._is_whole)
+            if name != "-" or [self._settings.events, self._settings.rejects].count("-") == 0:
+                sink = WriteBehind(sink)  # sinks that share standard output must take turns
+        self.push(lambda failure, *_: sink.close(failure is None))
+        return sink
