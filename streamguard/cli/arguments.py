@@ -42,9 +42,15 @@ def parse(words: Sequence[str] | None, environ: Mapping[str, str]) -> tuple[str,
     command = commands.ALL[arguments.command]
     given = {name: getattr(arguments, f"setting_{name}", None) for name in declared()}
     given |= {"config": getattr(arguments, "config", None), "source": getattr(arguments, "source", None)}
-    given = {name: _table(name, value) if name in declared() and declared()[name].table else value
-             for name, value in given.items()}
-    return command.module, arguments, load_settings(given, environ=environ if command.configurable else {}, as_options=True)
+    given = {
+        name: _table(name, value) if name in declared() and declared()[name].table else value
+        for name, value in given.items()
+    }
+    return (
+        command.module,
+        arguments,
+        load_settings(given, environ=environ if command.configurable else {}, as_options=True),
+    )
 
 
 def _parsers() -> tuple[_Parser, dict[str, _Parser]]:

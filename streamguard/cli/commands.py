@@ -1,8 +1,11 @@
 """What each command is for, with its examples and the arguments that are not settings."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from streamguard.settings.declare import count, duration
 
 ABOUT = "Flags outliers in live time series as they arrive, and names their kind."
 
@@ -32,6 +35,38 @@ def _replay(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="Read in the order given, as one history.")
 
 
+def _simulate(parser: ArgumentParser) -> None:
+    add, span = parser.add_argument, {"type": _typed(duration), "metavar": "DURATION"}
+    add("-o", "--output", dest="sink", default="-", help="A path, - (the default) or a kafka:// topic.")
+    add("--sensors", type=_typed(count), default=6, metavar="N", help="Six to a pump. Default: 6.")
+    add("--interval", default="5m", help="The time between a sensor's readings. Default: 5m.", **span)
+    add("--history", default="21d", help="How much to write at once. Default: 21d.", **span)
+    add("--live", action="store_true", help="End the history now, and go on in real time until stopped.")
+    _seed(parser)
+
+
+def _demo(parser: ArgumentParser) -> None:
+    parser.add_argument("--report", type=Path, metavar="DIR", help="End with an evaluation report in this folder.")
+    _seed(parser)
+
+
+def _seed(parser: ArgumentParser) -> None:
+    def seed(text: str) -> int:
+        return abs(int(text))
+
+    parser.add_argument("--seed", type=seed, default=0, metavar="N", help="Another seed gives other readings.")
+
+
+def _typed(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    def checked(text: str) -> Any:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise ArgumentTypeError(error) from None
+
+    return checked
+
+
 ALL = {
     "run": Command(
         "watch",
@@ -55,5 +90,31 @@ ALL = {
             "streamguard replay history.csv --treat linear --emit table -o cleaned.csv",
             "streamguard replay history.csv --speed 600 --metrics 9464",
         ),
+    ),
+    "simulate": Command(
+        "simulate",
+        "Write a labelled stream of made-up sensors.",
+        "[OPTION...]",
+        _simulate,
+        (
+            "streamguard simulate -o pumps.csv --sensors 60",
+            "streamguard simulate --live --interval 1s --history 1h | streamguard run",
+        ),
+    ),
+    "demo": Command(
+        "demo",
+        "Simulate, monitor, and show what was found beside what was planted.",
+        "[OPTION...]",
+        _demo,
+        ("streamguard demo --report demo-report",),
+        configurable=False,
+    ),
+    "compile": Command(
+        "compile",
+        "Compile every kernel now, rather than on first use.",
+        "",
+        lambda _: None,
+        ("STREAMGUARD_CACHE_DIR=/opt/kernels streamguard compile",),
+        configurable=False,
     ),
 }

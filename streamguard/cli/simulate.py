@@ -27,7 +27,10 @@ def main(arguments: Namespace, settings: Settings) -> None:
     steps = round(arguments.history * 1e9) // interval
     start = (time.time_ns() // interval - steps) * interval if arguments.live else START
     plant = Plant(arguments.sensors, start, interval, min(max(steps // 3, _LEAST_CALM), _MOST_CALM), arguments.seed)
-    with stop_on_signal() as stop, Sinks(settings, Vitals(), append=arguments.live, stop=stop) as sinks:
+    with (
+        stop_on_signal() as stop,
+        Sinks(settings, Vitals(), append=arguments.live, is_whole=lambda: not stop.is_set()) as sinks,
+    ):
         sink = sinks.open(arguments.sink, settings.output_format)
         if arguments.live:
             _write_live(plant, sink, stop)

@@ -31,7 +31,9 @@ def default_of(name: str) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if declared()[name].metavar == "DURATION" and value:
-        size, unit = next(pair for pair in ((86_400, "d"), (3600, "h"), (60, "m"), (1, "s")) if value % pair[0] == 0 or pair[0] == 1)
+        size, unit = next(
+            pair for pair in ((86_400, "d"), (3600, "h"), (60, "m"), (1, "s")) if value % pair[0] == 0 or pair[0] == 1
+        )
         return f"{value / size:g}{unit}"
     items = value if isinstance(value, tuple) else [value]
     return ", ".join(f"{item:g}" if isinstance(item, float) else str(item) for item in items)

@@ -19,7 +19,8 @@ class Running:
     output_format: str | None = setting(
         None,
         "The format of the rows. Default: by the path's ending, else JSON Lines.",
-        choices=("jsonl", "csv", "parquet"),
+        choices=("jsonl", "csv", "tsv", "parquet"),
+        commands=("run", "replay", "simulate"),
     )
     events: str | None = setting(None, "Where events go, as JSON Lines.", metavar="SINK")
     rejects: str | None = setting(
@@ -34,5 +35,9 @@ class Running:
         None, "Replay at this many times real time. Default: full speed.", parse=positive, commands=("replay",)
     )
     quiet: bool = setting(
-        False, "Say nothing on standard error but warnings and failures.", parse=boolean, flags=("-q", "--quiet")
+        False,
+        "Say nothing on standard error but warnings and failures.",
+        parse=boolean,
+        flags=("-q", "--quiet"),
+        commands=("run", "replay", "evaluate"),
     )

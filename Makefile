@@ -1,0 +1,47 @@
+# Needs only Python 3.11 or later. Each target installs what it needs in .venv, at the versions in requirements.lock.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+
+.PHONY: demo test lint broker benchmarks docs lock
+
+demo: .venv/product
+	$(BIN)/streamguard demo --report build/demo
+
+# Compiling first spares each test worker from doing the same.
+test: .venv/tools
+	$(BIN)/streamguard compile
+	$(BIN)/pytest -n 2 --dist loadfile -ra $(TESTS)
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+broker: .venv/product
+	$(BIN)/python -m tools.broker
+
+benchmarks: .venv/tools
+	$(BIN)/python -m benchmarks
+
+docs: .venv/product
+	$(BIN)/python -m tools.settings_page > docs/settings.md
+
+lock: $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-annotate \
+		--custom-compile-command "make lock" pyproject.toml --output-file requirements.lock
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/product: pyproject.toml requirements.lock | $(BIN)/python
+	@echo "Installing streamguard in .venv"
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/tools: pyproject.toml requirements.lock | $(BIN)/python
+	@echo "Installing streamguard and its development tools in .venv"
+	$(INSTALL) --editable ".[fast,dev]"
+	@touch $@ .venv/product
