@@ -24,6 +24,12 @@ class Reporting:
         metavar="N",
         commands=("run", "replay", "evaluate"),
     )
+    label_column: str | None = setting(
+        None,
+        "The column that marks known incidents. Default: one named label, anomaly or the like.",
+        metavar="NAME",
+        commands=("evaluate",),
+    )
     label_windows: str | None = setting(
         None,
         "Known incidents to score against: CSV or JSON with start, end and, optionally, series.",

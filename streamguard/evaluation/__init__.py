@@ -1,0 +1,6 @@
+"""Judges detection and treatment with hindsight, and writes the report."""
+
+from typing import Any
+
+Figures = dict[str, Any]  # a part of report.json; NaN is written as null
+DRAFT = ".draft-"  # begins the name of a file or folder that is still being written

@@ -1,0 +1,98 @@
+"""Whether a variant helps, whether it removes real signal, and which to choose."""
+
+import numpy as np
+
+from streamguard.evaluation import Figures
+from streamguard.evaluation.downstream import FOLDS, Fit
+from streamguard.evaluation.history import History
+from streamguard.evaluation.summary import changed
+from streamguard.evaluation.variants import Variant
+
+LEAVE_ALONE = "leave the data alone"
+_MATTERS = 0.02  # the smallest relative change of the error that is worth a change to the data
+_ENOUGH = 4  # changed readings, below which a pattern among them may be chance
+
+
+def judge(history: History, variant: Variant, fit: Fit, raw: Fit) -> Figures:
+    """The verdict rests on the mean absolute error, as a few unpredictable outliers make up most of the squared."""
+    mae, rmse = (_change(raw.figures[name], fit.figures[name], history) for name in ("mae", "rmse"))
+    pairs = list(zip(raw.figures["folds"], fit.figures["folds"], strict=True))
+    better = sum(bool(after["mae"] < before["mae"]) for before, after in pairs)
+    worse = sum(bool(after["mae"] > before["mae"]) for before, after in pairs)
+    warnings = _lost_signal(history, variant, fit)
+    if mae <= -_MATTERS and better >= FOLDS - 1 and (not warnings or rmse <= -_MATTERS):
+        effect = "helps"
+    elif (mae >= _MATTERS and worse >= FOLDS - 1) or (warnings and max(mae, rmse) >= _MATTERS):
+        effect = "harms"
+    else:
+        effect = "none"
+    return {"effect": effect, "mae_change": mae, "rmse_change": rmse, "folds_better": better, "warnings": warnings}
+
+
+def recommend(variants: list[Figures]) -> Figures:
+    """The first variant is the treatment in use. Another takes its place only if it is clearly better."""
+    current = variants[0]
+    helpful = [variant for variant in variants if variant["effect"] == "helps"]
+    if not helpful:
+        return {"treat": False, "choice": LEAVE_ALONE, "options": None, "reason": _why_not(current, len(variants) > 1)}
+    helpful = [variant for variant in helpful if not variant["warnings"]] or helpful
+    best = min(variant["mae_change"] for variant in helpful)
+    choice = next(variant for variant in helpful if variant["mae_change"] <= best + _MATTERS)
+    reason = (
+        f"With {choice['name']}, a downstream model's mean error on the raw readings falls by "
+        f"{-choice['mae_change']:.0%}, and is lower in {choice['folds_better']} of {FOLDS} folds."
+    )
+    if choice["rmse_change"] >= _MATTERS:
+        reason += (
+            f" Its RMSE rises by {choice['rmse_change']:.0%}, as it no longer leans towards the outliers: "
+            "if they are real and totals matter, keep them."
+        )
+    return {"treat": True, "choice": choice["name"], "options": choice["options"], "reason": reason}
+
+
+def _why_not(current: Figures, others: bool) -> str:
+    name = current["name"]
+    if current["effect"] == "harms":
+        measure, change = max(("mean error", current["mae_change"]), ("RMSE", current["rmse_change"]), key=lambda m: m[1])
+        reason = f"With {name}, a downstream model's {measure} on the raw readings rises by {change:.0%}."
+    elif not current["changed"]:
+        reason = f"With {name}, no reading changes."
+    elif current["warnings"]:
+        reason = f"With {name}, real signal is lost for no clear gain downstream."
+    else:
+        reason = f"With {name}, a downstream model does not do consistently better."
+    return reason + (" No other variant clearly helps." if others else "")
+
+
+def _change(before: float, after: float, history: History) -> float:
+    rounding = 1e-9 * np.nanstd(history.values)  # all that is left of the error on an exactly predictable series
+    return float((after - before) / max(before, rounding)) if abs(after - before) > rounding else 0.0
+
+
+def _lost_signal(history: History, variant: Variant, fit: Fit) -> list[str]:
+    raw = history.values
+    removed = changed(raw, variant.values) & history.measured
+    if removed.sum() < _ENOUGH:
+        return []
+    warnings = []
+    if (carried := _carried_over(raw, removed, fit)) >= 0.3:
+        warnings.append(
+            f"What it removes is still there in the next reading ({min(carried, 1):.0%} of it, typically), "
+            "as after a real shock and unlike a faulty reading."
+        )
+    if (ordinary := np.mean(history.rows["score"][removed] <= 1)) > 0.5:
+        warnings.append(f"{ordinary:.0%} of the readings that it changes were within their expected band.")
+    elif history.season:
+        steps = history.steps[removed]
+        if (recurring := np.isin(steps - history.season, steps).mean()) > 0.5 + removed.mean():
+            warnings.append(f"{recurring:.0%} of the readings that it changes recur at the same place in the cycle.")
+    return warnings
+
+
+def _carried_over(raw: np.ndarray, removed: np.ndarray, fit: Fit) -> float:
+    """The median share of a removal that turns up in the model's error on the first reading left as it was."""
+    last = np.flatnonzero(removed[:-1] & ~removed[1:])
+    taken, missed = raw[last] - fit.given[last + 1], raw[last + 1] - fit.predicted[last + 1]
+    usable = np.isfinite(taken) & np.isfinite(missed) & (taken != 0)
+    shares = missed[usable] / taken[usable]
+    return float(np.median(shares)) if len(shares) >= _ENOUGH and np.mean(shares > 0) >= 0.75 else 0.0

@@ -1,0 +1,163 @@
+"""The judged past of one series, in the form that every part of a report works on."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from streamguard.engine import Engine
+from streamguard.evaluation.season import find_season
+from streamguard.events import Event
+from streamguard.records import ROW
+from streamguard.settings import Settings
+from streamguard.vocabulary import DUPLICATE, LATE, NO_TIME, OUT_OF_RANGE
+
+SHORTEST = 60  # readings; with fewer, a fold of the cross-validation has about as many as the model has features
+_LARGEST = 1e60  # the fourth powers in a kurtosis overflow not far above this
+
+
+@dataclass
+class History:
+    name: str
+    settings: Settings
+    rows: np.ndarray  # `ROW` records, without the late and duplicate ones
+    events: list[Event]  # the last record of each
+    label: np.ndarray | None = None  # true within a known incident
+    set_aside: int = 0  # late and duplicate readings
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return computable(self.rows["value"])
+
+    @cached_property
+    def outlier(self) -> np.ndarray:
+        return self.rows["score"] > 1
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        """Readings that are present, and that the user's limits and error codes do not rule out."""
+        return np.isfinite(self.values) & (self.rows["kind"] != OUT_OF_RANGE)
+
+    @cached_property
+    def cadence(self) -> float:
+        """The usual seconds between readings; 0 for a series without usable times."""
+        times = self.rows["time"]
+        if len(times) < 2 or (times == NO_TIME).any():
+            return 0.0
+        return max(float(np.median(np.diff(times))) / 1e9, 0.0)
+
+    @cached_property
+    def clock(self) -> pd.DatetimeIndex:
+        """Local times. Only for a series that has a cadence."""
+        return pd.to_datetime(self.rows["time"].copy(), unit="ns", utc=True).tz_convert(self.settings.timezone)
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Each reading's place on a regular grid, so that a hole does not put later cycles out of phase."""
+        count = len(self.rows)
+        if self.cadence:
+            strides = np.maximum(np.rint(np.diff(self.rows["time"] / 1e9) / self.cadence), 1)
+            if strides.sum() < 3 * count:
+                return np.r_[0, strides.cumsum()].astype(np.int64)
+        return np.arange(count)
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """The values at their `steps`, with NaN between."""
+        grid = np.full(self.steps[-1] + 1, np.nan)
+        grid[self.steps] = self.values
+        return grid
+
+    @cached_property
+    def season(self) -> int:
+        """Steps in a cycle; 0 where there is none, or fewer than three were seen."""
+        given = self.settings.season
+        if given is None:
+            return find_season(self.grid, self.cadence)
+        steps = given.points or (round(given.seconds / self.cadence) if self.cadence else 0)
+        return steps if 2 <= steps <= len(self.rows) // 3 else 0
+
+    def unfit(self) -> str | None:
+        """Why the series cannot be evaluated, if it cannot."""
+        values = self.values[self.measured]
+        if not np.isfinite(self.values).any():
+            return "Every reading is missing, so there is nothing to evaluate."
+        if len(values) < SHORTEST:
+            return f"Too short to evaluate: that takes {SHORTEST} usable readings, and it has {len(values)}."
+        if values.min() == values.max():
+            return f"The series is constant at {values[0]:.10g}, so there is nothing to model or to treat."
+        return None
+
+    def span(self, event: Event) -> tuple[int, int]:
+        """The first and last row of an event."""
+        if event.start_time != NO_TIME:
+            order, times = self._by_time
+            first, last = order[np.searchsorted(times, [event.start_time, event.end_time]).clip(max=len(times) - 1)]
+        else:
+            first, last = np.searchsorted(self.rows["position"], [event.start_position, event.end_position])
+            # A monitor counts positions from the series' first reading, which a recent history may no longer hold.
+            telling = np.flatnonzero((self.rows["value"] == event.value) & (self.rows["expected"] == event.expected))
+            if len(telling) and not ((first <= telling) & (telling <= last)).any():
+                first, last = telling[-1], telling[-1] + event.points - 1
+        end = len(self.rows) - 1
+        return int(min(first, end)), int(min(max(first, last), end))
+
+    @cached_property
+    def _by_time(self) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(self.rows["time"], kind="stable")
+        return order, self.rows["time"][order]
+
+
+class Histories:
+    """A monitor's output, by series. Each `History` is made when asked for, as all at once would double the memory."""
+
+    def __init__(self, rows: pl.DataFrame, events: Iterable[Event], settings: Settings) -> None:
+        self.settings = settings
+        self._rows = rows
+        places = rows.select("series").with_row_index().group_by("series", maintain_order=True).agg("index")
+        self._places: dict[str, pl.Series] = dict(zip(places["series"], places["index"], strict=True))
+        self._events: dict[str, dict[tuple[int, int], Event]] = defaultdict(dict)
+        for event in events:
+            self._events[event.series][event.track, event.key] = event
+        self.names = list(self._places)
+
+    def __getitem__(self, name: str) -> History:
+        table = self._rows[self._places[name]]
+        rows = records(table)
+        kept = (rows["status"] != LATE) & (rows["status"] != DUPLICATE)
+        label = table["label"].fill_null(False).to_numpy()[kept] if "label" in table.columns else None
+        events = list(self._events[name].values())
+        return History(name, self.settings.for_series(name), rows[kept], events, label, int((~kept).sum()))
+
+
+def rejudged(history: History, **changes: Any) -> History:
+    """The series as a monitor with these other settings, starting afresh, would have judged it."""
+    engine = Engine(replace(history.settings, rules=(), group=(), group_by=(), treat=None, **changes))
+    rows = history.rows.copy()
+    rows["slot"] = engine.series.slot(history.name)
+    engine.detector.judge(rows)
+    return replace(history, rows=rows, events=[])
+
+
+def records(table: pl.DataFrame) -> np.ndarray:
+    """One series' rows, as the `ROW` records that they were made from."""
+    rows = np.zeros(len(table), ROW)
+    rows["time"] = table["timestamp"].to_physical().fill_null(NO_TIME).to_numpy()
+    rows["position"] = np.arange(len(table))
+    for name in ("value", "expected", "lower", "upper", "score"):
+        rows[name] = table[name].to_numpy()
+    for name in ("kind", "alert"):
+        rows[name] = (table[name].to_physical() + 1).fill_null(0).to_numpy()
+    rows["status"] = table["status"].to_physical().to_numpy()
+    rows["clean"] = table.get_column("clean", default=table["value"]).to_numpy()
+    return rows
+
+
+def computable(values: np.ndarray) -> np.ndarray:
+    """A copy in which numbers too large for statistics are missing."""
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)

@@ -1,0 +1,131 @@
+"""Known incidents, given as windows of time."""
+
+import csv
+import io
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+import polars as pl
+
+from streamguard.errors import StreamguardError
+from streamguard.evaluation.season import DAY
+from streamguard.formats.frames import read_frame
+from streamguard.settings import Settings, matches
+
+_COLUMNS = {
+    "start": ("start", "from", "begin", "starttime", "startdate"),
+    "end": ("end", "to", "stop", "until", "endtime", "enddate"),
+    "series": ("series", "sensor", "metric"),
+}
+_DATE_ALONE = re.compile(r"\w+[-/. ]+\w+[-/., ]+\d+")
+
+
+class Window(NamedTuple):
+    series: str | None  # a name or a glob; None for every series
+    start: int  # nanoseconds since the epoch or, for readings without times, a position from 0
+    end: int  # included
+
+
+def read_windows(path: Path, settings: Settings, timed: bool) -> list[Window]:
+    """From a table or JSON records with start, end and perhaps series, or from JSON of {series: [[start, end], ...]}."""
+    try:
+        text = path.read_text(settings.encoding).removeprefix("\N{BYTE ORDER MARK}")
+        records = list(_json_records(text) if text.lstrip().startswith(("{", "[")) else _table_records(text))
+        ends = [_cell(record, side, number) for number, record in enumerate(records, 1) for side in ("start", "end")]
+        places = _times(ends, settings) if timed else [_position(end) for end in ends]
+        windows = [
+            Window(str(record.get("series") or "").strip() or None, start, end)
+            for record, start, end in zip(records, places[::2], places[1::2], strict=True)
+        ]
+        for number, window in enumerate(windows, 1):
+            if window.end < window.start:
+                raise ValueError(f"window {number} ends before it starts")
+    except (ValueError, csv.Error, StreamguardError) as error:
+        raise StreamguardError(f"Cannot read the label windows in {path}: {str(error).rstrip('.')}.") from error
+    return windows
+
+
+def with_labels(rows: pl.DataFrame, windows: Sequence[Window]) -> pl.DataFrame:
+    """Adds the column `label`, or adds to it."""
+    place = pl.coalesce(pl.col("timestamp").to_physical(), pl.int_range(pl.len()).over("series"))
+    places = rows.select("series", place=place).with_row_index().partition_by("series", as_dict=True, include_key=False)
+    patterns: dict[str | None, list[Window]] = {}
+    for window in windows:
+        patterns.setdefault(window.series, []).append(window)
+    label = rows["label"].fill_null(False).to_numpy(writable=True) if "label" in rows.columns else np.zeros(len(rows), bool)
+    for pattern, some in patterns.items():
+        keys = [(pattern,)] if (pattern,) in places else [key for key in places if not pattern or matches(key[0], pattern)]
+        if not keys:
+            logging.getLogger("streamguard").warning("The label windows name a series that was not read: %s.", pattern)
+        starts, ends = np.sort([window.start for window in some]), np.sort([window.end for window in some])
+        for key in keys:
+            at = places[key]["place"].to_numpy()
+            label[places[key]["index"].to_numpy()] |= np.searchsorted(starts, at, "right") > np.searchsorted(ends, at)
+    if windows and not label.any():
+        raise StreamguardError("No reading lies within any label window: check their series names, times and zone.")
+    return rows.with_columns(label=label)
+
+
+def _column(name: str) -> str | None:
+    word = re.sub(r"[\W_]", "", name.lower())
+    return next((column for column, words in _COLUMNS.items() if word in words), None)
+
+
+def _table_records(text: str) -> Iterator[dict[Any, Any]]:
+    for separator in ",;\t|":
+        lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        headers = ([_column(cell) for cell in line] for line in lines)
+        if header := next((names for names in headers if "start" in names and "end" in names), None):
+            filled = (line for line in lines if "".join(line).strip() and not line[0].startswith("#"))
+            return (dict(zip(header, line, strict=False)) for line in filled)
+    raise ValueError("no row names the columns start and end")
+
+
+def _json_records(text: str) -> Iterator[dict[Any, Any]]:
+    try:
+        content = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        if not text.lstrip().partition("\n")[0].rstrip().endswith("}"):
+            raise
+        content = [orjson.loads(line) for line in text.split("\n") if line.strip()]
+    by_series = isinstance(content, dict) and all(isinstance(spans, list) for spans in content.values())
+    for series, spans in content.items() if by_series else [(None, content if isinstance(content, list) else [content])]:
+        for span in spans:
+            if isinstance(span, dict):
+                yield {"series": series} | {_column(key): value for key, value in span.items()}
+            elif isinstance(span, list) and len(span) == 2:
+                yield {"series": series, "start": span[0], "end": span[1]}
+            else:
+                raise ValueError(f"{span!r:.60} is not a start and an end")
+
+
+def _cell(record: dict[Any, Any], side: str, number: int) -> str:
+    if record.get(side) is None or not (text := str(record[side]).strip()):
+        raise ValueError(f"window {number} has no {side}")
+    return text
+
+
+def _position(text: str) -> int:
+    if not text.isdecimal() or len(text) > 18:
+        raise ValueError(f"the readings have no times, so {text!r:.60} should be a position such as 120")
+    return int(text)
+
+
+def _times(texts: list[str], settings: Settings) -> list[int]:
+    """Starts and ends in turn, read as the times of readings are. An end that is a date takes in that whole day."""
+    if not texts:
+        return []
+    reading = Settings(timezone=settings.timezone, date_order=settings.date_order, time_unit=settings.time_unit)
+    readings = read_frame(pl.DataFrame({"timestamp": texts, "value": 0.0}), reading).readings.drop_nulls("timestamp")
+    times = dict(zip(readings["origin"], readings["timestamp"].to_physical(), strict=True))
+    for place, text in enumerate(texts):
+        if place not in times:
+            raise ValueError(f"{text!r:.60} in window {place // 2 + 1} is not a time")
+        if place % 2 and _DATE_ALONE.fullmatch(text):
+            times[place] += DAY * 10**9 - 1
+    return [times[place] for place in range(len(texts))]

@@ -1,0 +1,93 @@
+"""Renders reports as HTML that needs no other file and no network."""
+
+import base64
+import functools
+import gzip
+import hashlib
+from importlib import metadata, resources
+
+import jinja2
+import orjson
+
+from streamguard.evaluation import Figures
+
+_NONE = "\N{EN DASH}"
+_MINUS = "\N{MINUS SIGN}"
+
+
+def report_page(report: Figures, plots: list[Figures]) -> str:
+    """`report` is as read back from its JSON, so that the page can show nothing that the file lacks."""
+    script = resources.files(__package__).joinpath("templates/report.js").read_text("utf-8")
+    library = metadata.distribution("plotly").locate_file("plotly/package_data/plotly.min.js").read_bytes()
+    return _templates().get_template("report.html").render(
+        report=report,
+        script=script,
+        library=_packed(library),
+        plots=_packed(orjson.dumps(plots, default=lambda array: array.tolist())),
+        # The page runs these two scripts and no other, whatever a name in it holds.
+        allowed_scripts=[base64.b64encode(hashlib.sha256(code).digest()).decode() for code in (script.encode(), library)],
+    )
+
+
+def index_page(entries: list[Figures]) -> str:
+    return _templates().get_template("index.html").render(entries=entries)
+
+
+def _packed(content: bytes) -> str:
+    return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "fixed": _fixed, "share": _share, "change": _change}
+    environment.filters |= {"p_value": _p_value, "moment": _moment, "duration": _duration}
+    return environment
+
+
+def _number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return _NONE
+    whole = isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e12
+    text = f"{value:,.0f}" if whole else f"{value:,.{digits}g}"
+    return text.replace("-", _MINUS)
+
+
+def _fixed(value: float | None, decimals: int = 2) -> str:
+    if value is None or abs(value) >= 1e4:
+        return _number(value)
+    return f"{value:z.{decimals}f}".replace("-", _MINUS)
+
+
+def _share(value: float | None) -> str:
+    if value is None:
+        return _NONE
+    return "<0.1%" if 0 < value < 0.001 else f"{value:.1%}".replace(".0%", "%")
+
+
+def _change(value: float) -> str:
+    if value >= 10:
+        return f"\N{MULTIPLICATION SIGN}{_number(value + 1, 3)}"
+    return "0%" if abs(value) < 0.0005 else f"{value:+.1%}".replace("-", _MINUS)
+
+
+def _p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else _fixed(value, 3)
+
+
+def _moment(time: str | int) -> str:
+    """A time as the report writes it, or a position."""
+    return f"reading {time:,}" if isinstance(time, int) else time[:19].replace("T", " ").removesuffix(":00")
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return _NONE
+    size, unit = next(((size, unit) for size, unit in ((86_400, "d"), (3600, "h"), (60, "min")) if seconds >= size), (1, "s"))
+    return f"{_number(seconds / size, 3)}\N{NO-BREAK SPACE}{unit}"

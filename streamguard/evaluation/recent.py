@@ -1,0 +1,58 @@
+"""The latest rows and events of a running monitor, in bounded memory."""
+
+from collections import deque
+
+import polars as pl
+
+from streamguard.events import Event
+from streamguard.records import Output
+from streamguard.vocabulary import NO_TIME
+
+_LOOSE = 256  # a table of one row costs as much as hundreds of rows, so small ones are merged
+
+
+class Recent:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._merged: deque[Output] = deque()
+        self._loose: list[Output] = []
+        self._rows = 0
+        self._events = 0
+
+    def add(self, output: Output) -> None:
+        """Keeps a reference, and copies nothing but small tables."""
+        self._loose.append(output)
+        self._rows += len(output.rows)
+        self._events += len(output.events)
+        if len(self._loose) >= _LOOSE or len(output.rows) >= _LOOSE:
+            self._merged.append(_joined(self._loose) if len(self._loose) > 1 else output)
+            self._loose = []
+            self._drop_oldest()
+
+    def parts(self) -> list[Output]:
+        """What is held now. Later additions do not change it."""
+        return [*self._merged, *self._loose]
+
+    def _drop_oldest(self) -> None:
+        while len(self._merged) > 1:
+            oldest = self._merged[0]
+            if self._rows - len(oldest.rows) < self._limit and self._events <= self._limit:
+                return
+            self._merged.popleft()
+            self._rows -= len(oldest.rows)
+            self._events -= len(oldest.events)
+
+
+def latest(parts: list[Output], limit: int) -> tuple[pl.DataFrame, list[Event]]:
+    """The last rows, and the events that had not ended before them."""
+    rows, events = _joined(parts)
+    if len(rows) <= limit:
+        return rows, events
+    rows = rows.tail(limit)
+    begins = dict(rows.group_by("series").agg(pl.col("timestamp").min().to_physical()).iter_rows())
+    return rows, [event for event in events if not NO_TIME < event.end_time < (begins.get(event.series) or NO_TIME)]
+
+
+def _joined(outputs: list[Output]) -> Output:
+    tables = [output.rows.drop("origin", strict=False) for output in outputs]
+    return Output(pl.concat(tables, rechunk=True), [event for output in outputs for event in output.events])

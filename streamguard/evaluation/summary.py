@@ -1,0 +1,94 @@
+"""The distribution of a series, and what a change did to it."""
+
+import numpy as np
+from scipy import stats
+
+from streamguard.evaluation import Figures
+
+INNER, OUTER = 1.5, 3.0  # Tukey's fences, in interquartile ranges beyond the quartiles
+_SKEWED = 1.0
+_HEAVY_TAILS = 1.0  # excess kurtosis
+
+
+def fences(values: np.ndarray, reach: float) -> tuple[float, float]:
+    first, third = np.nanquantile(values, [0.25, 0.75])
+    return first - reach * (third - first), third + reach * (third - first)
+
+
+def beyond(values: np.ndarray, reach: float) -> np.ndarray:
+    low, high = fences(values, reach)
+    return (values < low) | (values > high)
+
+
+def describe(values: np.ndarray) -> Figures | None:
+    """Summary statistics of the values that are present. The normality check is Jarque and Bera's."""
+    values = values[np.isfinite(values)]
+    if len(values) < 2:
+        return None
+    least, first, median, third, most = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])
+    mean, skew, kurtosis = values.mean(), np.nan, np.nan
+    if least < most:
+        standard = (values - mean) / values.std()
+        squares = standard * standard
+        skew, kurtosis = np.mean(squares * standard), np.mean(squares * squares) - 3
+    return {
+        "count": len(values),
+        "mean": mean,
+        "std": values.std(ddof=1),
+        "min": least,
+        "q1": first,
+        "median": median,
+        "q3": third,
+        "max": most,
+        "skew": skew,
+        "excess_kurtosis": kurtosis,
+        "normality_p": stats.chi2.sf(len(values) / 6 * (skew**2 + kurtosis**2 / 4), 2),
+        "beyond_inner_fences": int(beyond(values, INNER).sum()),
+        "beyond_outer_fences": int(beyond(values, OUTER).sum()),
+    }
+
+
+def changed(raw: np.ndarray, clean: np.ndarray) -> np.ndarray:
+    """True where a reading was replaced, removed or filled in."""
+    return (raw != clean) & ~(np.isnan(raw) & np.isnan(clean))
+
+
+def compare(raw: np.ndarray, clean: np.ndarray) -> Figures:
+    """What a treatment did: how much it changed, the statistics after it, and the two-sample KS test."""
+    change = changed(raw, clean)
+    before, after = raw[np.isfinite(raw)], clean[np.isfinite(clean)]
+    # The exact p-value is quick for samples of one size, and slow for large ones of two.
+    method = "auto" if len(before) == len(after) or len(before) < 1000 else "asymp"
+    test = stats.ks_2samp(before, after, method=method) if len(after) else None
+    return {
+        "changed": int(change.sum()),
+        "changed_share": change.mean(),
+        "filled": int((change & np.isnan(raw)).sum()),
+        "after": describe(clean),
+        "ks": test and {"statistic": test.statistic, "p": test.pvalue},
+    }
+
+
+def meaning(before: Figures, after: Figures | None) -> str:
+    """What the shape of the raw values means for the choice of method."""
+    skew, kurtosis = before["skew"], before["excess_kurtosis"]
+    if before["normality_p"] >= 0.01 or (abs(skew) < 0.25 and abs(kurtosis) < 0.5):
+        return "The values are close to normal, so a z-score is sound, and MAD and Tukey's fences will agree with it."
+    calm_after = after is not None and abs(after["skew"]) < _SKEWED and after["excess_kurtosis"] < _HEAVY_TAILS
+    if kurtosis >= _HEAVY_TAILS and calm_after:
+        return (
+            "The values are not normal: outliers give them a long tail, which treatment removes. "
+            "Outliers inflate the standard deviation and so hide from a z-score; prefer auto, MAD or Tukey's fences."
+        )
+    if abs(skew) >= _SKEWED:
+        remedy = "auto, or a classic rule on logs" if skew > 0 and before["min"] > 0 else "auto, or an asymmetric cap"
+        return (
+            f"The values are skewed to the {'right' if skew > 0 else 'left'}, so a symmetric rule flags "
+            f"ordinary readings in the long tail and misses faults on the other side. Prefer {remedy}."
+        )
+    if kurtosis >= _HEAVY_TAILS:
+        return "The values have heavy tails, so a z-score of 3 is no rare event. Prefer auto, or Tukey's outer fences."
+    return (
+        "The values are not normal, as is usual with a cycle, a trend or several levels. A whole-series rule will "
+        "miss readings that are wrong only for their time; prefer auto or seasonal-naive."
+    )

@@ -1,0 +1,215 @@
+// Draws each plot as it nears the screen. Names stay out of the plots, as plotly reads markup in text.
+
+const style = getComputedStyle(document.documentElement);
+const colour = (name) => style.getPropertyValue(`--${name}`).trim();
+const DRAWN = 4000; // points of a line drawn at once; zooming in brings the rest
+const BOTH = ["before", "after"];
+
+function unpack(id) {
+  const bytes = Uint8Array.from(atob(document.getElementById(id).textContent), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+/** An excerpt as whole columns, of which the page stores only the strides in time and the changed values. */
+function expand(excerpt) {
+  let at = 0;
+  const clean = excerpt.value.slice();
+  excerpt.changed.forEach((row, place) => (clean[row] = excerpt.clean[place]));
+  return { ...excerpt, clean, x: excerpt.strides.map((stride) => (at += stride)) };
+}
+
+/** The rows in view, in at most `count` stretches. */
+function stretches(x, [from, to], count) {
+  const first = Math.max(x.findLastIndex((at) => at < from), 0);
+  const beyond = x.findIndex((at) => at > to);
+  const stop = beyond < 0 ? x.length : beyond + 1;
+  const width = Math.ceil((stop - first) / count);
+  return Array.from({ length: Math.ceil((stop - first) / width) }, (_, place) => {
+    const start = first + place * width;
+    return Array.from({ length: Math.min(width, stop - start) }, (_, offset) => start + offset);
+  });
+}
+
+const lowest = (rows, y) => rows.reduce((best, row) => ((y[row] ?? Infinity) < (y[best] ?? Infinity) ? row : best));
+const highest = (rows, y) => rows.reduce((best, row) => ((y[row] ?? -Infinity) > (y[best] ?? -Infinity) ? row : best));
+const at = (rows, x, y) => ({ x: rows.map((row) => x[row]), y: rows.map((row) => y[row]) });
+const line = (name, tint, width = 1.2) => ({ name, mode: "lines", line: { color: colour(tint), width } });
+const dots = (name, tint, size, opacity = 1) => ({ name, mode: "markers", marker: { color: colour(tint), size, opacity } });
+
+function outline(x, y, view) {
+  const ends = (rows) => [...new Set([lowest(rows, y), highest(rows, y)])].sort((a, b) => a - b);
+  return at(stretches(x, view, DRAWN / 2).flatMap(ends), x, y);
+}
+
+/** One closed shape for each run of judged rows, so that the band breaks where there was none. */
+function band({ x, lower, upper }, view) {
+  const runs = [[]];
+  for (const rows of stretches(x, view, DRAWN / 4)) {
+    const [low, high] = [lower[lowest(rows, lower)], upper[highest(rows, upper)]];
+    if (low === null || high === null) runs.push([]);
+    else runs.at(-1).push([x[rows[rows.length >> 1]], low, high]);
+  }
+  const corners = runs
+    .filter((run) => run.length)
+    .flatMap((run) => [...run.map(([at, low]) => [at, low]), ...run.reverse().map(([at, , high]) => [at, high]), [null, null]]);
+  const [along, up] = [0, 1].map((side) => corners.map((corner) => corner[side]));
+  return { x: along, y: up, ...line("band", "band", 0), fill: "toself", fillcolor: colour("band"), hoverinfo: "skip" };
+}
+
+function judged(data, view) {
+  const shown = data.outlier.filter((row) => data.x[row] >= view[0] && data.x[row] <= view[1]);
+  const few = shown.filter((_, place) => place % Math.ceil(shown.length / DRAWN) === 0);
+  return [
+    band(data, view),
+    { ...outline(data.x, data.value, view), ...line("reading", "value", 1) },
+    { ...at(few, data.x, data.value), ...dots("outlier", "bad", shown.length > 200 ? 3.5 : 6) },
+  ];
+}
+
+/** Fits the readings and the usual band, as the band of a monitor that is still learning can dwarf the rest. */
+function fitted([band, readings]) {
+  const sorted = (y) => Float64Array.from(y.filter((value) => value !== null)).sort();
+  const [edges, values] = [sorted(band.y), sorted(readings.y)];
+  const kept = [values[0], values.at(-1), edges[Math.floor(0.1 * edges.length)], edges[Math.floor(0.9 * edges.length)]].filter(Number.isFinite);
+  const [low, high] = [Math.min(...kept), Math.max(...kept)];
+  return high > low ? [low - 0.05 * (high - low), high + 0.05 * (high - low)] : undefined;
+}
+
+/** Spans on a strip above the plot. */
+function strip(name, tint, level, spans, notes = spans.map(() => name)) {
+  return {
+    x: spans.flatMap((span) => [...span, null]),
+    y: spans.flatMap(() => [level, level, null]),
+    text: notes.flatMap((note) => [note, note, ""]),
+    ...line(name, tint, 6),
+    mode: "lines+markers",
+    marker: { symbol: "square", size: 6 },
+    hoverinfo: "x+text",
+    yaxis: "y2",
+  };
+}
+
+const timeAxis = (plots) => (plots.timed ? { type: "date" } : { type: "linear", title: { text: "position" } });
+
+const PLOTS = {
+  series(plots, view) {
+    const traces = judged(plots.series, view);
+    const strips = [[null, "event", "before"], ["warning", "warning", "amber"], ["critical", "critical", "bad"]].map(([severity, name, tint]) => {
+      const events = plots.events.filter((event) => event.severity === severity);
+      return strip(name, tint, 0, events.map((event) => event.span), events.map((event) => `${event.kind.replaceAll("_", " ")} (${name})`));
+    });
+    return {
+      traces: [...traces, ...strips, strip("labelled", "label", 1, plots.incidents)],
+      layout: { xaxis: timeAxis(plots), yaxis: { domain: [0, 0.92], range: fitted(traces) }, yaxis2: { domain: [0.92, 1], range: [-0.7, 1.7], visible: false, fixedrange: true } },
+      zoomable: true,
+    };
+  },
+
+  closeUp(plots, view, number) {
+    const data = expand(plots.close_ups[number]);
+    const traces = judged(data, view);
+    const [x0, x1] = data.span;
+    const shade = { type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, fillcolor: colour("amber"), opacity: 0.12, line: { width: 0 } };
+    return {
+      traces: [...traces, { ...at(data.changed, data.x, data.clean), ...dots("treated", "after", 5) }],
+      layout: { xaxis: timeAxis(plots), yaxis: { range: fitted(traces) }, shapes: [shade], showlegend: false },
+    };
+  },
+
+  treated(plots, view) {
+    const { series, means } = plots;
+    const mean = (when, tint) => ({ x: means.x, y: means[when], ...line(`mean of ${means.window}, ${when}`, tint, 1.8) });
+    return {
+      traces: [
+        { ...outline(series.x, series.value, view), ...line("before", "before", 1), opacity: 0.7 },
+        { ...outline(series.x, series.clean, view), ...line("after", "after", 1), opacity: 0.6 },
+        mean("before", "amber"),
+        mean("after", "ink"),
+      ],
+      layout: { xaxis: timeAxis(plots) },
+      zoomable: true,
+    };
+  },
+
+  histogram: ({ histogram }) => ({
+    traces: [
+      { type: "bar", name: "before", x: histogram.x, y: histogram.before, marker: { color: colour("before") }, opacity: 0.7 },
+      { x: histogram.x, y: histogram.after, ...line("after", "after"), line: { color: colour("after"), width: 1.5, shape: "hvh" } },
+    ],
+    layout: { bargap: 0.05 },
+  }),
+
+  quantiles: ({ quantiles }) => ({
+    traces: BOTH.map((when) => ({ ...quantiles[when], ...dots(when, when, when === "before" ? 7 : 4) })),
+    layout: { xaxis: { title: { text: "standard deviations" } } },
+  }),
+
+  residualsOverTime: (plots) => ({ traces: residuals(plots, "x"), layout: { xaxis: timeAxis(plots) } }),
+
+  residualsByPrediction: (plots) => ({ traces: residuals(plots, "predicted"), layout: { xaxis: { title: { text: "prediction" } } } }),
+};
+
+function residuals(plots, along) {
+  return BOTH.map((when) => ({ x: plots.residuals[when][along], y: plots.residuals[when].error, ...dots(when, when, 4, 0.65) }));
+}
+
+/** Plotly reads a number on a date axis as local time, and text as it stands. */
+const asText = (time) => (time === null ? null : new Date(time).toISOString().slice(0, -1));
+const asNumber = (time) => (typeof time === "number" ? time : Date.parse(`${time.replace(" ", "T")}${time.includes(" ") && !time.includes(":") ? ":00" : ""}${time.length > 10 ? "Z" : ""}`));
+
+async function draw(element, plots, range) {
+  const view = range ? range.map(asNumber) : [-Infinity, Infinity];
+  const { traces, layout, zoomable } = PLOTS[element.dataset.kind](plots, view, Number(element.dataset.number));
+  const dated = layout.xaxis?.type === "date";
+  if (dated) {
+    traces.forEach((trace) => (trace.x = trace.x.map(asText)));
+    layout.shapes?.forEach((shape) => Object.assign(shape, { x0: asText(shape.x0), x1: asText(shape.x1) }));
+  }
+  const axis = { gridcolor: colour("line"), zeroline: false, automargin: true, exponentformat: "e", fixedrange: true };
+  const ends = zoomable && [plots.series.x[0], plots.series.x.at(-1)].map((end) => (dated ? asText(end) : end));
+  await Plotly.react(
+    element,
+    traces.filter((trace) => trace.x.length),
+    {
+      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("soft") },
+      margin: { l: 10, r: 10, t: 8, b: 24 },
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+      showlegend: true,
+      ...layout,
+      xaxis: { ...axis, showgrid: false, ticks: "outside", tickcolor: colour("line"), tickangle: 0, fixedrange: !zoomable, range: range || ends || undefined, ...layout.xaxis },
+      yaxis: { ...axis, ...layout.yaxis },
+    },
+    { responsive: true, displayModeBar: false, showTips: false, doubleClick: false },
+  );
+  return zoomable;
+}
+
+async function show(element, plots) {
+  if (await draw(element, plots)) {
+    element.on("plotly_relayout", (change) => "xaxis.range[0]" in change && draw(element, plots, [0, 1].map((end) => change[`xaxis.range[${end}]`])));
+    element.on("plotly_doubleclick", () => draw(element, plots));
+  }
+  element.classList.add("drawn");
+}
+
+document.getElementById("filter")?.addEventListener("input", ({ target }) => {
+  for (const name of document.querySelectorAll("#ranking .name")) {
+    name.closest("tr").hidden = !name.textContent.toLowerCase().includes(target.value.toLowerCase());
+  }
+});
+
+const open = (hash) => document.getElementById(hash.slice(1))?.setAttribute("open", "");
+document.querySelectorAll("#ranking a").forEach((link) => link.addEventListener("click", () => open(link.hash)));
+open(location.hash);
+
+const [library, stored] = await Promise.all([unpack("library"), unpack("plots")]);
+document.head.append(Object.assign(document.createElement("script"), { textContent: library }));
+const allPlots = JSON.parse(stored).map((plots) => ({ ...plots, series: expand(plots.series) }));
+
+const waiting = new Set(document.querySelectorAll(".plot"));
+function reveal(element) {
+  if (waiting.delete(element)) show(element, allPlots[element.closest(".series").dataset.place]);
+}
+const watcher = new IntersectionObserver((entries) => entries.forEach((entry) => entry.isIntersecting && reveal(entry.target)), { rootMargin: "600px" });
+waiting.forEach((element) => watcher.observe(element));
+addEventListener("beforeprint", () => document.querySelectorAll("[open] .plot").forEach(reveal));

@@ -1,0 +1,26 @@
+"""The process that writes one periodic report. Its job comes on standard input, and the headline figures go back."""
+
+import os
+import pickle
+import sys
+
+import orjson
+
+
+def main() -> None:
+    # The pipe is private to the monitor that started this process, so nothing foreign is unpickled.
+    rows, events, settings, draft = pickle.load(sys.stdin.buffer)
+    if hasattr(os, "nice"):
+        os.nice(10)
+    # Imported only now, so that the monitor is not kept waiting at the pipe, with a copy of its history.
+    from streamguard.evaluation import archive, report
+    from streamguard.evaluation.history import Histories
+
+    figures, plots = report.build(Histories(rows, events, settings), "Recent history")
+    report.save(figures, plots, draft)
+    archive.publish(draft, figures, settings.report_keep)
+    sys.stdout.buffer.write(orjson.dumps(figures["totals"], option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+if __name__ == "__main__":
+    main()
