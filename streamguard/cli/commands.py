@@ -67,6 +67,11 @@ def _typed(parse: Callable[[str], Any]) -> Callable[[str], Any]:
     return checked
 
 
+def _evaluate(parser: ArgumentParser) -> None:
+    _replay(parser)
+    parser.add_argument("-o", "--output", dest="folder", required=True, metavar="DIR", help="Where the report goes.")
+
+
 ALL = {
     "run": Command(
         "watch",
@@ -116,5 +121,15 @@ ALL = {
         lambda _: None,
         ("STREAMGUARD_CACHE_DIR=/opt/kernels streamguard compile",),
         configurable=False,
+    ),
+    "evaluate": Command(
+        "evaluate",
+        "Judge detection and treatment with hindsight, in a report.",
+        "FILE... -o DIR [OPTION...]",
+        _evaluate,
+        (
+            "streamguard evaluate history.csv -o report/",
+            "streamguard evaluate history.csv -o report/ --treat cap --season 1d --label-windows incidents.csv",
+        ),
     ),
 }

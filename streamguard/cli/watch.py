@@ -105,6 +105,12 @@ class _Job:
             from streamguard.metrics import MetricsObserver
 
             observers.append(MetricsObserver(self.engine, self.vitals))
+        if settings.reports:
+            from streamguard.evaluation.periodic import PeriodicReports
+
+            observers.append(
+                PeriodicReports(settings, self.vitals, lambda: self.stop.is_set() or bool(sys.exception()))
+            )
         if _rows_address(settings) is None and "-" not in (settings.events, settings.rejects):
             observers.append(EventLines(live or bool(settings.speed)))
         if not live and not settings.quiet and sys.stderr.isatty() and _rows_address(settings) != "-":

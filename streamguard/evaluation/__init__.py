@@ -3,4 +3,3 @@
 from typing import Any
 
 Figures = dict[str, Any]  # a part of report.json; NaN is written as null
-DRAFT = ".draft-"  # begins the name of a file or folder that is still being written

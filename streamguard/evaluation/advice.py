@@ -53,7 +53,9 @@ def recommend(variants: list[Figures]) -> Figures:
 def _why_not(current: Figures, others: bool) -> str:
     name = current["name"]
     if current["effect"] == "harms":
-        measure, change = max(("mean error", current["mae_change"]), ("RMSE", current["rmse_change"]), key=lambda m: m[1])
+        measure, change = max(
+            ("mean error", current["mae_change"]), ("RMSE", current["rmse_change"]), key=lambda m: m[1]
+        )
         reason = f"With {name}, a downstream model's {measure} on the raw readings rises by {change:.0%}."
     elif not current["changed"]:
         reason = f"With {name}, no reading changes."

@@ -1,6 +1,5 @@
 """The folder of periodic reports: each appears whole or not at all, the oldest are pruned, and all are indexed."""
 
-import os
 import re
 import shutil
 import time
@@ -8,24 +7,13 @@ from pathlib import Path
 
 import orjson
 
-from streamguard.evaluation import DRAFT, Figures
+from streamguard.evaluation import Figures
+from streamguard.evaluation.folders import DRAFT, write_whole
 from streamguard.evaluation.page import index_page
 
 _NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z")
 _ENTRY = "summary.json"
 _ABANDONED = 86_400  # seconds after which a draft can only be that of a process that was killed
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_name(f"{DRAFT}{os.getpid()}-{path.name}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def publish(draft: Path, report: Figures, keep: int) -> None:

@@ -21,13 +21,21 @@ def judged(batches: Iterable[Batch], settings: Settings) -> Output:
         readings = batch.readings
         # Rows that wait come out of order, and find their labels again by their origin.
         outputs.append(engine.process(readings.with_columns(origin=pl.int_range(count, count + len(readings)))))
-        labels.append(readings.get_column("label", default=pl.repeat(None, len(readings), dtype=pl.Boolean, eager=True)))
+        labels.append(
+            readings.get_column("label", default=pl.repeat(None, len(readings), dtype=pl.Boolean, eager=True))
+        )
         count += len(readings)
         rejected += len(batch.rejects)
         first_reject = first_reject or next(iter(batch.rejects), None)
-    cause = f"{first_reject.source}, line {first_reject.position}: {first_reject.detail}".rstrip(".") if first_reject else ""
+    cause = (
+        f"{first_reject.source}, line {first_reject.position}: {first_reject.detail}".rstrip(".")
+        if first_reject
+        else ""
+    )
     if not count:
-        raise StreamguardError(f"Nothing could be read. The first reject is {cause}." if cause else "The input holds no readings.")
+        raise StreamguardError(
+            f"Nothing could be read. The first reject is {cause}." if cause else "The input holds no readings."
+        )
     if rejected:
         _log.warning("Unreadable input is left out of the report (%s in all). The first is %s.", f"{rejected:,}", cause)
     outputs.append(engine.finish())

@@ -32,7 +32,7 @@ class Window(NamedTuple):
 
 
 def read_windows(path: Path, settings: Settings, timed: bool) -> list[Window]:
-    """From a table or JSON records with start, end and perhaps series, or from JSON of {series: [[start, end], ...]}."""
+    """From rows or JSON records with start, end and perhaps series, or from JSON of {series: [[start, end], ...]}."""
     try:
         text = path.read_text(settings.encoding).removeprefix("\N{BYTE ORDER MARK}")
         records = list(_json_records(text) if text.lstrip().startswith(("{", "[")) else _table_records(text))
@@ -57,9 +57,13 @@ def with_labels(rows: pl.DataFrame, windows: Sequence[Window]) -> pl.DataFrame:
     patterns: dict[str | None, list[Window]] = {}
     for window in windows:
         patterns.setdefault(window.series, []).append(window)
-    label = rows["label"].fill_null(False).to_numpy(writable=True) if "label" in rows.columns else np.zeros(len(rows), bool)
+    label = (
+        rows["label"].fill_null(False).to_numpy(writable=True) if "label" in rows.columns else np.zeros(len(rows), bool)
+    )
     for pattern, some in patterns.items():
-        keys = [(pattern,)] if (pattern,) in places else [key for key in places if not pattern or matches(key[0], pattern)]
+        keys = (
+            [(pattern,)] if (pattern,) in places else [key for key in places if not pattern or matches(key[0], pattern)]
+        )
         if not keys:
             logging.getLogger("streamguard").warning("The label windows name a series that was not read: %s.", pattern)
         starts, ends = np.sort([window.start for window in some]), np.sort([window.end for window in some])
@@ -94,7 +98,9 @@ def _json_records(text: str) -> Iterator[dict[Any, Any]]:
             raise
         content = [orjson.loads(line) for line in text.split("\n") if line.strip()]
     by_series = isinstance(content, dict) and all(isinstance(spans, list) for spans in content.values())
-    for series, spans in content.items() if by_series else [(None, content if isinstance(content, list) else [content])]:
+    for series, spans in (
+        content.items() if by_series else [(None, content if isinstance(content, list) else [content])]
+    ):
         for span in spans:
             if isinstance(span, dict):
                 yield {"series": series} | {_column(key): value for key, value in span.items()}

@@ -19,13 +19,19 @@ def report_page(report: Figures, plots: list[Figures]) -> str:
     """`report` is as read back from its JSON, so that the page can show nothing that the file lacks."""
     script = resources.files(__package__).joinpath("templates/report.js").read_text("utf-8")
     library = metadata.distribution("plotly").locate_file("plotly/package_data/plotly.min.js").read_bytes()
-    return _templates().get_template("report.html").render(
-        report=report,
-        script=script,
-        library=_packed(library),
-        plots=_packed(orjson.dumps(plots, default=lambda array: array.tolist())),
-        # The page runs these two scripts and no other, whatever a name in it holds.
-        allowed_scripts=[base64.b64encode(hashlib.sha256(code).digest()).decode() for code in (script.encode(), library)],
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            report=report,
+            script=script,
+            library=_packed(library),
+            plots=_packed(orjson.dumps(plots, default=lambda array: array.tolist())),
+            # The page runs these two scripts and no other, whatever a name in it holds.
+            allowed_scripts=[
+                base64.b64encode(hashlib.sha256(code).digest()).decode() for code in (script.encode(), library)
+            ],
+        )
     )
 
 
@@ -89,5 +95,7 @@ def _moment(time: str | int) -> str:
 def _duration(seconds: float | None) -> str:
     if seconds is None:
         return _NONE
-    size, unit = next(((size, unit) for size, unit in ((86_400, "d"), (3600, "h"), (60, "min")) if seconds >= size), (1, "s"))
+    size, unit = next(
+        ((size, unit) for size, unit in ((86_400, "d"), (3600, "h"), (60, "min")) if seconds >= size), (1, "s")
+    )
     return f"{_number(seconds / size, 3)}\N{NO-BREAK SPACE}{unit}"

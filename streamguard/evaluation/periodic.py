@@ -7,7 +7,6 @@ import pickle
 import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from streamguard.errors import StreamguardError
-from streamguard.evaluation import DRAFT
+from streamguard.evaluation.folders import DRAFT, check_writable
 from streamguard.evaluation.recent import Recent, latest
 from streamguard.records import Batch, Output
 from streamguard.settings import Settings
@@ -31,11 +30,7 @@ class PeriodicReports:
     def __init__(self, settings: Settings, vitals: Vitals, interrupted: Callable[[], bool] = lambda: False) -> None:
         self._settings, self._vitals, self._interrupted = settings, vitals, interrupted
         self._folder = Path(str(settings.reports)).absolute()
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._folder).close()
-        except OSError as error:
-            raise StreamguardError(f"Cannot write reports to {settings.reports}: {error.strerror}.") from error
+        check_writable(self._folder)
         self._recent = Recent(settings.report_history)
         self._unreported = False
         self._due = time.monotonic() + settings.report_every

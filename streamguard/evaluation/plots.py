@@ -91,7 +91,9 @@ def _rolling_means(history: History, variant: Variant, x: np.ndarray) -> Figures
     window = history.season or max(len(x) // 50, 5)
     rows = np.arange(0, len(x), -(-len(x) // _SMALL_PLOT))
     means = {
-        when: _rounded(pd.Series(line).rolling(window, center=True, min_periods=window // 2 + 1).mean().to_numpy()[rows], line)
+        when: _rounded(
+            pd.Series(line).rolling(window, center=True, min_periods=window // 2 + 1).mean().to_numpy()[rows], line
+        )
         for when, line in (("before", history.values), ("after", variant.values))
     }
     return means | {"window": window, "x": x[rows]}

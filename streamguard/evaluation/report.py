@@ -10,9 +10,8 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from streamguard import __version__
-from streamguard.errors import StreamguardError
 from streamguard.evaluation import Figures, assessment, together, verdict
-from streamguard.evaluation.archive import write_whole
+from streamguard.evaluation.folders import check_writable, write_whole
 from streamguard.evaluation.history import Histories
 from streamguard.evaluation.labels import Window, with_labels
 from streamguard.evaluation.page import report_page
@@ -34,6 +33,7 @@ def write_report(
     """Write report.json and report.html, and return the verdict. A Boolean column `label` marks known incidents."""
     if windows is not None:
         rows = with_labels(rows, windows)
+    check_writable(folder)
     report, plots = build(Histories(rows, events, settings), title)
     save(report, plots, folder)
     return " ".join([report["verdict"]["headline"], *report["verdict"]["details"]])
@@ -71,12 +71,8 @@ def build(histories: Histories, title: str) -> tuple[Figures, list[Figures]]:
 def save(report: Figures, plots: list[Figures], folder: Path) -> None:
     text = orjson.dumps(report, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
     page = report_page(orjson.loads(text), plots)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_whole(folder / "report.json", text)
-        write_whole(folder / "report.html", page.encode())
-    except OSError as error:
-        raise StreamguardError(f"Cannot write the report to {folder}: {error.strerror}.") from error
+    write_whole(folder / "report.json", text)
+    write_whole(folder / "report.html", page.encode())
 
 
 def _ranking(histories: Histories) -> tuple[list[Figures], Figures | None]:

@@ -53,9 +53,13 @@ def live_tallies(history: History) -> dict[str, Tally]:
     if history.label is None:
         return {}
     judged = {"in use": history.rows}
-    judged |= {method: rejudged(history, method=method).rows for method in _METHODS if method != history.settings.method}
+    judged |= {
+        method: rejudged(history, method=method).rows for method in _METHODS if method != history.settings.method
+    }
     return {
-        f"{history.settings.method} (in use)" if name == "in use" else name: tally(history, history.label, rows["score"], rows["alert"] > 0)
+        f"{history.settings.method} (in use)" if name == "in use" else name: tally(
+            history, history.label, rows["score"], rows["alert"] > 0
+        )
         for name, rows in judged.items()
     }
 

@@ -62,9 +62,16 @@ def align(members: list[History]) -> Aligned:
 
     reference = sorted(members, key=lambda member: len(member.rows))[len(members) // 2]
     times = table(reference).index
-    tables = [table(member).reindex(times, method="nearest", tolerance=int(0.5e9 * max(member.cadence, reference.cadence) * timed)) for member in members]
+    tables = [
+        table(member).reindex(
+            times, method="nearest", tolerance=int(0.5e9 * max(member.cadence, reference.cadence) * timed)
+        )
+        for member in members
+    ]
     values, outlier, joint = (np.column_stack([frame[name] for frame in tables]) for name in tables[0].columns)
-    return Aligned([member.name for member in members], times.to_numpy() if timed else None, values, outlier == 1, joint == 1)
+    return Aligned(
+        [member.name for member in members], times.to_numpy() if timed else None, values, outlier == 1, joint == 1
+    )
 
 
 def _detail(members: list[History], settings: Settings) -> Figures:
@@ -125,12 +132,16 @@ def _imputation(group: Aligned, settings: Settings) -> list[Figures]:
     ]
 
 
-def _monitored(values: np.ndarray, names: list[str], times: np.ndarray | None, settings: Settings, treat: str) -> np.ndarray:
+def _monitored(
+    values: np.ndarray, names: list[str], times: np.ndarray | None, settings: Settings, treat: str
+) -> np.ndarray:
     rule = SeriesRule("*", {"treat": treat, "treat_kinds": ERRORS})
     engine = Engine(replace(settings, treat=treat, hindsight=False, rules=(*settings.rules, rule)))
     readings = pl.DataFrame(
         {
-            "timestamp": pl.Series([None] * values.size if times is None else times.repeat(len(names)), dtype=pl.Int64).cast(TIME),
+            "timestamp": pl.Series(
+                [None] * values.size if times is None else times.repeat(len(names)), dtype=pl.Int64
+            ).cast(TIME),
             "series": names * len(values),
             "value": pl.Series(values.ravel(), nan_to_null=True),
             "origin": np.arange(values.size),
@@ -150,7 +161,7 @@ def _regressions(group: Aligned, complete: np.ndarray) -> list[Figures]:
 
 
 def _regression(values: np.ndarray, names: list[str], column: int, kept: np.ndarray) -> Figures | None:
-    """A fit to fewer outliers always looks better on its own rows, so both fits are also tested on the same last rows."""
+    """A fit to fewer outliers always looks better on its own rows, so each is also tested on the same last rows."""
     early = np.arange(len(values)) < (1 - _TEST_SHARE) * len(values)
     if (kept & early).sum() <= 2 * len(names):
         return None

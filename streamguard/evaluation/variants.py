@@ -56,7 +56,10 @@ def alternatives(history: History) -> Iterator[Variant]:
     for factor in _SENSITIVITIES:
         sensitivity = factor * history.settings.sensitivity
         variant = _live(rejudged(history, sensitivity=sensitivity), "impute" if current == "regress" else current)
-        name, options = f"{variant.name} at sensitivity {sensitivity:g}", f"{variant.options} --sensitivity {sensitivity:g}"
+        name, options = (
+            f"{variant.name} at sensitivity {sensitivity:g}",
+            f"{variant.options} --sensitivity {sensitivity:g}",
+        )
         yield replace(variant, name=name, family="threshold", options=options)
     yield from _whole_series(history.values)
 
@@ -82,7 +85,10 @@ def _whole_series(values: np.ndarray) -> Iterator[Variant]:
         return past.quantile(share).shift().to_numpy()
 
     limits = {
-        f"{tail}/{100 - tail}": (np.nanpercentile(values, [tail, 100 - tail]), (so_far(tail / 100), so_far(1 - tail / 100)))
+        f"{tail}/{100 - tail}": (
+            np.nanpercentile(values, [tail, 100 - tail]),
+            (so_far(tail / 100), so_far(1 - tail / 100)),
+        )
         for tail in _TAILS
     }
     for verb, cut in (("cap", _capped), ("trim", _trimmed)):
@@ -90,7 +96,9 @@ def _whole_series(values: np.ndarray) -> Iterator[Variant]:
             yield Variant(f"{verb} at {tails}", "whole series", cut(values, *whole), past_only=cut(values, *running))
     first, third = so_far(0.25), so_far(0.75)
     running_fences = _capped(values, first - OUTER * (third - first), third + OUTER * (third - first))
-    yield Variant("cap at the outer fences", "whole series", _capped(values, *fences(values, OUTER)), past_only=running_fences)
+    yield Variant(
+        "cap at the outer fences", "whole series", _capped(values, *fences(values, OUTER)), past_only=running_fences
+    )
 
 
 def _capped(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:

@@ -21,7 +21,7 @@ def concerns(series: Figures) -> list[str]:
         (series["alerts"]["warning"], counted(series["alerts"]["warning"], "warning")),
         (series["outlier_share"] >= _MANY_OUTLIERS, f"{series['outlier_share']:.1%} outliers"),
         (_MANY_MISSING <= missing < 1, f"{missing:.0%} missing"),
-        (series.get("effect") == "harms", "treatment harms"),
+        (series.get("effect") == "harms", f"{series.get('treatment')} does harm"),
     ]
     return [words for applies, words in found if applies]
 
@@ -75,11 +75,10 @@ def _of_one(series: Figures) -> tuple[str, list[str]]:
     if "note" in series:
         return series["note"], [state] if series["concerns"] else []
     advice = series["recommendation"]
-    if advice["treat"]:
-        headline = f"Treatment helps: use {advice['choice']}."
-    else:
-        headline = f"{'Treatment harms' if series['effect'] == 'harms' else 'No clear gain from treatment'}: {advice['choice']}."
-    return headline, [advice["reason"], *series["warnings"], state]
+    finding = "Treatment harms" if series["effect"] == "harms" else "No clear gain from treatment"
+    headline = f"Treatment helps: use {advice['choice']}." if advice["treat"] else f"{finding}: {advice['choice']}."
+    cautions = [f"{series['treatment'].capitalize()} removes real signal.", *series["warnings"]]
+    return headline, [advice["reason"], *([" ".join(cautions)] if series["warnings"] else []), state]
 
 
 def _of_many(ranking: list[Figures], figures: dict[str, float]) -> tuple[str, list[str]]:

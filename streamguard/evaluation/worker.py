@@ -6,6 +6,8 @@ import sys
 
 import orjson
 
+from streamguard.evaluation.folders import check_writable
+
 
 def main() -> None:
     # The pipe is private to the monitor that started this process, so nothing foreign is unpickled.
@@ -16,6 +18,7 @@ def main() -> None:
     from streamguard.evaluation import archive, report
     from streamguard.evaluation.history import Histories
 
+    check_writable(draft)
     figures, plots = report.build(Histories(rows, events, settings), "Recent history")
     report.save(figures, plots, draft)
     archive.publish(draft, figures, settings.report_keep)
