@@ -1,10 +1,11 @@
-"""Describes the declared settings, for `--help` and for the page that this module prints."""
+"""Describes the declared settings, for `--help` and for the manual."""
 
 from dataclasses import fields
 
 from streamguard.settings import Settings
 from streamguard.settings.loading import declared
 
+_UNITS = ((86_400, "d"), (3600, "h"), (60, "m"))
 _TITLES = {
     "Running": "output",
     "Reading": "input",
@@ -31,9 +32,7 @@ def default_of(name: str) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if declared()[name].metavar == "DURATION" and value:
-        size, unit = next(
-            pair for pair in ((86_400, "d"), (3600, "h"), (60, "m"), (1, "s")) if value % pair[0] == 0 or pair[0] == 1
-        )
+        size, unit = next((pair for pair in _UNITS if value % pair[0] == 0), (1, "s"))
         return f"{value / size:g}{unit}"
     items = value if isinstance(value, tuple) else [value]
-    return ", ".join(f"{item:g}" if isinstance(item, float) else str(item) for item in items)
+    return ",".join(f"{item:g}" if isinstance(item, float) else str(item) for item in items)

@@ -1,7 +1,7 @@
 """Sinks that write Parquet, in bounded memory."""
 
-import contextlib
 import io
+import itertools
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streamguard.errors import SettingsError
-from streamguard.transports.destinations import Destination, Replacement, writing
+from streamguard.transports.destinations import Destination, Replacement
 
 _GROUP_ROWS = 250_000
 _MOST_PIECES = 1000  # each table costs kilobytes, however few its rows
+_HEAD = 4  # bytes that give the size of each table in a journal
 _MERGE_SECONDS = 60.0
 _MERGE_SHARE = 0.05  # of the run's time, at most, goes into rewriting the file
 
@@ -54,8 +55,8 @@ class ParquetSink:
             self._destination.close(finished)
 
     def _write_group(self, last: bool = False) -> None:
-        group = _arrow(pl.concat(self._pieces) if self._pieces else pl.DataFrame())
-        self._pieces, self._rows = [], 0
+        group = _plain(pl.concat(self._pieces) if self._pieces else pl.DataFrame()).to_arrow()
+        self._pieces, self._rows = [piece.clear() for piece in self._pieces[:1]], 0
         if self._writer is None:
             words = [field.name for field in group.schema if not pa.types.is_floating(field.type)]
             self._writer = pq.ParquetWriter(self._buffer, group.schema, use_dictionary=words)
@@ -75,87 +76,71 @@ class GrowingParquet:
     """
 
     def __init__(self, name: str) -> None:
-        self._path = Path(name)
-        self._journal_path = Path(f"{name}.journal")
+        self._path, self._journal_path = Path(name), Path(f"{name}.journal")
         self._journal: Destination | None = None
+        self._columns = pl.DataFrame()
         self._merged_at = self._rest = 0.0
 
     def write(self, table: pl.DataFrame) -> None:
-        if self._journal is None:
-            self._empty = table.clear()
-            self._check_columns()
+        if not self._columns.width:
+            self._columns = _plain(table.clear())
             self._merge()
-        if self._journal and len(table):
-            self._journal.write(table.write_ipc_stream(None).getvalue())
-            self._unmerged = True
-            self._merge_after(_MERGE_SECONDS)
+        if len(table):
+            self._journal = self._journal or Destination(str(self._journal_path))
+            content = _plain(table).write_ipc_stream(None).getvalue()
+            self._journal.write(len(content).to_bytes(_HEAD) + content)
+        self._merge_after(_MERGE_SECONDS)
 
     def confirm(self) -> None:
         if self._journal:
             self._journal.confirm()
-            self._merge_after(0)
+        self._merge_after(0)
 
     def close(self, success: bool) -> None:
         if self._journal:
-            self._journal.close(success)
-            self._journal = None
-            if success or not self._unmerged:
-                self._rewrite()
-
-    def _check_columns(self) -> None:
-        with writing(self._path), contextlib.suppress(pa.ArrowInvalid):
-            if not self._has_rows() or pq.read_schema(self._path).equals(_arrow(self._empty).schema):
-                return
-        raise SettingsError(f"Cannot append to {self._path}, as it is not Parquet with these rows' columns.")
-
-    def _has_rows(self) -> bool:
-        return self._path.exists() and self._path.stat().st_size > 0
+            self._merge() if success else self._journal.close(success)
 
     def _merge_after(self, seconds: float) -> None:
-        if self._unmerged and time.monotonic() - self._merged_at > max(seconds, self._rest):
+        if self._journal and time.monotonic() - self._merged_at > max(seconds, self._rest):
             self._merge()
 
     def _merge(self) -> None:
         began = time.monotonic()
-        self.close(True) if self._journal else self._rewrite()
-        self._journal, self._unmerged = Destination(str(self._journal_path)), False
+        journal, self._journal = self._journal, None
+        if journal:
+            journal.close(True)
+        sink, copied = ParquetSink(Replacement(str(self._path))), False
+        try:
+            for table in itertools.chain([self._columns], self._merged(), self._journaled()):
+                if table.schema != self._columns.schema:
+                    raise SettingsError(f"Cannot append to {self._path}, as it has other columns: name another file.")
+                sink.write(table)
+            sink.confirm()
+            copied = True
+        finally:
+            sink.close(copied)
+        self._journal_path.unlink(missing_ok=True)
         self._merged_at = time.monotonic()
         self._rest = (self._merged_at - began) / _MERGE_SHARE
 
-    def _rewrite(self) -> None:
-        if not self._has_rows() or (self._journal_path.exists() and self._journal_path.stat().st_size):
-            sink, copied = ParquetSink(Replacement(str(self._path))), False
+    def _merged(self) -> Iterator[pl.DataFrame]:
+        if self._path.exists() and self._path.stat().st_size:
             try:
-                for table in self._everything():
-                    sink.write(table.cast(pl.Schema(_plain(self._empty).schema)))
-                sink.confirm()
-                copied = True
-            finally:
-                sink.close(copied)
-        self._journal_path.unlink(missing_ok=True)
+                with pq.ParquetFile(self._path) as file:
+                    yield from map(pl.DataFrame, file.iter_batches(_GROUP_ROWS))
+            except pa.ArrowException:
+                raise SettingsError(f"Cannot append to {self._path}, as it is not Parquet.") from None
 
-    def _everything(self) -> Iterator[pl.DataFrame]:
-        yield self._empty
-        if self._has_rows():
-            with pq.ParquetFile(self._path) as file:
-                yield from map(pl.DataFrame, file.iter_batches(_GROUP_ROWS))
+    def _journaled(self) -> Iterator[pl.DataFrame]:
         if self._journal_path.exists():
-            # Reading fails at the end, or at a last table that a crash tore, which was never confirmed.
             with self._journal_path.open("rb") as journal:
-                while True:
-                    try:
-                        table = pa.ipc.open_stream(journal).read_all()
-                    except (pa.ArrowInvalid, OSError) as error:
-                        if getattr(error, "errno", None):
-                            raise
-                        return
-                    yield pl.DataFrame(table)
+                while len(head := journal.read(_HEAD)) == _HEAD:
+                    size = int.from_bytes(head)
+                    # A crash may have torn the last table, which was then never confirmed.
+                    if size and len(content := journal.read(size)) == size:
+                        yield pl.read_ipc_stream(content)
 
 
 def _plain(table: pl.DataFrame) -> pl.DataFrame:
     """Words as text, so that a file still matches when a later release knows more of them."""
     return table.with_columns(pl.selectors.enum().cast(pl.String))
-
-
-def _arrow(table: pl.DataFrame) -> pa.Table:
-    return _plain(table).to_arrow()
