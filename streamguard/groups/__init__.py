@@ -1,12 +1,12 @@
 """Judges series that move together."""
 
 from streamguard.groups.membership import group_of, members
+from streamguard.groups.together import Groups
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
-from streamguard.stage import Stage
 
-__all__ = ["group_of", "members", "stages"]
+__all__ = ["Groups", "group_of", "members", "stages"]
 
 
-def stages(settings: Settings, series: SeriesTable) -> list[Stage]:
-    return []
+def stages(settings: Settings, series: SeriesTable) -> list[Groups]:
+    return [Groups(settings, series)] if settings.group or settings.group_by else []

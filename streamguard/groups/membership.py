@@ -1,23 +1,23 @@
 """Which group a series belongs to. That follows from its name and the settings alone."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from streamguard.settings import Settings, matches
-
-_TAG = re.compile(r'[{,]([^{},="]+)="((?:[^"\\]|\\.)*)"')
+from streamguard.tags import split_name
 
 
 def group_of(settings: Settings, name: str) -> str | None:
     """The label of a series' group: its first matching pattern, its tags, or both. None if it has no group."""
-    pattern = next((pattern for pattern in settings.group if matches(name, pattern)), None)
-    if not settings.group_by:
-        return pattern
-    tags = dict(_TAG.findall(name))
-    if (settings.group and pattern is None) or not tags.keys() >= set(settings.group_by):
-        return pattern
-    return (pattern or "") + "{" + ",".join(f'{tag}="{tags[tag]}"' for tag in sorted(settings.group_by)) + "}"
+    label = next((pattern for pattern in settings.group if matches(name, pattern)), None)
+    if settings.group_by and (label or not settings.group):
+        tags = split_name(name)[1]
+        if tags.keys() >= set(settings.group_by):
+            label = (label or "") + "{" + ",".join(f'{tag}="{tags[tag]}"' for tag in sorted(settings.group_by)) + "}"
+    if label is None:
+        return None
+    own = settings.for_series(name)
+    return None if own.counter or own.circular else label  # a reset or a wrap would look like a disagreement
 
 
 def members(settings: Settings, names: Iterable[str]) -> dict[str, list[str]]:

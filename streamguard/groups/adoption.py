@@ -1,0 +1,58 @@
+"""A disagreement that lasts becomes the new normal. Without this, a group that never learns outliers is locked out."""
+
+import numpy as np
+
+from streamguard.compiled import step
+from streamguard.groups.blame import is_at_odds
+from streamguard.groups.covariance import MEMORY
+from streamguard.groups.drift import start_over
+from streamguard.groups.episodes import close
+from streamguard.groups.layout import Work
+
+_MOST_DOUBT = 0.2  # of a member's recent readings: twice the contamination that a group is built to bear
+_RUN = 8  # readings that measure the new offset
+_HEALING_WEIGHT = 400.0
+
+
+@step
+def keep_track(group: np.void, member: np.void, seat: np.void) -> bool:
+    """Follow a usable member's residuals, and say whether it is time to adopt them."""
+    model = member["model"]
+    disputed = is_at_odds(seat) or member["episode"]["open"]
+    model["seen"] += 1
+    model["doubt"] += (disputed - model["doubt"]) / min(model["seen"], MEMORY)
+    if not disputed:
+        model["run"] = 0
+        model["excess"] += (min(seat["z"] ** 2, 9.0) - 1) * (1 + max(model["excess"], 0.0)) / min(model["seen"], 200)
+        model["excess"] = max(model["excess"], -0.1)
+        return False
+    model["run"] += 1
+    model["offset"] += (seat["residual"] - model["offset"]) / min(model["run"], 4 * _RUN)
+    return model["run"] >= _RUN and (model["doubt"] > _MOST_DOUBT or group["frames"] < model["excused_until"])
+
+
+@step
+def adopt(group: np.void, seats: np.ndarray, work: Work) -> None:
+    """Move the mean of each disputed member.
+
+    Several at once, or one that moves again, show a mode of working: the covariance widens to span both.
+    """
+    moved, again = 0, False
+    for seat in seats:
+        model = work.members[seat["slot"]]["model"]
+        seat["deviation"] = model["offset"] if seat["usable"] and model["run"] >= _RUN // 2 else 0.0
+        if seat["deviation"]:
+            moved, again = moved + 1, again or model["adopted"]
+    for seat in seats:
+        member = work.members[seat["slot"]]
+        if seat["deviation"]:
+            model = member["model"]
+            model["mean"] += seat["deviation"]
+            model["doubt"], model["run"], model["adopted"] = 0.0, 0, True
+            start_over(member["drift"])
+            close(group, seat["slot"], work)
+            if moved > 1 or again:
+                for j in range(len(seats)):
+                    model["covariance"][j] += seat["deviation"] * seats[j]["deviation"] / 4
+    if moved > 1 or again:
+        group["weight"], group["refresh_in"] = min(group["weight"], _HEALING_WEIGHT), 0

@@ -1,0 +1,113 @@
+"""Joint events: a member's run of readings that the others contradict."""
+
+import numpy as np
+
+from streamguard.compiled import step
+from streamguard.events import GROUP_TRACK
+from streamguard.groups.blame import implied
+from streamguard.groups.drift import calm, half_band
+from streamguard.groups.incidents import HOLD, claim
+from streamguard.groups.layout import EVENTS_OUT, Work
+from streamguard.vocabulary import JOINT, NO_ALERT, NO_TIME, WARNING
+
+_BRIEF = 3  # readings; an event this long alerts, and a shorter one only if it is blatant and such are rare
+_BLATANT = 1.3
+_HABIT = 1.5
+HABIT_MEMORY = 20_000  # frames
+_RECOVERED = 5.0  # log-likelihood of "back to normal" over "still off"
+_HELD_SCORE = 1.01  # of a reading within the band, in an event that goes on
+
+
+@step
+def score_of(seat: np.void) -> float:
+    """A member that the others say little about is judged reading by reading alone, not here."""
+    return abs(seat["z"]) / seat["limit"] if seat["related"] else 0.0
+
+
+@step
+def begin(group: np.void, seat: np.void, work: Work, sustained: bool) -> None:
+    member, row = work.members[seat["slot"]], work.rows[seat["row"]]
+    episode, drift = member["episode"], member["drift"]
+    event = episode["event"]
+    episode["open"], episode["flagged"], episode["recovery"] = True, 0, 0.0
+    episode["shift"] = drift["level"] if sustained else seat["z"]
+    event["track"], event["kind"], event["severity"], event["closed"] = GROUP_TRACK, JOINT, NO_ALERT, False
+    event["key"] = row["position"] if row["time"] == NO_TIME else row["time"]
+    event["start_time"] = drift["rise_time"] if sustained else row["time"]
+    event["start_position"] = drift["rise_position"] if sustained else row["position"]
+    event["score"], event["rate"] = 0.0, np.nan
+    _flag(group, seat, work, seat["drift_score"] if sustained else score_of(seat))
+    if sustained:  # tell of the short mean, since this one reading may lie within its band
+        half = half_band(drift, seat["leverage"]) * seat["spread"] / work.plans[seat["slot"]]["sensitivity"]
+        event["magnitude"] = drift["level"] * seat["spread"]
+        event["value"] = event["expected"] + event["magnitude"]
+        event["lower"], event["upper"] = event["expected"] - half, event["expected"] + half
+    if sustained or (event["score"] >= _BLATANT and group["habit"] < _HABIT):
+        _alert(group, seat, work)
+    _write(seat["slot"], work)
+
+
+@step
+def go_on(group: np.void, seat: np.void, work: Work) -> None:
+    """Flag the next reading of an open event, or close it."""
+    episode = work.members[seat["slot"]]["episode"]
+    shift, score = episode["shift"], score_of(seat)
+    episode["recovery"] = 0.0 if score > 1 else max(0.0, episode["recovery"] + shift * (shift / 2 - seat["z"]))
+    if episode["recovery"] > _RECOVERED:
+        close(group, seat["slot"], work)
+        return
+    if seat["z"] / shift > 0.5:
+        episode["shift"] += (seat["z"] - shift) / 16
+    _flag(group, seat, work, max(score, _HELD_SCORE))
+    if episode["flagged"] == _BRIEF and episode["event"]["severity"] == NO_ALERT and _alert(group, seat, work):
+        _write(seat["slot"], work)
+
+
+@step
+def close(group: np.void, slot: int, work: Work) -> None:
+    member = work.members[slot]
+    episode = member["episode"]
+    if not episode["open"]:
+        return
+    episode["open"], episode["event"]["closed"] = False, True
+    if episode["flagged"] < _BRIEF:
+        group["habit"] += 1
+    else:  # if it flares up again, that is the same incident
+        episode["quiet_until"] = group["frames"] + HOLD
+    calm(member["drift"])
+    _write(slot, work)
+
+
+@step
+def _flag(group: np.void, seat: np.void, work: Work, score: float) -> None:
+    row, episode = work.rows[seat["row"]], work.members[seat["slot"]]["episode"]
+    event, half = episode["event"], seat["limit"] * seat["spread"]
+    row["expected"] = row["clean"] = implied(work.members[seat["slot"]]["model"], seat)
+    row["lower"], row["upper"] = row["expected"] - half, row["expected"] + half
+    row["score"], row["kind"] = score, JOINT
+    episode["flagged"], episode["last_frame"] = episode["flagged"] + 1, group["frames"]
+    event["end_time"], event["end_position"] = row["time"], row["position"]
+    event["points"] = row["position"] - event["start_position"] + 1
+    if score > event["score"]:
+        event["score"], event["magnitude"] = score, row["value"] - row["expected"]
+        event["value"], event["expected"] = row["value"], row["expected"]
+        event["lower"], event["upper"] = row["lower"], row["upper"]
+
+
+@step
+def _alert(group: np.void, seat: np.void, work: Work) -> bool:
+    episode = work.members[seat["slot"]]["episode"]
+    if not work.plans[seat["slot"]]["alerts"] or group["frames"] < episode["quiet_until"]:
+        return False
+    if not claim(group, 0, WARNING):
+        return False
+    episode["event"]["severity"] = work.rows[seat["row"]]["alert"] = WARNING
+    return True
+
+
+@step
+def _write(slot: int, work: Work) -> None:
+    event = work.members[slot]["episode"]["event"]
+    event["slot"] = slot
+    work.events[work.tally[EVENTS_OUT]] = event
+    work.tally[EVENTS_OUT] += 1

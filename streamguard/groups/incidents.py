@@ -1,0 +1,30 @@
+"""One alert for a fault that hits many members: later alerts are folded into the first."""
+
+import numpy as np
+
+from streamguard.compiled import step
+
+HOLD = 30  # frames after an alert in which another is taken for the same incident
+
+
+@step
+def claim(group: np.void, seat: int, severity: int) -> bool:
+    """Whether an alert is raised. `seat` is that of a member's own alert, or 0 for a joint one."""
+    live = group["frames"] < group["incident_until"]
+    if live and severity <= group["incident_severity"] and (seat == 0 or seat != group["incident_seat"]):
+        return False
+    group["incident_until"], group["incident_seat"] = group["frames"] + HOLD, seat
+    group["incident_severity"] = max(severity, group["incident_severity"]) if live else severity
+    return True
+
+
+@step
+def fold(folds: np.void, event: np.void, folded: int) -> None:
+    """Keep a member's own event from showing a severity whose alert was folded, on this row or before."""
+    track = event["track"]
+    if folds["key"][track] != event["key"]:
+        folds["key"][track], folds["shown"][track], folds["hidden"][track] = event["key"], 0, 0
+    folds["hidden"][track] = max(folds["hidden"][track], min(folded, event["severity"]))
+    if event["severity"] > folds["hidden"][track]:
+        folds["shown"][track] = event["severity"]
+    event["severity"] = min(event["severity"], folds["shown"][track])

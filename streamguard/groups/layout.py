@@ -1,0 +1,163 @@
+"""What a group keeps. It is spread over its members' records, so that snapshots and eviction need know nothing of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamguard.events import EVENT, GROUP_TRACK
+
+LARGEST_GROUP = 64
+FIRST_READINGS = 9  # whose median and MAD start a member's estimates
+
+# A member's settings. Not learned, so not in snapshots.
+PLAN = np.dtype(
+    [
+        ("group", "i4"),  # the group's line in the roster, from 1; 0 for a series that has no group
+        ("key", "u4"),  # of the group's label
+        ("sensitivity", "f8"),
+        ("min_deviation", "f8"),
+        ("direction", "i1"),
+        ("alerts", "?"),
+    ],
+    align=True,
+)
+
+# What belongs to the whole group. The member in the first seat holds it.
+GROUP = np.dtype(
+    [
+        ("size", "i8"),
+        ("frames", "i8"),  # the group's clock
+        ("lone", "i8"),  # frames in a row that held one member only
+        ("last_seat", "i8"),  # of the latest arrival
+        ("awaited", "i8"),  # the seat that the oldest frame waits for, or 0
+        ("deadline", "f8"),
+        ("weight", "f8"),  # of the frames learned
+        ("refresh_in", "i8"),  # frames until the precision is worked out again
+        ("habit", "f8"),  # a fading count of brief disagreements
+        ("incident_until", "i8"),
+        ("incident_seat", "i8"),  # whose own alert raised it, or 0 for a joint one
+        ("incident_severity", "i8"),
+    ],
+    align=True,
+)
+
+CLOCK = np.dtype(
+    [
+        ("time", "i8"),  # of the latest arrival
+        ("framed", "i8"),  # of the latest reading put in a frame
+        ("pace", "f8"),  # the mean step
+        ("stride", "f8"),  # the step when no reading is lost
+        ("started", "?"),
+        ("idle", "?"),  # it was waited for in vain, and has not been heard from since
+    ],
+    align=True,
+)
+
+# A member's line of the group's mean, covariance and precision.
+MODEL = np.dtype(
+    [
+        ("seen", "i8"),
+        ("varies", "?"),
+        ("presence", "f8"),  # the share of frames with a trusted reading
+        ("mean", "f8"),
+        ("variance", "f8"),  # as it was when the precision was worked out
+        ("excess", "f8"),  # how far its residuals' variance exceeds what the covariance predicts
+        ("doubt", "f8"),  # the share of its readings that were at odds with the rest
+        ("run", "i8"),  # such readings in a row
+        ("offset", "f8"),  # their mean residual
+        ("excused_until", "i8"),
+        ("adopted", "?"),
+        ("own_error", "f8"),  # mean square, of its forecasts alone
+        ("covariance", "f8", LARGEST_GROUP),
+        ("precision", "f8", LARGEST_GROUP),
+        ("first", "f8", FIRST_READINGS),
+    ],
+    align=True,
+)
+
+# The short mean of a member's standardised residuals, and what is usual for it.
+DRIFT = np.dtype(
+    [
+        ("level", "f8"),
+        ("steps", "i8"),
+        ("last", "f8"),
+        ("last_value", "f8"),
+        ("noise", "f8"),  # the variance of the residuals, from their differences
+        ("moves", "f8"),  # the share of readings unlike the one before
+        ("variance", "f8"),  # of `level`
+        ("learned", "f8"),
+        ("pending", "f8", 2),
+        ("rise_time", "i8"),  # when `level` last left its usual range
+        ("rise_position", "i8"),
+    ],
+    align=True,
+)
+
+EPISODE = np.dtype(
+    [
+        ("event", EVENT),
+        ("open", "?"),
+        ("flagged", "i8"),
+        ("last_frame", "i8"),
+        ("shift", "f8"),  # the usual standardised residual in this event
+        ("recovery", "f8"),  # the evidence that it is over
+        ("quiet_until", "i8"),
+    ],
+    align=True,
+)
+
+# For each track of the member's own events: the severity written so far, and the one folded into the group's alert.
+FOLD = np.dtype([("key", "i8", GROUP_TRACK), ("shown", "u1", GROUP_TRACK), ("hidden", "u1", GROUP_TRACK)], align=True)
+
+MEMBER = np.dtype(
+    [
+        ("seat", "i4"),  # from 1, in order of arrival; 0 until its first reading
+        ("key", "u4"),
+        ("clock", CLOCK),
+        ("group", GROUP),
+        ("drift", DRIFT),
+        ("episode", EPISODE),
+        ("fold", FOLD),
+        ("model", MODEL),
+    ],
+    align=True,
+)
+
+# A member's place in the frame being judged.
+SEAT = np.dtype(
+    [
+        ("slot", "i8"),
+        ("row", "i8"),  # in the output, or -1
+        ("usable", "?"),  # it has a reading that its own detector does not take for an error
+        ("trusted", "?"),  # and that the others are judged by
+        ("related", "?"),  # the others explain most of its variance
+        ("value", "f8"),
+        ("own_score", "f8"),
+        ("deviation", "f8"),  # from the mean
+        ("pull", "f8"),  # precision times deviations
+        ("residual", "f8"),  # from what the trusted others imply
+        ("spread", "f8"),  # the residual's standard deviation
+        ("z", "f8"),
+        ("leverage", "f8"),  # what the error of the coefficients adds to the variance of `z`
+        ("limit", "f8"),  # for `z`
+        ("drift_score", "f8"),
+    ],
+    align=True,
+)
+
+
+class Work(NamedTuple):
+    """The arrays that judging a frame reads and writes."""
+
+    members: np.ndarray
+    plans: np.ndarray
+    cursors: np.ndarray
+    queued: np.ndarray
+    seats: np.ndarray
+    matrix: np.ndarray
+    rows: np.ndarray
+    events: np.ndarray
+    tally: np.ndarray  # indexed by the names below
+
+
+ROWS_OUT, EVENTS_OUT, UNALIGNED = range(3)

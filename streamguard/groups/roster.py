@@ -1,0 +1,88 @@
+"""Which slots each group has. It is not stored: it follows from the names, and from the seats in members' records."""
+
+import zlib
+
+import numpy as np
+
+from streamguard.errors import SettingsError
+from streamguard.groups.layout import LARGEST_GROUP, MEMBER, PLAN
+from streamguard.groups.membership import group_of
+from streamguard.series import Bank, SeriesTable
+from streamguard.settings import Settings
+
+_DIRECTIONS = {"both": 0, "up": 1, "down": -1}
+
+
+class Roster:
+    def __init__(self, settings: Settings, series: SeriesTable, members: Bank) -> None:
+        self.plans = series.bank(PLAN)
+        self.labels = [""]  # by line; line 0 stands for no group
+        self.largest = 1
+        self._settings, self._members = settings, members
+        self._seats = np.full((1, LARGEST_GROUP), -1, np.int32)
+        self._lines: dict[str, int] = {}
+        self._slots: dict[int, set[int]] = {}
+        self._free: list[int] = []
+        self._changed: set[int] = set()
+        series.on_add.append(self._add)
+        series.on_remove.append(self._remove)
+
+    def seats(self) -> np.ndarray:
+        """For each line, the slot in each seat. A new member takes its seat in the kernel, at its first reading."""
+        while self._changed:
+            self._seat(self._changed.pop())
+        return self._seats
+
+    def _add(self, slot: int, name: str) -> None:
+        if (label := group_of(self._settings, name)) is None:
+            return
+        line = self._lines.get(label) or self._open(label)
+        if len(self._slots[line]) == LARGEST_GROUP and slot not in self._slots[line]:
+            raise SettingsError(
+                f"The group {label} would have more than {LARGEST_GROUP} series with {name}, and that is the most "
+                "allowed: narrow --group, or split it with --group-by."
+            )
+        self._slots[line].add(slot)
+        self._changed.add(line)
+        self.largest = max(self.largest, len(self._slots[line]))
+        own, key = self._settings.for_series(name), zlib.crc32(label.encode(errors="replace"))
+        self.plans.records[slot] = line, key, own.sensitivity, own.min_deviation, _DIRECTIONS[own.direction], own.alerts
+
+    def _open(self, label: str) -> int:
+        if not self._free:
+            self._free.append(len(self.labels))
+            self.labels.append("")
+        line = self._lines[label] = self._free.pop()
+        self.labels[line], self._slots[line] = label, set()
+        if line == len(self._seats):
+            self._seats = np.concatenate([self._seats, self._seats])
+        return line
+
+    def _remove(self, slots: np.ndarray) -> None:
+        for slot, line in zip(slots.tolist(), self.plans.records["group"][slots].tolist(), strict=True):
+            if not line:
+                continue
+            self._slots[line].remove(slot)
+            self._changed.add(line)
+            if not self._slots[line]:
+                del self._slots[line], self._lines[self.labels[line]]
+                self._changed.remove(line)
+                self._free.append(line)
+
+    def _seat(self, line: int) -> None:
+        members, plans = self._members.records, self.plans.records
+        seat_of = members["seat"]
+        seated = sorted((slot for slot in self._slots[line] if seat_of[slot]), key=seat_of.__getitem__)
+        self._seats[line] = -1
+        if not seated:
+            return
+        self._seats[line, : len(seated)] = seated
+        numbers, key = np.arange(1, len(seated) + 1), plans["key"][seated[0]]
+        whole = members["group"]["size"][seated[0]] == len(seated) and (seat_of[seated] == numbers).all()
+        if whole and (members["key"][seated] == key).all():
+            return
+        # A member has gone, or the groups were redrawn. The rest learn afresh; their open events close in turn.
+        for part in ("group", "drift", "model"):
+            members[part][seated] = np.zeros((), MEMBER[part])
+        members["episode"]["last_frame"][seated], members["episode"]["quiet_until"][seated] = -(2**62), 0
+        seat_of[seated], members["key"][seated], members["group"]["size"][seated[0]] = numbers, key, len(seated)

@@ -1,0 +1,143 @@
+"""The stage that holds members' rows until their frame is judged."""
+
+import logging
+
+import numpy as np
+
+from streamguard import waiting
+from streamguard.compiled import kernel, step
+from streamguard.events import EVENT, GROUP_TRACK
+from streamguard.groups.frames import advance, hand_on, is_in_turn, tick
+from streamguard.groups.incidents import claim, fold
+from streamguard.groups.layout import EVENTS_OUT, LARGEST_GROUP, MEMBER, ROWS_OUT, SEAT, UNALIGNED, Work
+from streamguard.groups.roster import Roster
+from streamguard.records import ROW
+from streamguard.series import SeriesTable
+from streamguard.settings import Settings
+from streamguard.stage import Judged
+from streamguard.vocabulary import NO_ALERT, NO_TIME
+from streamguard.waiting import is_full, put
+
+_NO_SLOTS = np.empty(0, np.int64)
+
+
+class Groups:
+    def __init__(self, settings: Settings, series: SeriesTable) -> None:
+        self._members = series.bank(MEMBER, "group")
+        self._queues = series.bank(waiting.layout(settings.max_wait), "group_waiting")
+        self._roster = Roster(settings, series, self._members)
+        self._max_wait = settings.max_wait
+        self._seats, self._matrix = np.zeros(LARGEST_GROUP, SEAT), np.zeros((LARGEST_GROUP, LARGEST_GROUP))
+        self._warned = False
+
+    def push(self, rows: np.ndarray, events: np.ndarray) -> Judged:
+        return self._run(rows, events, _NO_SLOTS) if len(rows) else (rows, events)
+
+    def flush(self, slots: np.ndarray) -> Judged:
+        """Release the rows of these series' whole groups."""
+        rows, events = np.empty(0, ROW), np.empty(0, EVENT)
+        return self._run(rows, events, slots.astype(np.int64)) if len(slots) else (rows, events)
+
+    def standing(self, slots: np.ndarray, events: np.ndarray) -> np.ndarray:
+        """The open joint events of these series, after their own open events, which lose any folded severity."""
+        members = self._members.records
+        folds, at = members["fold"][events["slot"]], (np.arange(len(events)), events["track"])
+        folded = (folds["key"][at] == events["key"]) & (folds["hidden"][at] >= events["severity"])
+        events["severity"][folded] = np.minimum(events["severity"], folds["shown"][at])[folded]
+        slots = slots[members["episode"]["open"][slots]]
+        joint = members["episode"]["event"][slots]
+        joint["slot"] = slots
+        return np.concatenate([events, joint])
+
+    def _run(self, rows: np.ndarray, events: np.ndarray, flushed: np.ndarray) -> Judged:
+        roster, queues, plans = self._roster.seats(), self._queues.records, self._roster.plans.records
+        touched = min((len(rows) + len(flushed)) * self._roster.largest, len(queues))
+        most = len(rows) + touched * self._max_wait
+        out, caused = np.empty(most, ROW), np.empty(len(events) + 2 * most + touched, EVENT)
+        tally, members = np.zeros(3, np.int64), self._members.records
+        arrays = members, plans, queues["cursor"], queues["rows"], self._seats, self._matrix, out, caused, tally
+        _run(rows, events, flushed, roster, arrays)
+        if tally[UNALIGNED] and not self._warned:
+            self._warned = True
+            logging.getLogger("streamguard").warning(
+                "The series of the group %s come too far apart to be judged together: "
+                "give the input in order of time, or raise --max-wait.",
+                self._roster.labels[plans["group"][tally[UNALIGNED] - 1]],
+            )
+        return out[: tally[ROWS_OUT]], caused[: tally[EVENTS_OUT]]
+
+
+@kernel
+def _run(rows: np.ndarray, events: np.ndarray, flushed: np.ndarray, roster: np.ndarray, arrays: tuple) -> None:
+    work = Work(*arrays)
+    _push(rows, events, roster, work)
+    _flush(flushed, roster, work)
+
+
+@step
+def _push(rows: np.ndarray, events: np.ndarray, roster: np.ndarray, work: Work) -> None:
+    read = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        member, plan, folded = work.members[row["slot"]], work.plans[row["slot"]], NO_ALERT
+        seats = roster[plan["group"]]
+        if plan["group"] and not member["seat"]:
+            _join(row["slot"], seats, work.members, plan["key"])
+        if plan["group"] and row["alert"] and not claim(work.members[seats[0]]["group"], member["seat"], row["alert"]):
+            folded, row["alert"] = row["alert"], NO_ALERT
+        while read < len(events) and (events[read]["row"] <= i or i == len(rows) - 1):
+            event = events[read]
+            if work.plans[event["slot"]]["group"] and event["track"] < GROUP_TRACK:
+                fold(work.members[event["slot"]]["fold"], event, folded)
+            work.events[work.tally[EVENTS_OUT]] = event
+            work.tally[EVENTS_OUT] += 1
+            read += 1
+        if not plan["group"] or not (is_in_turn(row) or work.cursors[row["slot"]]["count"]):
+            _release(row["slot"], work)  # rows from when it had a group
+            work.rows[work.tally[ROWS_OUT]] = row
+            work.tally[ROWS_OUT] += 1
+            continue
+        group = work.members[seats[0]]["group"]
+        if is_in_turn(row):
+            if _starts_over(row, member, group):
+                advance(group, seats, work, 0.0, True)
+            tick(member["clock"], row["time"])
+            group["last_seat"] = member["seat"]
+        put(work.cursors, work.queued, row)
+        awaited = group["awaited"] == 0 or group["awaited"] == member["seat"]
+        if awaited or row["time"] > group["deadline"] or is_full(work.cursors, work.queued, row["slot"]):
+            advance(group, seats, work, float(row["time"]), False)
+
+
+@step
+def _starts_over(row: np.void, member: np.void, group: np.void) -> bool:
+    """The member's clock went back or, where there are no times, the next message has begun."""
+    if not group["awaited"]:
+        return False
+    if row["time"] == NO_TIME:
+        return member["seat"] <= group["last_seat"]
+    return member["clock"]["started"] and row["time"] < member["clock"]["time"]
+
+
+@step
+def _join(slot: int, seats: np.ndarray, members: np.ndarray, key: int) -> None:
+    group = members[slot if seats[0] < 0 else seats[0]]["group"]
+    seats[group["size"]] = slot
+    group["size"] += 1
+    group["refresh_in"] = 0
+    members[slot]["seat"], members[slot]["key"] = group["size"], key
+
+
+@step
+def _flush(slots: np.ndarray, roster: np.ndarray, work: Work) -> None:
+    for slot in slots:
+        seats = roster[work.plans[slot]["group"]]
+        if seats[0] >= 0 and work.cursors[slot]["count"]:
+            advance(work.members[seats[0]]["group"], seats, work, 0.0, True)
+        _release(slot, work)
+
+
+@step
+def _release(slot: int, work: Work) -> None:
+    while work.cursors[slot]["count"]:
+        hand_on(slot, work.cursors, work.queued, work.rows, work.tally)

@@ -1,0 +1,122 @@
+"""Judges one frame: the readings of a group's members at one time."""
+
+import numpy as np
+
+from streamguard.compiled import step
+from streamguard.groups.adoption import adopt, keep_track
+from streamguard.groups.blame import compare, implied
+from streamguard.groups.covariance import is_warm, learn, refresh, start
+from streamguard.groups.drift import calm, follow
+from streamguard.groups.episodes import HABIT_MEMORY, begin, close, go_on, score_of
+from streamguard.groups.incidents import HOLD
+from streamguard.groups.layout import FIRST_READINGS, Work
+from streamguard.vocabulary import ADDITIVE, GAP, LEVEL_SHIFT, NO_KIND, OK, OUT_OF_RANGE, STUCK
+
+_HUGE = 1e100  # its square is still a number
+_SUSPECT = 3.5  # standard deviations: a frame with such a residual is not learned, though it is not flagged either
+
+
+@step
+def judge(group: np.void, seats: np.ndarray, work: Work) -> None:
+    if _read(group, seats, work) == 0:
+        return
+    if group["refresh_in"] <= 0:
+        refresh(group, work.members, seats, work.matrix)
+    distance = compare(group, work.members, work.plans, seats, work.matrix)
+    group["habit"] *= 1 - 1 / HABIT_MEMORY
+    if is_warm(group):
+        _imply(seats, work)
+        _flag(group, seats, work)
+    lasting = suspect = False
+    for seat in seats:
+        member = work.members[seat["slot"]]
+        if seat["usable"] and member["model"]["varies"]:
+            lasting |= keep_track(group, member, seat)
+            suspect |= abs(seat["z"]) > _SUSPECT and seat["related"] and not member["episode"]["open"]
+    if lasting:
+        adopt(group, seats, work)
+    elif not suspect:
+        learn(group, work.members, seats, work.matrix, distance)
+
+
+@step
+def _read(group: np.void, seats: np.ndarray, work: Work) -> int:
+    """Fill the seats from their rows, and count the usable ones."""
+    usable = 0
+    for i in range(len(seats)):
+        seat, member = seats[i], work.members[seats[i]["slot"]]
+        model = member["model"]
+        seat["usable"], seat["drift_score"] = False, 0.0
+        if member["episode"]["open"] and group["frames"] > member["episode"]["last_frame"] + HOLD:
+            close(group, seat["slot"], work)
+        if seat["row"] < 0:
+            continue
+        row = work.rows[seat["row"]]
+        if row["kind"] == LEVEL_SHIFT:  # its own detector has taken the new level for the truth
+            model["excused_until"] = group["frames"] + HOLD
+        if _is_error(row):
+            continue
+        if model["seen"] < FIRST_READINGS:
+            start(group, model, i, row["value"])
+            continue
+        seat["usable"], seat["value"] = True, row["value"]
+        seat["own_score"] = min(row["score"], 1.0) if row["score"] > 0 else 0.0
+        usable += 1
+    return usable
+
+
+@step
+def _is_error(row: np.void) -> bool:
+    spike = row["kind"] == ADDITIVE and row["score"] > 1
+    return spike or row["kind"] == STUCK or row["kind"] == OUT_OF_RANGE or not abs(row["value"]) < _HUGE
+
+
+@step
+def _imply(seats: np.ndarray, work: Work) -> None:
+    """Offer `regress` what the others imply, in `clean`, unless a member's own forecasts are the better guide."""
+    for seat in seats:
+        if seat["row"] < 0:
+            continue
+        row, model = work.rows[seat["row"]], work.members[seat["slot"]]["model"]
+        if seat["trusted"] and row["score"] <= 1:
+            error = row["value"] - row["expected"]
+            model["own_error"] += (error**2 - model["own_error"]) / 64 if abs(error) < _HUGE else 0.0
+        elif model["varies"] and not row["treated"] and (seat["related"] or seat["spread"] ** 2 < model["own_error"]):
+            row["clean"] = implied(model, seat)
+
+
+@step
+def _flag(group: np.void, seats: np.ndarray, work: Work) -> None:
+    began, drifter = False, -1
+    for i in range(len(seats)):
+        seat, member = seats[i], work.members[seats[i]["slot"]]
+        if not (seat["usable"] and member["model"]["varies"]):
+            continue
+        row, plan = work.rows[seat["row"]], work.plans[seat["slot"]]
+        if not _looks_normal(group, member, row):
+            close(group, seat["slot"], work)
+        elif member["episode"]["open"]:
+            go_on(group, seat, work)
+        elif not seat["trusted"] and score_of(seat) > 1 and _matters(plan, seat["residual"]):
+            begin(group, seat, work, False)
+            began = True
+        else:
+            seat["drift_score"] = follow(member["drift"], seat, row) * plan["sensitivity"]
+            if seat["drift_score"] > (1 if drifter < 0 else seats[drifter]["drift_score"]):
+                drifter = i if _matters(plan, member["drift"]["level"] * seat["spread"]) else drifter
+    if drifter >= 0 and not began:
+        begin(group, seats[drifter], work, True)
+        for seat in seats:  # one member's shift shows in the residuals of all that lean on it
+            if seat["related"]:
+                calm(work.members[seat["slot"]]["drift"])
+
+
+@step
+def _looks_normal(group: np.void, member: np.void, row: np.void) -> bool:
+    own_event = row["kind"] != NO_KIND and row["kind"] != GAP
+    return row["status"] == OK and not own_event and group["frames"] >= member["model"]["excused_until"]
+
+
+@step
+def _matters(plan: np.void, residual: float) -> bool:
+    return residual * plan["direction"] >= 0 and abs(residual) >= plan["min_deviation"]
