@@ -23,8 +23,8 @@ def keep_track(group: np.void, member: np.void, seat: np.void) -> bool:
     model["doubt"] += (disputed - model["doubt"]) / min(model["seen"], MEMORY)
     if not disputed:
         model["run"] = 0
-        model["excess"] += (min(seat["z"] ** 2, 9.0) - 1) * (1 + max(model["excess"], 0.0)) / min(model["seen"], 200)
-        model["excess"] = max(model["excess"], -0.1)
+        surplus = min((seat["residual"] / seat["spread"]) ** 2, 9.0) - 1
+        model["excess"] = max(model["excess"] + surplus * (1 + model["excess"]) / min(model["seen"], 200), -0.1)
         return False
     model["run"] += 1
     model["offset"] += (seat["residual"] - model["offset"]) / min(model["run"], 4 * _RUN)

@@ -73,11 +73,15 @@ def _measure(group: np.void, members: np.ndarray, plans: np.ndarray, seats: np.n
         variance = 1 / matrix[i, i] if seat["trusted"] else -matrix[i, i]
         seat["residual"] = seat["pull"] * variance if seat["trusted"] else seat["pull"]
         seat["spread"] = np.sqrt(variance * (1 + max(model["excess"], 0.0)))
-        seat["z"] = seat["residual"] / seat["spread"] if model["varies"] else 0.0
         seat["related"] = model["varies"] and seat["spread"] ** 2 < model["variance"] / 2
+        if not seat["related"]:  # weak coefficients are mostly chance, and would let one member's move pass for another's
+            seat["z"] = seat["deviation"] / np.sqrt(model["variance"]) if model["varies"] else 0.0
+            seat["leverage"], seat["limit"] = 0.0, LIMIT
+            continue
+        seat["z"] = seat["residual"] / seat["spread"]
         # The further the others are from their usual values, the less sure is what they imply.
         others = distance - seat["residual"] * seat["pull"] if seat["trusted"] else distance
-        seat["leverage"] = max(others, 0.0) * wander(member["drift"]) / group["weight"]
+        seat["leverage"] = max(others - len(seats), 0.0) * wander(member["drift"]) / group["weight"]
         seat["limit"] = LIMIT * np.sqrt(1 + seat["leverage"]) / plans[seat["slot"]]["sensitivity"]
     return distance
 

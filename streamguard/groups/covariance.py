@@ -69,7 +69,8 @@ def learn(group: np.void, members: np.ndarray, seats: np.ndarray, matrix: np.nda
     group["refresh_in"] -= 1
     rate = 2 * weight / group["weight"]  # twice a plain average's, so that the first guess fades fast
     for seat in seats:
-        if not seat["trusted"] and members[seat["slot"]]["model"]["varies"]:
+        member = members[seat["slot"]]
+        if not seat["trusted"] and member["model"]["varies"] and not _stands(seat, member):
             seat["deviation"] -= seat["residual"]
         seat["deviation"] *= shrink
     for i in range(size):
@@ -81,6 +82,12 @@ def learn(group: np.void, members: np.ndarray, seats: np.ndarray, matrix: np.nda
         if not seats[i]["trusted"] and model["varies"]:
             for j in range(size):
                 line[j] -= 0.0 if seats[j]["trusted"] else rate * matrix[i, j]
+
+
+@step
+def _stands(seat: np.void, member: np.void) -> bool:
+    """With no others to go by, its own detector has the last word. Else a sensor that dithers would seem constant."""
+    return seat["usable"] and seat["own_score"] < 1 and not seat["related"] and not member["episode"]["open"]
 
 
 @step

@@ -1,4 +1,4 @@
-"""What a group keeps. It is spread over its members' records, so that snapshots and eviction need know nothing of it."""
+"""What a group keeps. It is spread over its members' records, so that snapshots need know nothing of groups."""
 
 from typing import NamedTuple
 

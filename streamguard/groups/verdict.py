@@ -60,7 +60,7 @@ def _read(group: np.void, seats: np.ndarray, work: Work) -> int:
             start(group, model, i, row["value"])
             continue
         seat["usable"], seat["value"] = True, row["value"]
-        seat["own_score"] = min(row["score"], 1.0) if row["score"] > 0 else 0.0
+        seat["own_score"] = row["score"] if row["score"] < 1 else 1.0  # also where it is not judged
         usable += 1
     return usable
 
