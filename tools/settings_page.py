@@ -51,7 +51,9 @@ Brackets match themselves, as in `flow [l/s]`, and also any one of the character
 def page():
     parts = [OPENING]
     for title, names in sections().items():
-        parts.append(f"## {title[0].upper()}{title[1:]}\n\n| Setting | Value | Default | In a rule | Option of | Meaning |")
+        parts.append(
+            f"## {title[0].upper()}{title[1:]}\n\n| Setting | Value | Default | In a rule | Option of | Meaning |"
+        )
         parts += ["|---|---|---|---|---|---|", *map(_row, names), ""]
     return "\n".join(parts)
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Sinks(ExitStack):
-    """On leaving, a sink closes with success unless an exception is on its way."""
+    """On leaving, a sink closes with success unless an exception is on its way that it was not opened `despite`."""
 
     def __init__(
         self, settings: Settings, vitals: Vitals, *, append: bool, is_whole: Callable[[], bool] = lambda: True
@@ -33,7 +33,7 @@ class Sinks(ExitStack):
 
         return Connections(self._settings, self._vitals)
 
-    def open(self, name: str, form: str | None = None) -> Sink:
+    def open(self, name: str, form: str | None = None, despite: tuple[type[Exception], ...] = ()) -> Sink:
         if is_kafka(name):
             if form not in (None, "jsonl"):
                 raise SettingsError(f"A Kafka topic takes JSON, not {form}.")
@@ -43,5 +43,5 @@ class Sinks(ExitStack):
             sink = open_sink(name, form or by_ending, append=self._append, is_whole=self._is_whole)
             if name != "-" or [self._settings.events, self._settings.rejects].count("-") == 0:
                 sink = WriteBehind(sink)  # sinks that share standard output must take turns
-        self.push(lambda failure, *_: sink.close(failure is None))
+        self.push(lambda failure, *_: sink.close(failure is None or failure in despite))
         return sink

@@ -31,6 +31,10 @@ from streamguard.vitals import Vitals
 log = logging.getLogger("streamguard")
 
 
+class _NothingRead(StreamguardError):
+    """A failure after which the rejects are still worth having."""
+
+
 def main(arguments: Namespace, settings: Settings) -> None:
     files = getattr(arguments, "files", None)
     check_replay(settings, files) if files else check_run(settings)
@@ -123,7 +127,7 @@ class _Job:
         settings, rows = self.settings, _rows_address(self.settings)
         outputs = Outputs(
             shape,
-            rejects=sinks.open(settings.rejects, "jsonl") if settings.rejects else None,
+            rejects=sinks.open(settings.rejects, "jsonl", (_NothingRead,)) if settings.rejects else None,
             events=sinks.open(settings.events, "jsonl") if settings.events else None,
             rows=sinks.open(rows, settings.output_format) if rows else None,
         )
@@ -140,7 +144,7 @@ class _Job:
 
     def _check_something_was_read(self) -> None:
         if self.tally.rejects and not self.tally.readings and not self.stop.is_set():
-            raise StreamguardError("Nothing in the input could be read.")
+            raise _NothingRead("Nothing in the input could be read.")
 
 
 class _Until:

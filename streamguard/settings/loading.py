@@ -4,6 +4,7 @@ import difflib
 import functools
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -15,7 +16,8 @@ from streamguard.settings import SeriesRule, Settings
 from streamguard.settings.declare import About
 
 PREFIX = "STREAMGUARD_"
-_OTHER_VARIABLES = {"config", "cache_dir"}
+# Kubernetes sets variables such as STREAMGUARD_PORT of its own accord, after the name of a service.
+_NO_SETTING = re.compile(r"_(CONFIG|CACHE_DIR|SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d\w*)$")
 
 
 @functools.cache
@@ -71,13 +73,13 @@ def parsed(name: str, value: Any, label: str) -> Any:
 
 def nearest(word: str, valid: Iterable[str]) -> str:
     """A clause that offers the valid word most like this one, if any is like it."""
-    close = difflib.get_close_matches(word, list(valid), n=1, cutoff=0.5)
+    close = difflib.get_close_matches(word, list(valid), n=1, cutoff=0.6)
     return f"; did you mean '{close[0]}'?" if close else "."
 
 
 def _one(about: About, value: Any, label: str) -> Any:
     try:
-        if about.parse is str and not isinstance(value, str | int | float | os.PathLike):
+        if about.parse is str and type(value) is not int and not isinstance(value, str | os.PathLike):
             raise ValueError("expected text")
         result = about.parse(value)
         if about.choices and isinstance(result, str) and result not in about.choices:
@@ -134,7 +136,7 @@ def _environment(environ: Mapping[str, str]) -> dict[str, Any]:
     names = {variable_of(name): name for name in declared()}
     tables = {f"{variable}_": name for variable, name in names.items() if declared()[name].table}
     for variable, text in environ.items():
-        if not (variable.startswith(PREFIX) and text) or variable.removeprefix(PREFIX).lower() in _OTHER_VARIABLES:
+        if not (variable.startswith(PREFIX) and text) or _NO_SETTING.search(variable):
             continue
         if name := names.get(variable):
             values[name] = parsed(name, _listed(text) if declared()[name].repeatable else text, variable)
@@ -142,7 +144,6 @@ def _environment(environ: Mapping[str, str]) -> dict[str, Any]:
             key = variable.removeprefix(start).lower().replace("_", ".")
             values.setdefault(tables[start], {}).update(parsed(tables[start], {key: text}, variable))
         elif close := difflib.get_close_matches(variable, names, n=1, cutoff=0.9):
-            # Not an error: Kubernetes sets variables of its own, such as STREAMGUARD_PORT, after a service's name.
             logging.getLogger("streamguard").warning("%s is not a setting; did you mean %s?", variable, close[0])
     return values
 

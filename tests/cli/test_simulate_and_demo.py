@@ -53,7 +53,9 @@ def test_a_live_simulation_goes_on_at_the_pace_of_the_clock(spawn):
 def test_the_demo_finds_what_it_planted_and_writes_a_report(cli):
     done = cli("demo", "--report", "report")
     assert done.status == 0
-    table = {words[3]: words[4] for line in done.out.splitlines() if line.startswith("2025") and (words := line.split())}
+    table = {
+        words[3]: words[4] for line in done.out.splitlines() if line.startswith("2025") and (words := line.split())
+    }
     assert set(table) == set(KINDS[1:])
     assert [table[kind] for kind in ("additive", "gap", "out_of_range")] == ["additive", "gap", "out_of_range"]
     assert Path("report/report.html").stat().st_size

@@ -44,7 +44,9 @@ def write(name, *tables, append=False, success=True):
 def test_appending_keeps_every_whole_row_and_drops_a_torn_one(name, before, kept):
     Path(name).write_bytes(before.encode())
     write(name, append=True)
-    assert Path(name).read_bytes().decode() == kept + ("a,1.5\n" if name == "out.csv" else '{"series":"a","value":1.5}\n')
+    assert Path(name).read_bytes().decode() == kept + (
+        "a,1.5\n" if name == "out.csv" else '{"series":"a","value":1.5}\n'
+    )
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
