@@ -20,9 +20,9 @@ def judge(history: History, variant: Variant, fit: Fit, raw: Fit) -> Figures:
     better = sum(bool(after["mae"] < before["mae"]) for before, after in pairs)
     worse = sum(bool(after["mae"] > before["mae"]) for before, after in pairs)
     warnings = _lost_signal(history, variant, fit)
-    if mae <= -_MATTERS and better >= FOLDS - 1 and (not warnings or rmse <= -_MATTERS):
+    if mae <= -_MATTERS and worse <= 1 <= better and (not warnings or rmse <= -_MATTERS):
         effect = "helps"
-    elif (mae >= _MATTERS and worse >= FOLDS - 1) or (warnings and max(mae, rmse) >= _MATTERS):
+    elif (mae >= _MATTERS and better <= 1 <= worse) or (warnings and max(mae, rmse) >= _MATTERS):
         effect = "harms"
     else:
         effect = "none"
@@ -39,7 +39,7 @@ def recommend(variants: list[Figures]) -> Figures:
     best = min(variant["mae_change"] for variant in helpful)
     choice = next(variant for variant in helpful if variant["mae_change"] <= best + _MATTERS)
     reason = (
-        f"With {choice['name']}, a downstream model's mean error on the raw readings falls by "
+        f"With {choice['name']}, a downstream model's mean absolute error on the raw readings falls by "
         f"{-choice['mae_change']:.0%}, and is lower in {choice['folds_better']} of {FOLDS} folds."
     )
     if choice["rmse_change"] >= _MATTERS:
@@ -54,7 +54,7 @@ def _why_not(current: Figures, others: bool) -> str:
     name = current["name"]
     if current["effect"] == "harms":
         measure, change = max(
-            ("mean error", current["mae_change"]), ("RMSE", current["rmse_change"]), key=lambda m: m[1]
+            ("mean absolute error", current["mae_change"]), ("RMSE", current["rmse_change"]), key=lambda m: m[1]
         )
         reason = f"With {name}, a downstream model's {measure} on the raw readings rises by {change:.0%}."
     elif not current["changed"]:

@@ -12,7 +12,6 @@ from streamguard.evaluation.scores import live_tallies, onsets, tally
 from streamguard.evaluation.variants import Variant
 from streamguard.events import iso
 
-_CLOSE_UPS = 4
 _MODEL_FIGURES_IN_A_ROW = ("mae", "rmse", "r2")
 
 
@@ -53,7 +52,7 @@ def detail(history: History, row: Figures, plot_points: int) -> tuple[Figures, F
     fit = model.fit(variant)
     outcomes = [_outcome(history, variant, fit, model.raw)]
     outcomes += [_outcome(history, other, model.fit(other), model.raw) for other in variants.alternatives(history)]
-    largest = sorted(history.events, key=lambda event: -np.nan_to_num(event.score))[:_CLOSE_UPS]
+    largest = plots.largest_events(history)
     opinions = second_opinions(history)
     figures: Figures = {
         "cadence_seconds": history.cadence or None,

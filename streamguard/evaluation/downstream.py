@@ -3,7 +3,9 @@
 A model learns from a variant's values. Every variant is scored on the same raw readings.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
@@ -41,21 +43,14 @@ class Downstream:
         names = ["intercept", *lags, *self._indicators]
         centred = [np.nan_to_num(column - self._centre) for column in lags.values()]
         table = np.array([np.ones(len(variant.inputs)), *centred, *self._indicators.values()]).T
-        raw, lessons = self._history.values, variant.inputs - self._centre
-        predicted = np.full(len(raw), np.nan)
-        gram, moments = np.zeros((len(names), len(names))), np.zeros(len(names))
-        learned, folds = self._blocks[0][0], []
-        for fold, test in enumerate(self._blocks[1:], 1):
-            new = np.arange(learned, variant.settled[test[0] - 1] + 1)
-            learned += len(new)
-            new = new[np.isfinite(lessons[new])]
-            block = table[new]
-            gram += block.T @ block
-            moments += block.T @ lessons[new]
-            weights = _solve(gram, moments)
-            guess = table[: test[-1] + 1] @ weights + self._centre
-            predicted[test] = guess[test]
-            train = np.concatenate(self._blocks[:fold])
+        raw = self._history.values
+        # Each fold learns what was final before its first test reading. The coefficients shown are of the whole.
+        cuts = [self._blocks[0][0], *(variant.settled[test[0] - 1] + 1 for test in self._blocks[1:]), len(raw)]
+        *learned, weights = _least_squares(table, variant.inputs - self._centre, np.maximum.accumulate(cuts))
+        guesses = np.array(learned) @ table.T + self._centre
+        predicted, folds = np.full(len(raw), np.nan), []
+        for fold, (guess, test) in enumerate(zip(guesses, self._blocks[1:], strict=True), 1):
+            train, predicted[test] = np.concatenate(self._blocks[:fold]), guess[test]
             folds.append(_fold(raw[train] - guess[train], raw[test], guess[test], len(names) - 1))
         weights[0] += self._centre * (1 - weights[1 : 1 + len(lags)].sum())
         figures = _overall(folds) | {"coefficients": dict(zip(names, weights, strict=True)), "folds": folds}
@@ -77,11 +72,16 @@ class Downstream:
         return dict(zip(columns, forest.feature_importances_, strict=True))
 
 
-def _solve(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    """Least squares from its normal equations, which each fold extends rather than builds anew."""
-    size = np.sqrt(gram.diagonal())
-    size[size == 0] = 1
-    return np.linalg.lstsq(gram / np.outer(size, size), moments / size, rcond=1e-13)[0] / size
+def _least_squares(table: np.ndarray, targets: np.ndarray, cuts: np.ndarray) -> Iterator[np.ndarray]:
+    """The fit from the first cut to each later one. The normal equations are extended, not built anew."""
+    gram, moments = np.zeros((table.shape[1], table.shape[1])), np.zeros(table.shape[1])
+    for first, stop in pairwise(cuts):
+        present = np.isfinite(targets[first:stop])
+        block = table[first:stop] * present[:, None]
+        gram += block.T @ block
+        moments += block.T @ np.where(present, targets[first:stop], 0)
+        size = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+        yield np.linalg.lstsq(gram / np.outer(size, size), moments / size, rcond=1e-13)[0] / size
 
 
 def _fold(train_errors: np.ndarray, actual: np.ndarray, guess: np.ndarray, feature_count: int) -> Figures:

@@ -118,21 +118,26 @@ class Histories:
 
     def __init__(self, rows: pl.DataFrame, events: Iterable[Event], settings: Settings) -> None:
         self.settings = settings
-        self._rows = rows
+        self._fields = _fields(rows)
+        self._label = rows["label"].fill_null(False).to_numpy() if "label" in rows.columns else None
         places = rows.select("series").with_row_index().group_by("series", maintain_order=True).agg("index")
-        self._places: dict[str, pl.Series] = dict(zip(places["series"], places["index"], strict=True))
+        self._places = {name: index.to_numpy() for name, index in zip(places["series"], places["index"], strict=True)}
         self._events: dict[str, dict[tuple[int, int], Event]] = defaultdict(dict)
         for event in events:
             self._events[event.series][event.track, event.key] = event
         self.names = list(self._places)
 
     def __getitem__(self, name: str) -> History:
-        table = self._rows[self._places[name]]
-        rows = records(table)
-        kept = (rows["status"] != LATE) & (rows["status"] != DUPLICATE)
-        label = table["label"].fill_null(False).to_numpy()[kept] if "label" in table.columns else None
+        places = self._places[name]
+        status = self._fields["status"][places]
+        kept = np.flatnonzero((status != LATE) & (status != DUPLICATE))
+        rows, chosen = np.zeros(len(kept), ROW), places[kept]
+        rows["position"] = kept
+        for field, values in self._fields.items():
+            rows[field] = values[chosen]
+        label = None if self._label is None else self._label[chosen]
         events = list(self._events[name].values())
-        return History(name, self.settings.for_series(name), rows[kept], events, label, int((~kept).sum()))
+        return History(name, self.settings.for_series(name), rows, events, label, len(places) - len(kept))
 
 
 def rejudged(history: History, **changes: Any) -> History:
@@ -144,18 +149,14 @@ def rejudged(history: History, **changes: Any) -> History:
     return replace(history, rows=rows, events=[])
 
 
-def records(table: pl.DataFrame) -> np.ndarray:
-    """One series' rows, as the `ROW` records that they were made from."""
-    rows = np.zeros(len(table), ROW)
-    rows["time"] = table["timestamp"].to_physical().fill_null(NO_TIME).to_numpy()
-    rows["position"] = np.arange(len(table))
-    for name in ("value", "expected", "lower", "upper", "score"):
-        rows[name] = table[name].to_numpy()
-    for name in ("kind", "alert"):
-        rows[name] = (table[name].to_physical() + 1).fill_null(0).to_numpy()
-    rows["status"] = table["status"].to_physical().to_numpy()
-    rows["clean"] = table.get_column("clean", default=table["value"]).to_numpy()
-    return rows
+def _fields(rows: pl.DataFrame) -> dict[str, np.ndarray]:
+    """The columns as the fields of the `ROW` records that they were made from."""
+    columns = {name: rows[name] for name in ("value", "expected", "lower", "upper", "score")}
+    columns["clean"] = rows.get_column("clean", default=rows["value"])
+    columns["time"] = rows["timestamp"].to_physical().fill_null(NO_TIME)
+    columns["status"] = rows["status"].to_physical()
+    columns |= {name: (rows[name].to_physical() + 1).fill_null(0) for name in ("kind", "alert")}
+    return {name: column.to_numpy() for name, column in columns.items()}
 
 
 def computable(values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from statsmodels.tsa.seasonal import STL
 
 from streamguard.evaluation import Figures
 from streamguard.evaluation.history import History
-from streamguard.evaluation.summary import INNER, OUTER, fences
+from streamguard.evaluation.summary import INNER, OUTER, fences, quartiles
 
 _CUT_OFF = 3
 _SHORTEST_WINDOW = 24  # in a window of n readings no z-score can exceed about the root of n
@@ -77,7 +77,7 @@ def _mad(values: np.ndarray) -> np.ndarray:
 
 
 def _tukey(values: np.ndarray, reach: float = INNER) -> np.ndarray:
-    low, high = fences(values, reach)
+    low, high = fences(*quartiles(values), reach)
     return _score(values - (low + high) / 2, (high - low) / 2)
 
 

@@ -11,6 +11,7 @@ import orjson
 
 from streamguard.evaluation import Figures
 
+_MOST_ROWS = 2000
 _NONE = "\N{EN DASH}"
 _MINUS = "\N{MINUS SIGN}"
 
@@ -24,6 +25,7 @@ def report_page(report: Figures, plots: list[Figures]) -> str:
         .get_template("report.html")
         .render(
             report=report,
+            most_rows=_MOST_ROWS,
             script=script,
             library=_packed(library),
             plots=_packed(orjson.dumps(plots, default=lambda array: array.tolist())),

@@ -11,9 +11,11 @@ from streamguard.evaluation.scores import onsets
 from streamguard.evaluation.summary import changed
 from streamguard.evaluation.variants import Variant
 from streamguard.events import Event
+from streamguard.vocabulary import ALERTS
 
 _SMALL_PLOT = 600  # points
 _MOST_SPANS = 500
+_CLOSE_UPS = 4
 _CONTEXT = 30  # readings on each side of a close-up
 
 
@@ -26,7 +28,7 @@ def of_series(history: History, variant: Variant, largest: list[Event], fits: tu
     change = changed(values, variant.values)
 
     def excerpt(first: int, stop: int, limit: int) -> Figures:
-        rows = first + extremes(values[first:stop], limit)
+        rows = first + _extremes(values[first:stop], limit)
         marks = {"outlier": np.flatnonzero(history.outlier[rows]), "changed": np.flatnonzero(change[rows])}
         shown = {name: line[rows] for name, line in lines.items()}
         return shown | marks | {"strides": np.diff(x[rows], prepend=0), "clean": shown["clean"][marks["changed"]]}
@@ -36,13 +38,12 @@ def of_series(history: History, variant: Variant, largest: list[Event], fits: tu
         context = max(_CONTEXT, (last - first) // 2)
         return excerpt(max(first - context, 0), last + context + 1, _SMALL_PLOT) | {"span": [x[first], x[last]]}
 
-    gravest = sorted(history.events, key=lambda event: (not event.severity, -np.nan_to_num(event.score)))
     return {
         "timed": _in_time_order(history),
         "series": excerpt(0, len(values), limit),
         "events": [
             {"span": x[list(history.span(event))], "kind": event.kind, "severity": event.severity}
-            for event in gravest[:_MOST_SPANS]
+            for event in _gravest(history.events)
         ],
         "incidents": _incidents(history.label, x),
         "close_ups": [close_up(event) for event in largest],
@@ -53,7 +54,26 @@ def of_series(history: History, variant: Variant, largest: list[Event], fits: tu
     }
 
 
-def extremes(values: np.ndarray, limit: int) -> np.ndarray:
+def largest_events(history: History) -> list[Event]:
+    """The gravest events, but none that another's close-up already shows."""
+    chosen: list[Event] = []
+    shown = np.zeros(len(history.rows), bool)
+    for event in _gravest(history.events):
+        first, last = history.span(event)
+        if not shown[first : last + 1].all():
+            chosen.append(event)
+            shown[max(first - _CONTEXT, 0) : last + _CONTEXT + 1] = True
+    return chosen[:_CLOSE_UPS]
+
+
+def _gravest(events: list[Event]) -> list[Event]:
+    def gravity(event: Event) -> tuple[int, float]:
+        return ALERTS.index(event.severity), event.score if event.score > 0 else 0
+
+    return sorted(events, key=gravity, reverse=True)[:_MOST_SPANS]
+
+
+def _extremes(values: np.ndarray, limit: int) -> np.ndarray:
     """At most about `limit` rows, which draw the same outline as all of them."""
     if len(values) <= limit:
         return np.arange(len(values))

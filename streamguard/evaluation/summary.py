@@ -1,23 +1,26 @@
 """The distribution of a series, and what a change did to it."""
 
+import warnings
+from typing import TypeVar
+
 import numpy as np
 from scipy import stats
 
 from streamguard.evaluation import Figures
+
+Limit = TypeVar("Limit", float, np.ndarray)
 
 INNER, OUTER = 1.5, 3.0  # Tukey's fences, in interquartile ranges beyond the quartiles
 _SKEWED = 1.0
 _HEAVY_TAILS = 1.0  # excess kurtosis
 
 
-def fences(values: np.ndarray, reach: float) -> tuple[float, float]:
-    first, third = np.nanquantile(values, [0.25, 0.75])
+def fences(first: Limit, third: Limit, reach: float) -> tuple[Limit, Limit]:
     return first - reach * (third - first), third + reach * (third - first)
 
 
-def beyond(values: np.ndarray, reach: float) -> np.ndarray:
-    low, high = fences(values, reach)
-    return (values < low) | (values > high)
+def quartiles(values: np.ndarray) -> np.ndarray:
+    return np.nanquantile(values, [0.25, 0.75])
 
 
 def describe(values: np.ndarray) -> Figures | None:
@@ -42,10 +45,14 @@ def describe(values: np.ndarray) -> Figures | None:
         "max": most,
         "skew": skew,
         "excess_kurtosis": kurtosis,
-        "normality_p": stats.chi2.sf(len(values) / 6 * (skew**2 + kurtosis**2 / 4), 2),
-        "beyond_inner_fences": int(beyond(values, INNER).sum()),
-        "beyond_outer_fences": int(beyond(values, OUTER).sum()),
+        "normality_p": np.exp(-len(values) / 12 * (skew**2 + kurtosis**2 / 4)),
+        "beyond_inner_fences": _beyond(values, *fences(first, third, INNER)),
+        "beyond_outer_fences": _beyond(values, *fences(first, third, OUTER)),
     }
+
+
+def _beyond(values: np.ndarray, low: float, high: float) -> int:
+    return int(np.count_nonzero((values < low) | (values > high)))
 
 
 def changed(raw: np.ndarray, clean: np.ndarray) -> np.ndarray:
@@ -59,7 +66,8 @@ def compare(raw: np.ndarray, clean: np.ndarray) -> Figures:
     before, after = raw[np.isfinite(raw)], clean[np.isfinite(clean)]
     # The exact p-value is quick for samples of one size, and slow for large ones of two.
     method = "auto" if len(before) == len(after) or len(before) < 1000 else "asymp"
-    test = stats.ks_2samp(before, after, method=method) if len(after) else None
+    with warnings.catch_warnings(action="ignore"):  # scipy says so when an exact p rounds to above 1
+        test = stats.ks_2samp(before, after, method=method) if len(after) else None
     return {
         "changed": int(change.sum()),
         "changed_share": change.mean(),

@@ -9,7 +9,7 @@ import pandas as pd
 
 from streamguard import treatment
 from streamguard.evaluation.history import History, computable, rejudged
-from streamguard.evaluation.summary import OUTER, fences
+from streamguard.evaluation.summary import OUTER, fences, quartiles
 from streamguard.settings.treating import TREATMENTS
 
 _LOOK_AHEAD = ("bfill", "linear")
@@ -94,11 +94,9 @@ def _whole_series(values: np.ndarray) -> Iterator[Variant]:
     for verb, cut in (("cap", _capped), ("trim", _trimmed)):
         for tails, (whole, running) in limits.items():
             yield Variant(f"{verb} at {tails}", "whole series", cut(values, *whole), past_only=cut(values, *running))
-    first, third = so_far(0.25), so_far(0.75)
-    running_fences = _capped(values, first - OUTER * (third - first), third + OUTER * (third - first))
-    yield Variant(
-        "cap at the outer fences", "whole series", _capped(values, *fences(values, OUTER)), past_only=running_fences
-    )
+    whole_fences, running_fences = fences(*quartiles(values), OUTER), fences(so_far(0.25), so_far(0.75), OUTER)
+    capped, capped_so_far = _capped(values, *whole_fences), _capped(values, *running_fences)
+    yield Variant("cap at the outer fences", "whole series", capped, past_only=capped_so_far)
 
 
 def _capped(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:

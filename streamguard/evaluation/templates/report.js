@@ -109,7 +109,7 @@ const PLOTS = {
     const data = expand(plots.close_ups[number]);
     const traces = judged(data, view);
     const [x0, x1] = data.span;
-    const shade = { type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, fillcolor: colour("amber"), opacity: 0.12, line: { width: 0 } };
+    const shade = { type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, fillcolor: colour("amber"), opacity: 0.16, line: { width: 6, color: colour("amber") }, layer: "between" };
     return {
       traces: [...traces, { ...at(data.changed, data.x, data.clean), ...dots("treated", "after", 5) }],
       layout: { xaxis: timeAxis(plots), yaxis: { range: fitted(traces) }, shapes: [shade], showlegend: false },
@@ -177,7 +177,7 @@ async function draw(element, plots, range) {
       showlegend: true,
       ...layout,
       xaxis: { ...axis, showgrid: false, ticks: "outside", tickcolor: colour("line"), tickangle: 0, fixedrange: !zoomable, range: range || ends || undefined, ...layout.xaxis },
-      yaxis: { ...axis, ...layout.yaxis },
+      yaxis: { ...axis, ticklabelstandoff: 4, ...layout.yaxis },
     },
     { responsive: true, displayModeBar: false, showTips: false, doubleClick: false },
   );
