@@ -8,7 +8,7 @@ from streamguard.events import Event
 from streamguard.records import Output
 from streamguard.vocabulary import NO_TIME
 
-_LOOSE = 256  # a table of one row costs as much as hundreds of rows, so small ones are merged
+_CHUNK = 256  # rows; a table of one row costs as much as dozens of rows, so small ones are merged
 
 
 class Recent:
@@ -16,6 +16,7 @@ class Recent:
         self._limit = limit
         self._merged: deque[Output] = deque()
         self._loose: list[Output] = []
+        self._loose_rows = 0
         self._rows = 0
         self._events = 0
 
@@ -24,9 +25,10 @@ class Recent:
         self._loose.append(output)
         self._rows += len(output.rows)
         self._events += len(output.events)
-        if len(self._loose) >= _LOOSE or len(output.rows) >= _LOOSE:
+        self._loose_rows += max(len(output.rows), 1)
+        if self._loose_rows >= _CHUNK:
             self._merged.append(_joined(self._loose) if len(self._loose) > 1 else output)
-            self._loose = []
+            self._loose, self._loose_rows = [], 0
             self._drop_oldest()
 
     def parts(self) -> list[Output]:

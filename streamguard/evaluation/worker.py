@@ -6,6 +6,7 @@ import sys
 
 import orjson
 
+from streamguard.errors import StreamguardError
 from streamguard.evaluation.folders import check_writable
 
 
@@ -26,4 +27,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except StreamguardError as error:
+        sys.exit(str(error))
