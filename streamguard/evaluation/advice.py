@@ -5,6 +5,7 @@ import numpy as np
 from streamguard.evaluation import Figures
 from streamguard.evaluation.downstream import FOLDS, Fit
 from streamguard.evaluation.history import History
+from streamguard.evaluation.season import DAY
 from streamguard.evaluation.summary import changed
 from streamguard.evaluation.variants import Variant
 
@@ -14,19 +15,20 @@ _ENOUGH = 4  # changed readings, below which a pattern among them may be chance
 
 
 def judge(history: History, variant: Variant, fit: Fit, raw: Fit) -> Figures:
-    """The verdict rests on the mean absolute error, as a few unpredictable outliers make up most of the squared."""
-    mae, rmse = (_change(raw.figures[name], fit.figures[name], history) for name in ("mae", "rmse"))
+    """The verdict rests on absolute errors, as a few unpredictable outliers make up most of the squared ones."""
+    error, rmse = (_change(raw.figures[name], fit.figures[name], history) for name in ("typical_error", "rmse"))
     pairs = list(zip(raw.figures["folds"], fit.figures["folds"], strict=True))
-    better = sum(bool(after["mae"] < before["mae"]) for before, after in pairs)
-    worse = sum(bool(after["mae"] > before["mae"]) for before, after in pairs)
+    better = sum(bool(after["typical_error"] < before["typical_error"]) for before, after in pairs)
+    worse = sum(bool(after["typical_error"] > before["typical_error"]) for before, after in pairs)
     warnings = _lost_signal(history, variant, fit)
-    if mae <= -_MATTERS and worse <= 1 <= better and (not warnings or rmse <= -_MATTERS):
+    gains = error <= -_MATTERS and worse <= 1 <= better and changed(history.values, variant.values).any()
+    if gains and rmse <= (-_MATTERS if warnings else -error):
         effect = "helps"
-    elif (mae >= _MATTERS and better <= 1 <= worse) or (warnings and max(mae, rmse) >= _MATTERS):
+    elif (error >= _MATTERS and better <= 1 <= worse) or (warnings and max(error, rmse) >= _MATTERS):
         effect = "harms"
     else:
         effect = "none"
-    return {"effect": effect, "mae_change": mae, "rmse_change": rmse, "folds_better": better, "warnings": warnings}
+    return {"effect": effect, "error_change": error, "rmse_change": rmse, "folds_better": better, "warnings": warnings}
 
 
 def recommend(variants: list[Figures]) -> Figures:
@@ -36,11 +38,11 @@ def recommend(variants: list[Figures]) -> Figures:
     if not helpful:
         return {"treat": False, "choice": LEAVE_ALONE, "options": None, "reason": _why_not(current, len(variants) > 1)}
     helpful = [variant for variant in helpful if not variant["warnings"]] or helpful
-    best = min(variant["mae_change"] for variant in helpful)
-    choice = next(variant for variant in helpful if variant["mae_change"] <= best + _MATTERS)
+    best = min(variant["error_change"] for variant in helpful)
+    choice = next(variant for variant in helpful if variant["error_change"] <= best + _MATTERS)
     reason = (
-        f"With {choice['name']}, a downstream model's mean absolute error on the raw readings falls by "
-        f"{-choice['mae_change']:.0%}, and is lower in {choice['folds_better']} of {FOLDS} folds."
+        f"With {choice['name']}, a downstream model's typical error on the raw readings falls by "
+        f"{-choice['error_change']:.0%}, and is lower in {choice['folds_better']} of {FOLDS} folds."
     )
     if choice["rmse_change"] >= _MATTERS:
         reason += (
@@ -54,7 +56,7 @@ def _why_not(current: Figures, others: bool) -> str:
     name = current["name"]
     if current["effect"] == "harms":
         measure, change = max(
-            ("mean absolute error", current["mae_change"]), ("RMSE", current["rmse_change"]), key=lambda m: m[1]
+            ("typical error", current["error_change"]), ("RMSE", current["rmse_change"]), key=lambda m: m[1]
         )
         reason = f"With {name}, a downstream model's {measure} on the raw readings rises by {change:.0%}."
     elif not current["changed"]:
@@ -73,7 +75,7 @@ def _change(before: float, after: float, history: History) -> float:
 
 def _lost_signal(history: History, variant: Variant, fit: Fit) -> list[str]:
     raw = history.values
-    removed = changed(raw, variant.values) & history.measured
+    removed = changed(raw, variant.inputs) & history.measured
     if removed.sum() < _ENOUGH:
         return []
     warnings = []
@@ -84,11 +86,16 @@ def _lost_signal(history: History, variant: Variant, fit: Fit) -> list[str]:
         )
     if (ordinary := np.mean(history.rows["score"][removed] <= 1)) > 0.5:
         warnings.append(f"{ordinary:.0%} of the readings that it changes were within their expected band.")
-    elif history.season:
-        steps = history.steps[removed]
-        if (recurring := np.isin(steps - history.season, steps).mean()) > 0.5 + removed.mean():
-            warnings.append(f"{recurring:.0%} of the readings that it changes recur at the same place in the cycle.")
+    elif (recurring := _recurring(history, removed)) > 0.5 + removed.mean():
+        warnings.append(f"{recurring:.0%} of the readings that it changes recur at the same place in a cycle.")
     return warnings
+
+
+def _recurring(history: History, removed: np.ndarray) -> float:
+    """A nightly job is too brief to show as the season, so the day and the week are tried too."""
+    cycles = [history.season, *(round(days * DAY / history.cadence) for days in (1, 7) if history.cadence)]
+    steps = history.steps[removed]
+    return max((np.isin(steps - cycle, steps).mean() for cycle in cycles if cycle >= _ENOUGH), default=0.0)
 
 
 def _carried_over(raw: np.ndarray, removed: np.ndarray, fit: Fit) -> float:

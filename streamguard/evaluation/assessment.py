@@ -12,7 +12,7 @@ from streamguard.evaluation.scores import live_tallies, onsets, tally
 from streamguard.evaluation.variants import Variant
 from streamguard.events import iso
 
-_MODEL_FIGURES_IN_A_ROW = ("mae", "rmse", "r2")
+_MODEL_FIGURES_IN_A_ROW = ("typical_error", "rmse", "r2")
 
 
 def overview(history: History) -> Figures:

@@ -92,7 +92,8 @@ def _fold(train_errors: np.ndarray, actual: np.ndarray, guess: np.ndarray, featu
     return {
         "train_points": len(train_errors),
         "test_points": len(actual),
-        "mae": np.abs(errors).mean(),
+        # Without the offset, cutting off a real tail would win just by moving predictions from mean to median.
+        "typical_error": np.abs(errors - np.median(train_errors)).mean(),
         "mse": mse,
         "rmse": np.sqrt(mse),
         "r2": r2,
@@ -108,5 +109,5 @@ def _overall(folds: list[Figures]) -> Figures:
         return float(np.mean(values)) if values else np.nan
 
     rmse, train_rmse = np.sqrt(mean("mse")), np.sqrt(np.mean([fold["train_rmse"] ** 2 for fold in folds]))
-    means = {name: mean(name) for name in ("mae", "mse", "r2", "adjusted_r2")}
+    means = {name: mean(name) for name in ("typical_error", "mse", "r2", "adjusted_r2")}
     return means | {"rmse": rmse, "train_rmse": train_rmse, "gap": rmse - train_rmse}

@@ -40,7 +40,7 @@ def calendar(history: History) -> Columns:
         if history.cadence < DAY and days >= 6:
             parts["hour"] = history.clock.hour.to_numpy()
         if history.cadence < 7 * DAY and days >= 6 * 7:
-            parts["weekday"] = history.clock.dayofweek.to_numpy()
+            parts["weekday"] = history.clock.day_of_week.to_numpy()
         if history.cadence < 32 * DAY and days >= 6 * 365:
             parts["month"] = history.clock.month.to_numpy() - 1
     if history.season:

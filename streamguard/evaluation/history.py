@@ -160,5 +160,6 @@ def _fields(rows: pl.DataFrame) -> dict[str, np.ndarray]:
 
 
 def computable(values: np.ndarray) -> np.ndarray:
-    """A copy in which numbers too large for statistics are missing."""
-    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+    """A copy in which numbers too large for statistics are missing, and those too small are 0."""
+    sizes = np.abs(values)
+    return np.where(sizes < _LARGEST, np.where(sizes > 1 / _LARGEST, values, 0), np.nan)

@@ -52,7 +52,7 @@ def totals(ranking: list[Figures]) -> dict[str, float]:
         "series_needing_attention": sum(bool(series["concerns"]) for series in ranking),
         "series_treatment_helps": sum(series["effect"] == "helps" for series in tested),
         "series_treatment_harms": sum(series["effect"] == "harms" for series in tested),
-        "median_error_change": float(np.median([series["mae_change"] for series in tested])) if tested else np.nan,
+        "median_error_change": float(np.median([series["error_change"] for series in tested])) if tested else np.nan,
     }
 
 

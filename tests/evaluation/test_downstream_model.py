@@ -96,7 +96,7 @@ def test_each_fold_equals_ordinary_least_squares_on_shifted_columns():
             {
                 "train_points": 150 * number,
                 "test_points": 150,
-                "mae": mean_absolute_error(raw[test], guess),
+                "typical_error": mean_absolute_error(raw[test], guess + (raw[train] - fit.fittedvalues).median()),
                 "mse": mse,
                 "rmse": mse**0.5,
                 "r2": r2,
