@@ -6,12 +6,10 @@ ENV PATH=/opt/streamguard/bin:$PATH \
 
 FROM base AS build
 WORKDIR /source
-COPY pyproject.toml uv.lock README.md ./
+COPY pyproject.toml requirements.lock README.md ./
 COPY streamguard streamguard
-RUN pip install --no-cache-dir uv==0.14.0 \
-    && UV_PROJECT_ENVIRONMENT=/opt/streamguard uv sync --frozen --no-dev --no-editable --extra fast --compile-bytecode
-COPY deploy/compile_kernels.py /
-RUN python /compile_kernels.py && chmod -R a+rX "$STREAMGUARD_CACHE_DIR"
+RUN python -m venv /opt/streamguard && /opt/streamguard/bin/pip install --no-cache-dir -c requirements.lock ".[fast]"
+RUN streamguard compile && chmod -R a+rX "$STREAMGUARD_CACHE_DIR"
 
 FROM base
 COPY --from=build /opt/streamguard /opt/streamguard

@@ -44,7 +44,7 @@ services:
 
   simulator:
     <<: *streamguard
-    command: [simulate, --live, -o, "kafka://kafka:9092/sensors"]
+    command: [simulate, --live, --sensors=12, --interval=5s, --history=2h, "--output=kafka://kafka:9092/sensors"]
     depends_on:
       kafka: {condition: service_healthy}
     healthcheck:

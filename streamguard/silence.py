@@ -48,7 +48,8 @@ class Silence:
             self._hand_over(output.events)
         if not batch.caught_up:
             return output
-        self._listening.records["live"][output.records["slot"]] = True
+        slots = output.records["slot"]
+        self._listening.records["live"][slots[slots >= 0]] = True
         turn = self._clock()
         self._now += min(turn - self._last_turn, _LONGEST_STEP)
         self._last_turn = turn

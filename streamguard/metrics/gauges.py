@@ -70,6 +70,8 @@ def _take(
         tally["statuses"][row["status"]] += 1
         tally["outliers"] += row["score"] > 1
         tally["treated"] += row["treated"]
+        if row["slot"] < 0:  # evicted later in the same batch
+            continue
         series = standings[row["slot"]]
         series["last_news"] = now
         if series["standing"] == _WANTED or series["standing"] == _TURNED_AWAY:
