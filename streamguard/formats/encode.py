@@ -1,8 +1,14 @@
 """Tables as JSON Lines and CSV."""
 
+import functools
 import io
+from collections.abc import Callable
 
 import polars as pl
+
+_ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
+_DAY = 86_400
+_FEW = 1500  # times that are quicker to spell one by one
 
 # What a spreadsheet would run as a formula, unless it is a plain number.
 _FORMULA = r"^[=+\-@\t\r]"
@@ -33,7 +39,30 @@ def _with_iso_times(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _iso(times: pl.Series) -> pl.Series:
-    return times.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    """Spelling a time costs as much as four numbers, so what repeats is spelled once."""
+    return _spelled(times, _ISO) if len(times) < _FEW else _once_for_each_run(times.to_physical(), _in_parts)
+
+
+def _in_parts(times: pl.Series) -> pl.Series:
+    if len(times) < _FEW:
+        return _spelled(times, _ISO)
+    seconds = times // 10**9
+    dates = _once_for_each_run(seconds // _DAY, lambda days: days.cast(pl.Date).cast(pl.String))
+    fractions = _once_for_each_run(times % 10**9, lambda parts: _spelled(parts, "%.fZ"))
+    return dates + _clock_faces().gather(seconds % _DAY) + fractions
+
+
+def _once_for_each_run(values: pl.Series, spell: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    return spell(values.rle().struct.field("value")).gather(values.rle_id()).alias(values.name)
+
+
+@functools.cache
+def _clock_faces() -> pl.Series:
+    return _spelled(pl.int_range(_DAY, eager=True) * 10**9, "T%H:%M:%S")
+
+
+def _spelled(times: pl.Series, pattern: str) -> pl.Series:
+    return times.cast(pl.Datetime("ns")).dt.to_string(pattern)
 
 
 def _as_text(column: pl.Series) -> pl.Series:
