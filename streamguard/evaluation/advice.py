@@ -7,7 +7,7 @@ from streamguard.evaluation.downstream import FOLDS, Fit
 from streamguard.evaluation.history import History
 from streamguard.evaluation.season import DAY
 from streamguard.evaluation.summary import changed
-from streamguard.evaluation.variants import Variant
+from streamguard.evaluation.variants import WHOLE_SERIES, Variant
 
 LEAVE_ALONE = "leave the data alone"
 _MATTERS = 0.02  # the smallest relative change of the error that is worth a change to the data
@@ -34,10 +34,11 @@ def judge(history: History, variant: Variant, fit: Fit, raw: Fit) -> Figures:
 def recommend(variants: list[Figures]) -> Figures:
     """The first variant is the treatment in use. Another takes its place only if it is clearly better."""
     current = variants[0]
-    helpful = [variant for variant in variants if variant["effect"] == "helps"]
+    helpful = [variant for variant in variants if variant["effect"] == "helps" and _is_safe(variant, current)]
+    if not helpful and current["effect"] == "helps":
+        helpful = [current]
     if not helpful:
         return {"treat": False, "choice": LEAVE_ALONE, "options": None, "reason": _why_not(current, len(variants) > 1)}
-    helpful = [variant for variant in helpful if not variant["warnings"]] or helpful
     best = min(variant["error_change"] for variant in helpful)
     choice = next(variant for variant in helpful if variant["error_change"] <= best + _MATTERS)
     reason = (
@@ -50,6 +51,11 @@ def recommend(variants: list[Figures]) -> Figures:
             "if they are real and totals matter, keep them."
         )
     return {"treat": True, "choice": choice["name"], "options": choice["options"], "reason": reason}
+
+
+def _is_safe(variant: Figures, current: Figures) -> bool:
+    """Once the outliers have shown themselves to be real, cutting them off by size alone is no remedy."""
+    return not variant["warnings"] and not (current["warnings"] and variant["family"] == WHOLE_SERIES)
 
 
 def _why_not(current: Figures, others: bool) -> str:
@@ -65,7 +71,7 @@ def _why_not(current: Figures, others: bool) -> str:
         reason = f"With {name}, real signal is lost for no clear gain downstream."
     else:
         reason = f"With {name}, a downstream model does not do consistently better."
-    return reason + (" No other variant clearly helps." if others else "")
+    return reason + (" No other variant helps clearly and safely." if others else "")
 
 
 def _change(before: float, after: float, history: History) -> float:

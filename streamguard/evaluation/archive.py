@@ -25,7 +25,7 @@ def publish(draft: Path, report: Figures, keep: int) -> None:
     others = [path.parent for path in root.glob(f"*/{_ENTRY}") if _NAME.fullmatch(path.parent.name)]
     # The new one is kept even if the clock was set back.
     folders = sorted(others, key=lambda folder: (folder.name == name, folder.name), reverse=True)
-    entries = [entry for folder in folders[:keep] if (entry := _entry(folder))]
+    entries = list(filter(None, map(_entry, folders[:keep])))
     write_whole(root / "index.json", orjson.dumps(entries, option=orjson.OPT_INDENT_2))
     write_whole(root / "index.html", index_page(entries).encode())
     drafts = [path for path in root.glob(f"{DRAFT}*Z") if time.time() - path.stat().st_mtime > _ABANDONED]

@@ -50,7 +50,8 @@ def calendar(history: History) -> Columns:
 
 def indicators(history: History) -> Columns:
     """The calendar as a linear model needs it: waves for the cycle, and a column for each hour, weekday and month."""
-    parts, columns = calendar(history), {}
+    parts = calendar(history)
+    columns: Columns = {}
     room = len(history.rows) // _READINGS_PER_COLUMN
     place = parts.pop("place in cycle", None)
     for part, values in parts.items():

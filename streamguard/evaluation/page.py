@@ -4,7 +4,7 @@ import base64
 import functools
 import gzip
 import hashlib
-from importlib import metadata, resources
+from importlib import resources
 
 import jinja2
 import orjson
@@ -19,7 +19,7 @@ _MINUS = "\N{MINUS SIGN}"
 def report_page(report: Figures, plots: list[Figures]) -> str:
     """`report` is as read back from its JSON, so that the page can show nothing that the file lacks."""
     script = resources.files(__package__).joinpath("templates/report.js").read_text("utf-8")
-    library = metadata.distribution("plotly").locate_file("plotly/package_data/plotly.min.js").read_bytes()
+    library = resources.files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
     return (
         _templates()
         .get_template("report.html")

@@ -19,8 +19,9 @@ def fences(first: Limit, third: Limit, reach: float) -> tuple[Limit, Limit]:
     return first - reach * (third - first), third + reach * (third - first)
 
 
-def quartiles(values: np.ndarray) -> np.ndarray:
-    return np.nanquantile(values, [0.25, 0.75])
+def quartiles(values: np.ndarray) -> tuple[float, float]:
+    first, third = np.nanquantile(values, [0.25, 0.75])
+    return first, third
 
 
 def describe(values: np.ndarray) -> Figures | None:

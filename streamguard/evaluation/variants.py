@@ -12,6 +12,7 @@ from streamguard.evaluation.history import History, computable, rejudged
 from streamguard.evaluation.summary import OUTER, fences, quartiles
 from streamguard.settings.treating import TREATMENTS
 
+WHOLE_SERIES = "whole series"
 _LOOK_AHEAD = ("bfill", "linear")
 _SENSITIVITIES = (0.5, 0.75, 1.5, 2)  # times the one in use
 _TAILS = (1, 5, 10)  # per cent
@@ -93,10 +94,10 @@ def _whole_series(values: np.ndarray) -> Iterator[Variant]:
     }
     for verb, cut in (("cap", _capped), ("trim", _trimmed)):
         for tails, (whole, running) in limits.items():
-            yield Variant(f"{verb} at {tails}", "whole series", cut(values, *whole), past_only=cut(values, *running))
+            yield Variant(f"{verb} at {tails}", WHOLE_SERIES, cut(values, *whole), past_only=cut(values, *running))
     whole_fences, running_fences = fences(*quartiles(values), OUTER), fences(so_far(0.25), so_far(0.75), OUTER)
     capped, capped_so_far = _capped(values, *whole_fences), _capped(values, *running_fences)
-    yield Variant("cap at the outer fences", "whole series", capped, past_only=capped_so_far)
+    yield Variant("cap at the outer fences", WHOLE_SERIES, capped, past_only=capped_so_far)
 
 
 def _capped(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:

@@ -1,4 +1,4 @@
-// Draws each plot as it nears the screen. Names stay out of the plots, as plotly reads markup in text.
+// Draws the plots of a series when it is opened. Names stay out of the plots, as plotly reads markup in text.
 
 const style = getComputedStyle(document.documentElement);
 const colour = (name) => style.getPropertyValue(`--${name}`).trim();
@@ -206,10 +206,14 @@ const [library, stored] = await Promise.all([unpack("library"), unpack("plots")]
 document.head.append(Object.assign(document.createElement("script"), { textContent: library }));
 const allPlots = JSON.parse(stored).map((plots) => ({ ...plots, series: expand(plots.series) }));
 
-const waiting = new Set(document.querySelectorAll(".plot"));
-function reveal(element) {
-  if (waiting.delete(element)) show(element, allPlots[element.closest(".series").dataset.place]);
+for (const section of document.querySelectorAll(".series")) {
+  const waiting = [...section.querySelectorAll(".plot")];
+  async function fill() {
+    while (section.open && waiting.length) {
+      await show(waiting.shift(), allPlots[section.dataset.place]);
+      await new Promise((resume) => setTimeout(resume)); // lets the page scroll between plots
+    }
+  }
+  section.addEventListener("toggle", fill);
+  fill();
 }
-const watcher = new IntersectionObserver((entries) => entries.forEach((entry) => entry.isIntersecting && reveal(entry.target)), { rootMargin: "600px" });
-waiting.forEach((element) => watcher.observe(element));
-addEventListener("beforeprint", () => document.querySelectorAll("[open] .plot").forEach(reveal));
