@@ -66,6 +66,7 @@ tests:
       - {series: 'streamguard_rejected_total{instance="all",reason="bad_json"}', values: 0+5x10}
       - {series: 'streamguard_measurements_total{instance="all"}', values: 0+0x10}
     alert_rule_test:
+      - {alertname: StreamguardRejectingInput, eval_time: 0m}
       - alertname: StreamguardRejectingInput
         eval_time: 10m
         exp_alerts:
@@ -108,6 +109,7 @@ tests:
       - {series: 'streamguard_consumer_lag{instance="w",topic="brief",partition="0"}', values: 0+0x9 90000}
       - {series: 'streamguard_backlog_seconds{instance="w"}', values: 0+60x11}
     alert_rule_test:
+      - {alertname: StreamguardConsumerLag, eval_time: 4m}
       - alertname: StreamguardConsumerLag
         eval_time: 10m
         exp_alerts:
