@@ -10,12 +10,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import IO, cast
 
 from streamguard.errors import StreamguardError
 from streamguard.evaluation.folders import DRAFT, check_writable
-from streamguard.evaluation.recent import Recent, latest
+from streamguard.evaluation.recent import Recent
 from streamguard.records import Batch, Output
 from streamguard.settings import Settings
 from streamguard.vitals import Vitals
@@ -69,9 +71,7 @@ class PeriodicReports:
         now = datetime.now(UTC)
         draft = self._folder / f"{DRAFT}{now:%Y%m%dT%H%M%S}.{now.microsecond // 1000:03}Z"
         try:
-            job = pickle.dumps((*latest(parts, self._settings.report_history), self._settings, draft))
-            parts.clear()
-            figures = json.loads(self._run_worker(job))
+            figures = json.loads(self._run_worker(parts, draft))
         except Exception as error:  # whatever went wrong, the stream goes on
             shutil.rmtree(draft, ignore_errors=True)
             if not self._abandoned:
@@ -82,7 +82,7 @@ class PeriodicReports:
         self._vitals.reports.succeeded(time.monotonic() - began)
         _log.info("Wrote a report; see %s.", self._folder / "index.html")
 
-    def _run_worker(self, job: bytes) -> bytes:
+    def _run_worker(self, parts: list[Output], draft: Path) -> bytes:
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "streamguard.evaluation.worker"],
             stdin=subprocess.PIPE,
@@ -91,8 +91,12 @@ class PeriodicReports:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the same code as this process runs
             start_new_session=True,  # Ctrl-C is for the monitor, which decides what becomes of the report
         ) as self._process:
+            # Not through `communicate`, whose small pieces would each contend with the stream for the GIL.
+            with suppress(BrokenPipeError):
+                pickle.dump((parts, self._settings, draft), cast(IO[bytes], self._process.stdin))
+            parts.clear()
             try:
-                answer, complaint = self._process.communicate(job, _DEADLINE)
+                answer, complaint = self._process.communicate(timeout=_DEADLINE)
             except subprocess.TimeoutExpired:
                 self._process.kill()
                 raise StreamguardError(f"it took over {_DEADLINE // 60} minutes; lower --report-history") from None

@@ -9,6 +9,7 @@ from streamguard.records import Output
 from streamguard.vocabulary import NO_TIME
 
 _CHUNK = 256  # rows; a table of one row costs as much as dozens of rows, so small ones are merged
+_ROWS_PER_EVENT = 4  # an event record is the larger, so a flood of them must shorten the history
 
 
 class Recent:
@@ -38,7 +39,7 @@ class Recent:
     def _drop_oldest(self) -> None:
         while len(self._merged) > 1:
             oldest = self._merged[0]
-            if self._rows - len(oldest.rows) < self._limit and self._events <= self._limit:
+            if self._rows - len(oldest.rows) < self._limit and self._events * _ROWS_PER_EVENT <= self._limit:
                 return
             self._merged.popleft()
             self._rows -= len(oldest.rows)

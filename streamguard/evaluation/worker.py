@@ -8,19 +8,20 @@ import orjson
 
 from streamguard.errors import StreamguardError
 from streamguard.evaluation.folders import check_writable
+from streamguard.evaluation.recent import latest
 
 
 def main() -> None:
     # The pipe is private to the monitor that started this process, so nothing foreign is unpickled.
-    rows, events, settings, draft = pickle.load(sys.stdin.buffer)
+    parts, settings, draft = pickle.load(sys.stdin.buffer)
     if hasattr(os, "nice"):
         os.nice(10)
-    # Imported only now, so that the monitor is not kept waiting at the pipe, with a copy of its history.
+    # Imported only now, so that the monitor is not kept waiting at the pipe.
     from streamguard.evaluation import archive, report
     from streamguard.evaluation.history import Histories
 
     check_writable(draft)
-    figures, plots = report.build(Histories(rows, events, settings), "Recent history")
+    figures, plots = report.build(Histories(*latest(parts, settings.report_history), settings), "Recent history")
     report.save(figures, plots, draft)
     archive.publish(draft, figures, settings.report_keep)
     sys.stdout.buffer.write(orjson.dumps(figures["totals"], option=orjson.OPT_SERIALIZE_NUMPY))

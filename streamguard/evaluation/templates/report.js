@@ -20,7 +20,10 @@ function expand(excerpt) {
 
 /** The rows in view, in at most `count` stretches. */
 function stretches(x, [from, to], count) {
-  const first = Math.max(x.findLastIndex((at) => at < from), 0);
+  const first = Math.max(
+    x.findLastIndex((at) => at < from),
+    0,
+  );
   const beyond = x.findIndex((at) => at > to);
   const stop = beyond < 0 ? x.length : beyond + 1;
   const width = Math.ceil((stop - first) / count);
@@ -34,7 +37,11 @@ const lowest = (rows, y) => rows.reduce((best, row) => ((y[row] ?? Infinity) < (
 const highest = (rows, y) => rows.reduce((best, row) => ((y[row] ?? -Infinity) > (y[best] ?? -Infinity) ? row : best));
 const at = (rows, x, y) => ({ x: rows.map((row) => x[row]), y: rows.map((row) => y[row]) });
 const line = (name, tint, width = 1.2) => ({ name, mode: "lines", line: { color: colour(tint), width } });
-const dots = (name, tint, size, opacity = 1) => ({ name, mode: "markers", marker: { color: colour(tint), size, opacity } });
+const dots = (name, tint, size, opacity = 1) => ({
+  name,
+  mode: "markers",
+  marker: { color: colour(tint), size, opacity },
+});
 
 function outline(x, y, view) {
   const ends = (rows) => [...new Set([lowest(rows, y), highest(rows, y)])].sort((a, b) => a - b);
@@ -51,7 +58,11 @@ function band({ x, lower, upper }, view) {
   }
   const corners = runs
     .filter((run) => run.length)
-    .flatMap((run) => [...run.map(([at, low]) => [at, low]), ...run.reverse().map(([at, , high]) => [at, high]), [null, null]]);
+    .flatMap((run) => [
+      ...run.map(([at, low]) => [at, low]),
+      ...run.reverse().map(([at, , high]) => [at, high]),
+      [null, null],
+    ]);
   const [along, up] = [0, 1].map((side) => corners.map((corner) => corner[side]));
   return { x: along, y: up, ...line("band", "band", 0), fill: "toself", fillcolor: colour("band"), hoverinfo: "skip" };
 }
@@ -70,7 +81,12 @@ function judged(data, view) {
 function fitted([band, readings]) {
   const sorted = (y) => Float64Array.from(y.filter((value) => value !== null)).sort();
   const [edges, values] = [sorted(band.y), sorted(readings.y)];
-  const kept = [values[0], values.at(-1), edges[Math.floor(0.1 * edges.length)], edges[Math.floor(0.9 * edges.length)]].filter(Number.isFinite);
+  const kept = [
+    values[0],
+    values.at(-1),
+    edges[Math.floor(0.1 * edges.length)],
+    edges[Math.floor(0.9 * edges.length)],
+  ].filter(Number.isFinite);
   const [low, high] = [Math.min(...kept), Math.max(...kept)];
   return high > low ? [low - 0.05 * (high - low), high + 0.05 * (high - low)] : undefined;
 }
@@ -94,13 +110,27 @@ const timeAxis = (plots) => (plots.timed ? { type: "date" } : { type: "linear", 
 const PLOTS = {
   series(plots, view) {
     const traces = judged(plots.series, view);
-    const strips = [[null, "event", "before"], ["warning", "warning", "amber"], ["critical", "critical", "bad"]].map(([severity, name, tint]) => {
+    const strips = [
+      [null, "event", "before"],
+      ["warning", "warning", "amber"],
+      ["critical", "critical", "bad"],
+    ].map(([severity, name, tint]) => {
       const events = plots.events.filter((event) => event.severity === severity);
-      return strip(name, tint, 0, events.map((event) => event.span), events.map((event) => `${event.kind.replaceAll("_", " ")} (${name})`));
+      return strip(
+        name,
+        tint,
+        0,
+        events.map((event) => event.span),
+        events.map((event) => `${event.kind.replaceAll("_", " ")} (${name})`),
+      );
     });
     return {
       traces: [...traces, ...strips, strip("labelled", "label", 1, plots.incidents)],
-      layout: { xaxis: timeAxis(plots), yaxis: { domain: [0, 0.92], range: fitted(traces) }, yaxis2: { domain: [0.92, 1], range: [-0.7, 1.7], visible: false, fixedrange: true } },
+      layout: {
+        xaxis: timeAxis(plots),
+        yaxis: { domain: [0, 0.92], range: fitted(traces) },
+        yaxis2: { domain: [0.92, 1], range: [-0.7, 1.7], visible: false, fixedrange: true },
+      },
       zoomable: true,
     };
   },
@@ -109,7 +139,18 @@ const PLOTS = {
     const data = expand(plots.close_ups[number]);
     const traces = judged(data, view);
     const [x0, x1] = data.span;
-    const shade = { type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, fillcolor: colour("amber"), opacity: 0.16, line: { width: 6, color: colour("amber") }, layer: "between" };
+    const shade = {
+      type: "rect",
+      x0,
+      x1,
+      yref: "paper",
+      y0: 0,
+      y1: 1,
+      fillcolor: colour("amber"),
+      opacity: 0.16,
+      line: { width: 6, color: colour("amber") },
+      layer: "between",
+    };
     return {
       traces: [...traces, { ...at(data.changed, data.x, data.clean), ...dots("treated", "after", 5) }],
       layout: { xaxis: timeAxis(plots), yaxis: { range: fitted(traces) }, shapes: [shade], showlegend: false },
@@ -118,7 +159,11 @@ const PLOTS = {
 
   treated(plots, view) {
     const { series, means } = plots;
-    const mean = (when, tint) => ({ x: means.x, y: means[when], ...line(`mean of ${means.window}, ${when}`, tint, 1.8) });
+    const mean = (when, tint) => ({
+      x: means.x,
+      y: means[when],
+      ...line(`mean of ${means.window}, ${when}`, tint, 1.8),
+    });
     return {
       traces: [
         { ...outline(series.x, series.value, view), ...line("before", "before", 1), opacity: 0.7 },
@@ -133,8 +178,20 @@ const PLOTS = {
 
   histogram: ({ histogram }) => ({
     traces: [
-      { type: "bar", name: "before", x: histogram.x, y: histogram.before, marker: { color: colour("before") }, opacity: 0.7 },
-      { x: histogram.x, y: histogram.after, ...line("after", "after"), line: { color: colour("after"), width: 1.5, shape: "hvh" } },
+      {
+        type: "bar",
+        name: "before",
+        x: histogram.x,
+        y: histogram.before,
+        marker: { color: colour("before") },
+        opacity: 0.7,
+      },
+      {
+        x: histogram.x,
+        y: histogram.after,
+        ...line("after", "after"),
+        line: { color: colour("after"), width: 1.5, shape: "hvh" },
+      },
     ],
     layout: { bargap: 0.05 },
   }),
@@ -146,16 +203,28 @@ const PLOTS = {
 
   residualsOverTime: (plots) => ({ traces: residuals(plots, "x"), layout: { xaxis: timeAxis(plots) } }),
 
-  residualsByPrediction: (plots) => ({ traces: residuals(plots, "predicted"), layout: { xaxis: { title: { text: "prediction" } } } }),
+  residualsByPrediction: (plots) => ({
+    traces: residuals(plots, "predicted"),
+    layout: { xaxis: { title: { text: "prediction" } } },
+  }),
 };
 
 function residuals(plots, along) {
-  return BOTH.map((when) => ({ x: plots.residuals[when][along], y: plots.residuals[when].error, ...dots(when, when, 4, 0.65) }));
+  return BOTH.map((when) => ({
+    x: plots.residuals[when][along],
+    y: plots.residuals[when].error,
+    ...dots(when, when, 4, 0.65),
+  }));
 }
 
 /** Plotly reads a number on a date axis as local time, and text as it stands. */
 const asText = (time) => (time === null ? null : new Date(time).toISOString().slice(0, -1));
-const asNumber = (time) => (typeof time === "number" ? time : Date.parse(`${time.replace(" ", "T")}${time.includes(" ") && !time.includes(":") ? ":00" : ""}${time.length > 10 ? "Z" : ""}`));
+const asNumber = (time) =>
+  typeof time === "number"
+    ? time
+    : Date.parse(
+        `${time.replace(" ", "T")}${time.includes(" ") && !time.includes(":") ? ":00" : ""}${time.length > 10 ? "Z" : ""}`,
+      );
 
 async function draw(element, plots, range) {
   const view = range ? range.map(asNumber) : [-Infinity, Infinity];
@@ -176,7 +245,16 @@ async function draw(element, plots, range) {
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
       showlegend: true,
       ...layout,
-      xaxis: { ...axis, showgrid: false, ticks: "outside", tickcolor: colour("line"), tickangle: 0, fixedrange: !zoomable, range: range || ends || undefined, ...layout.xaxis },
+      xaxis: {
+        ...axis,
+        showgrid: false,
+        ticks: "outside",
+        tickcolor: colour("line"),
+        tickangle: 0,
+        fixedrange: !zoomable,
+        range: range || ends || undefined,
+        ...layout.xaxis,
+      },
       yaxis: { ...axis, ticklabelstandoff: 4, ...layout.yaxis },
     },
     { responsive: true, displayModeBar: false, showTips: false, doubleClick: false },
@@ -186,7 +264,16 @@ async function draw(element, plots, range) {
 
 async function show(element, plots) {
   if (await draw(element, plots)) {
-    element.on("plotly_relayout", (change) => "xaxis.range[0]" in change && draw(element, plots, [0, 1].map((end) => change[`xaxis.range[${end}]`])));
+    element.on(
+      "plotly_relayout",
+      (change) =>
+        "xaxis.range[0]" in change &&
+        draw(
+          element,
+          plots,
+          [0, 1].map((end) => change[`xaxis.range[${end}]`]),
+        ),
+    );
     element.on("plotly_doubleclick", () => draw(element, plots));
   }
   element.classList.add("drawn");
