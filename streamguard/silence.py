@@ -72,7 +72,8 @@ class Silence:
         records, readings = self._listening.records, self._series.banks["use"].records["readings"]
         heard = np.flatnonzero(readings != records["readings"])
         if not len(heard):
-            return []
+            # With all its series handed to other workers, this one has no input to miss.
+            return [] if self._excused else self._resume()
         before = records[heard]
         waited = np.where(before["readings"] > 0, self._now - before["heard"], 0)
         pause = np.maximum(before["pause"] * _PAUSE_MEMORY, waited)

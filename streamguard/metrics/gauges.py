@@ -9,7 +9,7 @@ from streamguard.vocabulary import DUPLICATE, LATE, STATUSES
 
 # Each series stands in one of these ways. A free slot, being all zeros, is left out.
 _LEFT_OUT, _WANTED, _TURNED_AWAY, _EXPORTED = range(4)
-_STANDING = np.dtype([("last_news", "f8"), ("place", "i4"), ("standing", "u1")], align=True)
+_STANDING = np.dtype([("last_news", "f8"), ("place", "i4"), ("standing", "u1"), ("retired", "?")], align=True)
 
 # An exported series has a place, which holds one of these. A free place is all zeros.
 LATEST = np.dtype(
@@ -102,11 +102,23 @@ class Gauges:
     def postpone_retirement(self, slot: int, now: float) -> None:
         self._standings.records["last_news"][slot] = now
 
+    def retire_if_unheard(self, slot: int) -> bool:
+        series = self._standings.records[slot]
+        series["retired"] |= not series["last_news"]
+        return not series["last_news"]
+
+    def returned(self) -> np.ndarray:
+        """The slots of retired series that have been heard again since the last call."""
+        records = self._standings.records
+        slots = np.flatnonzero(records["retired"] & (records["last_news"] > 0))
+        records["retired"][slots] = False
+        return slots
+
     def retire(self, now: float) -> np.ndarray:
         """Take the gauges of idle series away, and return the slots of those that have now been idle too long."""
         last_news = self._standings.records["last_news"]
         retired = np.flatnonzero((last_news > 0) & (last_news < now - self._settings.retire_after))
-        last_news[retired] = 0
+        last_news[retired], self._standings.records["retired"][retired] = 0, True
         self.release(retired)
         if self._tallies["turned_away"][0]:
             seen = self._latest["seen"]

@@ -43,6 +43,8 @@ class Incidents:
         self._caught_up = caught_up
 
     def forget(self, names: set[str]) -> None:
+        if not names:
+            return
         for name in names:
             self._open.pop(name, None)
         self._unshown -= names

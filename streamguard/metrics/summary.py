@@ -12,7 +12,7 @@ from streamguard.events import Event
 from streamguard.metrics.gauges import Gauges
 from streamguard.metrics.incidents import Incident, Incidents
 from streamguard.records import Batch, Output
-from streamguard.vocabulary import ALERTS, KINDS
+from streamguard.vocabulary import ALERTS, KINDS, NO_TIME
 
 _TIDY_SECONDS = 1.0
 
@@ -43,7 +43,7 @@ class Summary:
         self._alerts = Counter({severity: 0 for severity in ALERTS if severity})
         self._rejects: Counter[str] = Counter()
         self._counted: dict[str, dict[int, Event]] = {}  # the last record of each open event, by series and track
-        self._newcomers: set[str] = set()  # series that may have brought open events with their restored state
+        self._newcomers: set[str] = set()  # restored or back from retirement, perhaps with open events
         self._behind_since: float | None = time.time()
         self._next_tidy = 0.0
         for name, slot in engine.series.slots.items():
@@ -58,11 +58,12 @@ class Summary:
                 self._rejects[reject.reason] += 1
             for event in output.events:
                 self._count(event)
-            self._follow(output.events + self._restored_events(batch), batch.caught_up, now)
+            self._follow(output.events + self._restored_events(batch, now), batch.caught_up, now)
             if now >= self._next_tidy:
                 self._next_tidy = now + _TIDY_SECONDS
                 self._incidents.expire(now)
-                self._forget(self._gauges.retire(now))
+                self._incidents.forget(self._names(self._gauges.retire(now)))
+                self._newcomers |= self._names(self._gauges.returned())
 
     def view(self) -> View:
         with self._lock:
@@ -94,14 +95,19 @@ class Summary:
         if tracks:
             self._counted[event.series] = tracks
 
-    def _restored_events(self, batch: Batch) -> list[Event]:
+    def _restored_events(self, batch: Batch, now: float) -> list[Event]:
         if not (batch.caught_up and self._newcomers):
             return []
         newcomers, self._newcomers = self._newcomers, set()
-        events = self._engine.open_events(list(newcomers))
+        events = self._engine.open_events(newcomers)
         for event in events:
             self._counted.setdefault(event.series, {}).setdefault(event.track, event)
-        return events
+        return [event for event in events if not self._long_silent(event, now)]
+
+    def _long_silent(self, event: Event, now: float) -> bool:
+        """A restart does not bring back the alerts of a series that had been retired."""
+        old = NO_TIME < event.end_time < (now - self._engine.settings.retire_after) * 1e9
+        return old and self._gauges.retire_if_unheard(self._engine.series.slots[event.series])
 
     def _follow(self, events: list[Event], caught_up: bool, now: float) -> None:
         self._behind_since = None if caught_up else self._behind_since or now
@@ -117,12 +123,10 @@ class Summary:
     def _remove(self, slots: np.ndarray) -> None:
         with self._lock:
             self._gauges.release(slots)
-            for name in self._forget(slots):
-                self._newcomers.discard(name)
+            self._incidents.forget(names := self._names(slots))
+            self._newcomers -= names
+            for name in names:
                 self._counted.pop(name, None)
 
-    def _forget(self, slots: np.ndarray) -> set[str]:
-        names = {self._engine.series.names[slot] for slot in slots.tolist()}
-        if names:
-            self._incidents.forget(names)
-        return names
+    def _names(self, slots: np.ndarray) -> set[str]:
+        return {self._engine.series.names[slot] for slot in slots.tolist()}
