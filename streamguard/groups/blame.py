@@ -74,7 +74,9 @@ def _measure(group: np.void, members: np.ndarray, plans: np.ndarray, seats: np.n
         seat["residual"] = seat["pull"] * variance if seat["trusted"] else seat["pull"]
         seat["spread"] = np.sqrt(variance * (1 + max(model["excess"], 0.0)))
         seat["related"] = model["varies"] and seat["spread"] ** 2 < model["variance"] / 2
-        if not seat["related"]:  # weak coefficients are mostly chance, and would let one member's move pass for another's
+        if not seat[
+            "related"
+        ]:  # weak coefficients are mostly chance, and would let one member's move pass for another's
             seat["z"] = seat["deviation"] / np.sqrt(model["variance"]) if model["varies"] else 0.0
             seat["leverage"], seat["limit"] = 0.0, LIMIT
             continue

@@ -46,8 +46,8 @@ class LookAhead:
     def flush(self, slots: np.ndarray) -> Judged:
         queues = self._queues.records
         out = np.empty(queues["cursor"]["count"][slots].sum(), ROW)
-        if len(out):
-            _flush(slots, queues["cursor"], queues["rows"], out)
+        if len(slots):
+            _flush(slots.astype(np.int64), queues["cursor"], queues["rows"], out)
         return out, np.empty(0, EVENT)
 
 

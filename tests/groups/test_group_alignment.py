@@ -1,0 +1,148 @@
+"""Frames, the bounded wait, membership, and independence from batches and restarts."""
+
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from rigs import engine_for, readings, rig, run
+
+from streamguard import groups
+from streamguard.errors import SettingsError
+from streamguard.settings.loading import load_settings
+
+FAULT = [("s2", 1000), ("s2", 1001), ("s2", 1002)]
+RANDOM = np.random.default_rng(3).random((1500, 6))
+STEP = np.arange(1500)[:, None]
+
+
+@pytest.fixture
+def values():
+    values = rig()
+    values[1000:1003, 2] += 5
+    return values
+
+
+def in_bursts(table, steps):
+    return table.sort(pl.col("origin") // steps, "series", maintain_order=True)
+
+
+ARRIVALS = {
+    "wide": readings,
+    "jittered": lambda values: readings(values, delays=20 * RANDOM),
+    "polled in turn": lambda values: readings(values, delays=10.0 * np.arange(6)),
+    "in bursts": lambda values: in_bursts(readings(values), 20),
+    "with losses": lambda values: readings(values, 5 * RANDOM, (RANDOM[::-1] > 0.2) | (abs(STEP - 1001) < 3)),
+    "at three rates": lambda values: readings(values, sent=STEP % [1, 1, 1, 1, 2, 50] == 0),
+    "one joins late": lambda values: readings(values, sent=STEP >= [0, 0, 600, 0, 0, 0]),
+    "one falls silent": lambda values: readings(values, sent=STEP < [700, *[1500] * 5]),
+    "sent twice": lambda values: pl.concat([readings(values)] * 2).sort("origin", "series"),
+    "a wild time": lambda values: readings(values).with_columns(
+        pl.col("timestamp") + pl.duration(days=9999 * (pl.int_range(pl.len()) == 5403))
+    ),
+    "the clock goes back": lambda values: readings(values).with_columns(
+        pl.col("timestamp") - pl.duration(days=2 * (pl.col("origin") >= 800))
+    ),
+    "ten to a timestamp": lambda values: readings(values).with_columns(pl.col("timestamp").dt.truncate("10m")),
+    "no times": lambda values: readings(values, sent=(STEP != 700) | (np.arange(6) > 0)).with_columns(
+        pl.when(False).then("timestamp")
+    ),
+}
+
+
+@pytest.mark.parametrize("arrival", ARRIVALS)
+def test_the_fault_is_found_however_the_readings_arrive(values, arrival):
+    table = ARRIVALS[arrival](values)
+    result = run(table)
+    assert result.joint == FAULT
+    by_series = result.rows.sort("series", maintain_order=True).select(table.columns)
+    assert_frame_equal(by_series, table.sort("series", maintain_order=True))
+
+
+@pytest.mark.parametrize("arrival", ["in bursts", "with losses", "at three rates", "one falls silent", "no times"])
+def test_batches_and_restarts_change_nothing(values, arrival):
+    values[1200] += 200
+    table = ARRIVALS[arrival](values)
+    random, whole, engine, outputs = np.random.default_rng(0), engine_for(treat="regress"), None, []
+    cuts = {0, 1, 3, 8, len(table), *random.integers(len(table), size=20)}
+    cuts |= {at + shift for at in table["origin"].eq(1001).arg_true() for shift in (0, 1)}
+    for start, stop in pairwise(sorted(cuts)):
+        last, engine = engine, engine_for(treat="regress")
+        for name in random.permutation(list(last.series.slots)) if last else []:
+            engine.restore(last.export([str(name)]))
+        outputs.append(engine.process(table[start:stop]))
+    outputs.append(engine.finish())
+    wanted = [whole.process(table), whole.finish()]
+    assert_frame_equal(*(pl.concat(output.rows for output in side) for side in (outputs, wanted)), check_exact=True)
+    found, expected = ([event.as_dict() for output in side for event in output.events] for side in (outputs, wanted))
+    assert sorted(found, key=str) == sorted(expected, key=str)
+
+
+def test_a_whole_message_is_answered_at_once_and_in_order(values):
+    table, engine = readings(values), engine_for()
+    engine.process(table[:600])
+    assert engine.process(table[600:606]).rows["series"].to_list() == table["series"][:6].to_list()
+
+
+def test_a_silent_member_is_waited_for_once(values):
+    table, engine = readings(values, sent=STEP < [100, *[1500] * 5]), engine_for(max_wait=4)
+    engine.process(table.filter(pl.col("origin") < 100))
+    assert [len(engine.process(table.filter(origin=at)).rows) for at in range(100, 107)] == [0, 0, 0, 0, 25, 5, 5]
+
+
+def test_the_wait_is_bounded_by_the_groups_own_time(values):
+    table, engine = readings(values), engine_for()
+    assert len(engine.process(table[:603]).rows) == 600
+    assert engine.process(table.filter(origin=200)[:1]).rows["origin"].to_list() == [100] * 3
+
+
+def test_input_sorted_by_series_is_judged_alone_with_a_warning(values, caplog):
+    table = readings(values).sort("series", maintain_order=True)
+    result = run(table)
+    assert (len(result.rows), result.joint) == (len(table), [])
+    assert caplog.text.count("in order of time") == 1
+
+
+def test_a_group_relearns_without_a_member_that_has_gone(values):
+    table, engine = readings(values, sent=STEP < [500, *[1500] * 5]), engine_for()
+    engine.process(table[:3000])
+    engine.forget(["s0"])
+    assert engine.process(table[3000:]).rows.filter(kind="joint").select("series", "origin").rows() == FAULT
+
+
+def test_eviction_loses_no_waiting_row():
+    names = [f'{name}{{device="{device}"}}' for device in range(30) for name in "ab"]
+    table = readings(rig(40, 60), names=names).sort("series", maintain_order=True)
+    engine = engine_for(group=None, group_by="device", max_series=9)
+    rows = [engine.process(part).rows for part in table.iter_slices(25)]
+    assert engine.series.evicted
+    assert_frame_equal(pl.concat([*rows, engine.finish().rows]).select(table.columns), table, check_row_order=False)
+
+
+def test_each_value_of_a_tag_makes_a_group(values):
+    names = [f's{i}{{device="{device}"}}' for device in "ab" for i in range(6)]
+    result = run(readings(np.column_stack([rig(seed=1), values]), names=names), group=None, group_by="device")
+    assert result.joint == [('s2{device="b"}', at) for _, at in FAULT]
+
+
+@pytest.mark.parametrize(
+    ("settings", "wanted"),
+    [
+        ({"group": ["a*", "*"]}, {"a*": [0, 1], "*": [2, 3]}),
+        ({"group_by": "d"}, {'{d="1"}': [0, 2], '{d="2"}': [1]}),
+        ({"group": "a*", "group_by": "d"}, {'a*{d="1"}': [0], 'a*{d="2"}': [1]}),
+        ({"group": "*", "series": [{"match": "b*", "counter": True}]}, {"*": [0, 1, 3]}),
+    ],
+)
+def test_membership(settings, wanted):
+    names = ['a{d="1"}', 'a{d="2"}', 'b{d="1",e="x"}', "c"]
+    assert groups.members(load_settings(settings), names) == {k: [names[i] for i in v] for k, v in wanted.items()}
+
+
+def test_the_largest_group_works_and_a_larger_one_is_refused():
+    values = rig(900, 64)
+    values[800, 63] += 4
+    assert run(readings(values)).joint == [("s63", 800)]
+    with pytest.raises(SettingsError, match="more than 64 series"):
+        run(readings(rig(2, 65)))

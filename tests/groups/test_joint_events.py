@@ -1,0 +1,136 @@
+import numpy as np
+import polars as pl
+import pytest
+from rigs import NOISE, readings, rig, run
+from scipy.signal import lfilter
+
+
+def test_an_event_names_the_member_and_what_the_others_imply():
+    truth = rig()
+    values = truth.copy()
+    values[1000:1010, 2] += 4
+    result = run(readings(values), treat="regress")
+    assert result.joint == [("s2", at) for at in range(1000, 1010)]
+    assert result.alerts == [("s2", 1000, "warning")]
+    [event] = result.events
+    assert (event.series, event.kind, event.start_position, event.points, event.closed) == (
+        "s2",
+        "joint",
+        1000,
+        10,
+        True,
+    )
+    assert 3.5 < event.magnitude < 5.5
+    flagged = result.rows.filter(kind="joint")
+    assert abs(flagged["clean"] - truth[1000:1010, 2]).max() < 4 * NOISE
+    assert flagged.select(((pl.col("clean") == pl.col("expected")) & (pl.col("value") > pl.col("upper"))).all()).item()
+
+
+def test_an_event_that_is_open_at_the_end_is_written_as_it_stands():
+    values = rig()
+    values[-10:, 2] += 4
+    assert [(event.points, event.closed) for event in run(readings(values)).events] == [(10, False)]
+
+
+def test_two_members_at_fault_make_two_events_and_one_alert():
+    values = rig(size=8)
+    values[1000:1005, [1, 6]] += [5, -6]
+    result = run(readings(values))
+    assert sorted(event.series for event in result.events) == ["s1", "s6"]
+    assert len(result.alerts) == 1
+
+
+def test_a_shift_too_small_for_one_frame_is_found_and_dated():
+    values = rig()
+    values[1000:1080, 4] += 0.9
+    result = run(readings(values))
+    [event] = result.events
+    assert (event.series, event.severity) == ("s4", "warning")
+    assert abs(event.start_position - 1000) < 12
+    assert abs(event.end_position - 1080) < 12
+    assert not event.lower <= event.value <= event.upper
+
+
+@pytest.mark.parametrize("length", [1, 8, 500])
+def test_a_fault_in_every_member_raises_one_alert(length):
+    values = rig()
+    values[1000 : 1000 + length] += 200
+    result = run(readings(values))
+    assert [alert for _, _, alert in result.alerts] in (["warning"], ["critical"], ["warning", "critical"])
+    assert {event.series for event in result.events if event.severity} == {name for name, _, _ in result.alerts}
+    assert len({event.series for event in result.events}) == 6
+
+
+def test_a_spike_keeps_its_own_kind_blames_no_other_and_is_regressed():
+    values = rig()
+    truth, values[1000, 3] = values[1000, 3], 1e200
+    result = run(readings(values), treat="regress")
+    assert result.joint == []
+    assert result.rows.filter(series="s3")["clean"][1000] == pytest.approx(truth, abs=4 * NOISE)
+
+
+@pytest.mark.parametrize("step", [4, 200])
+def test_a_lasting_offset_is_adopted_and_the_member_is_watched_again(step):
+    values = rig(3000)
+    values[1000:, 1] += step
+    values[2000:2003, 1] -= 4
+    result = run(readings(values), treat="impute")
+    assert {(name, at) for name, at, _ in result.alerts if at > 1030} == {("s1", 2000)}
+    assert result.rows.filter("treated", pl.col("origin") > 1300)["origin"].to_list() == [2000, 2001, 2002]
+
+
+def test_constant_and_duplicate_members_do_no_harm():
+    values = rig()
+    values = np.column_stack([values, np.full(1500, 7.0), values[:, 0], 1.8 * values[:, 1] + 32])
+    values[1000, 4] += 4
+    values[1200, 7] += 1
+    result = run(readings(values))
+    assert result.joint == [("s4", 1000), ("s7", 1200)]
+    assert result.rows["score"].is_finite().all()
+
+
+def test_in_a_pair_the_member_that_jumped_is_blamed():
+    random = np.random.default_rng(0)
+    values = lfilter([1], [1, -0.95], random.normal(size=2000))[:, None] + 0.1 * random.normal(size=(2000, 2))
+    values[1000:1004, 0] += 3
+    values[1500:1504, 1] += 3
+    assert [event.series for event in run(readings(values)).events] == ["s0", "s1"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "rows", "alerts"),
+    [
+        ({"direction": "down"}, 0, 0),
+        ({"min_deviation": 8}, 0, 0),
+        ({"sensitivity": 0.2}, 0, 0),
+        ({"alerts": False}, 3, 0),
+    ],
+)
+def test_a_members_settings_hold_in_its_group(rule, rows, alerts):
+    values = rig()
+    values[1000:1003, 2] += 4
+    result = run(readings(values), series=[{"match": "s2", **rule}])
+    assert (len(result.joint), len(result.alerts)) == (rows, alerts)
+
+
+STEPS = 20_000
+HEALTHY = {
+    "related": lambda noise: rig(STEPS, 8),
+    "unrelated": lambda noise: noise,
+    "unrelated, slow": lambda noise: lfilter([1], [1, -0.98], noise, axis=0),
+    "unrelated walks": lambda noise: noise.cumsum(axis=0),
+    "one shared walk": lambda noise: noise[:, :1].cumsum(axis=0) + np.roll(noise, 100, axis=0),
+    "related, with slow residuals": lambda noise: rig(STEPS, 8) + lfilter([0.3], [1, -0.95], noise, axis=0),
+    "unrelated cycles": lambda noise: noise + 10 * np.sin(np.arange(STEPS)[:, None] / np.arange(20, 260, 30)),
+}
+
+
+@pytest.mark.parametrize("shape", HEALTHY)
+def test_a_healthy_group_raises_at_most_one_alert_in_10_000_steps(shape):
+    values = HEALTHY[shape](np.random.default_rng(5).normal(size=(STEPS, 8)))
+    assert len(run(readings(values)).alerts) <= STEPS / 10_000
+
+
+def test_heavy_tails_do_not_keep_a_group_alerting():
+    values = rig(STEPS, 8) + NOISE * np.random.default_rng(5).standard_t(4, (STEPS, 8))
+    assert run(readings(values)).rows.filter(kind="joint")["alert"].count() <= STEPS / 10_000
