@@ -64,6 +64,7 @@ def _set_aside(seats: np.ndarray, matrix: np.ndarray, pivot: int) -> None:
 
 @step
 def _measure(group: np.void, members: np.ndarray, plans: np.ndarray, seats: np.ndarray, matrix: np.ndarray) -> float:
+    """A low sensitivity does not raise the limit here, or that member's faults would be blamed on the rest."""
     distance = 0.0
     for seat in seats:
         distance += seat["deviation"] * seat["pull"] if seat["trusted"] else 0.0
@@ -84,7 +85,7 @@ def _measure(group: np.void, members: np.ndarray, plans: np.ndarray, seats: np.n
         # The further the others are from their usual values, the less sure is what they imply.
         others = distance - seat["residual"] * seat["pull"] if seat["trusted"] else distance
         seat["leverage"] = max(others - len(seats), 0.0) * wander(member["drift"]) / group["weight"]
-        seat["limit"] = LIMIT * np.sqrt(1 + seat["leverage"]) / plans[seat["slot"]]["sensitivity"]
+        seat["limit"] = LIMIT * np.sqrt(1 + seat["leverage"]) / max(plans[seat["slot"]]["sensitivity"], 1.0)
     return distance
 
 

@@ -9,13 +9,13 @@ from streamguard.groups.sweep import sweep
 MEMORY = 1000  # frames
 _RIDGE = 1e-6  # of each variance: keeps duplicate members invertible
 _PRIOR_WEIGHT = 8.0  # frames that a first guess is worth
-_RARE = 0.02  # a member present less often than this is not waited for in learning
+_RARE = 0.05  # a member present in a smaller share of frames does not slow the learning of the rest
 _MAD_TO_SD = 1.4826
 
 
 @step
 def is_warm(group: np.void) -> bool:
-    return group["weight"] >= 40 + 4 * group["size"]
+    return group["learned"] >= 40 + 4 * group["size"]
 
 
 @step
@@ -30,8 +30,8 @@ def start(group: np.void, model: np.void, seat: int, value: float) -> None:
     for i in range(FIRST_READINGS):
         first[i] = abs(first[i] - model["mean"])
     model["covariance"][seat] = (_MAD_TO_SD * _median(first)) ** 2
-    model["presence"] = 1.0
-    group["weight"], group["refresh_in"] = _PRIOR_WEIGHT, 0  # the others have to learn how it bears on them
+    # The others have to learn how it bears on them.
+    group["learned"], group["weight"], group["refresh_in"] = 0, _PRIOR_WEIGHT, 0
 
 
 @step
@@ -63,7 +63,8 @@ def learn(group: np.void, members: np.ndarray, seats: np.ndarray, matrix: np.nda
 
     `distance` is the squared Mahalanobis distance of the trusted readings, and `matrix` is swept on the rest.
     """
-    size, weight = len(seats), _worth(members, seats)
+    group["learned"] += 1
+    size, weight = len(seats), _worth(group, members, seats)
     shrink = np.sqrt(min(1.0, (size + 4 * np.sqrt(2 * size) + 4) / max(distance, 1.0)))  # keeps a far frame's direction
     group["weight"] = min(group["weight"] + weight, 2 * MEMORY)
     group["refresh_in"] -= 1
@@ -91,14 +92,14 @@ def _stands(seat: np.void, member: np.void) -> bool:
 
 
 @step
-def _worth(members: np.ndarray, seats: np.ndarray) -> float:
+def _worth(group: np.void, members: np.ndarray, seats: np.ndarray) -> float:
     """A frame without a slow member counts for less, or guesses of that member would drown its few readings."""
     worth = 1.0
     for seat in seats:
         model = members[seat["slot"]]["model"]
-        model["presence"] += (seat["usable"] - model["presence"]) / 128
+        model["presence"] += (seat["usable"] - model["presence"]) / min(group["learned"], 128)
         if not seat["usable"] and model["varies"] and model["presence"] > _RARE:
-            worth = min(worth, model["presence"])
+            worth = min(worth, model["presence"] ** 2)
     return worth
 
 

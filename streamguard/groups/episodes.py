@@ -19,15 +19,20 @@ _HELD_SCORE = 1.01  # of a reading within the band, in an event that goes on
 
 
 @step
-def score_of(seat: np.void) -> float:
+def score_of(seat: np.void, plan: np.void) -> float:
     """A member that the others say little about is judged reading by reading alone, not here."""
-    return abs(seat["z"]) / seat["limit"] if seat["related"] else 0.0
+    return abs(seat["residual"]) / _half_band(seat, plan) if seat["related"] else 0.0
+
+
+@step
+def _half_band(seat: np.void, plan: np.void) -> float:
+    return seat["limit"] * seat["spread"] / min(plan["sensitivity"], 1.0)
 
 
 @step
 def begin(group: np.void, seat: np.void, work: Work, sustained: bool) -> None:
     member, row = work.members[seat["slot"]], work.rows[seat["row"]]
-    episode, drift = member["episode"], member["drift"]
+    episode, drift, plan = member["episode"], member["drift"], work.plans[seat["slot"]]
     event = episode["event"]
     episode["open"], episode["flagged"], episode["recovery"] = True, 0, 0.0
     episode["shift"] = drift["level"] if sustained else seat["z"]
@@ -36,9 +41,9 @@ def begin(group: np.void, seat: np.void, work: Work, sustained: bool) -> None:
     event["start_time"] = drift["rise_time"] if sustained else row["time"]
     event["start_position"] = drift["rise_position"] if sustained else row["position"]
     event["score"], event["rate"] = 0.0, np.nan
-    _flag(group, seat, work, seat["drift_score"] if sustained else score_of(seat))
+    _flag(group, seat, work, seat["drift_score"] * plan["sensitivity"] if sustained else score_of(seat, plan))
     if sustained:  # tell of the short mean, since this one reading may lie within its band
-        half = half_band(drift, seat["leverage"]) * seat["spread"] / work.plans[seat["slot"]]["sensitivity"]
+        half = half_band(drift, seat["leverage"]) * seat["spread"] / plan["sensitivity"]
         event["magnitude"] = drift["level"] * seat["spread"]
         event["value"] = event["expected"] + event["magnitude"]
         event["lower"], event["upper"] = event["expected"] - half, event["expected"] + half
@@ -51,7 +56,7 @@ def begin(group: np.void, seat: np.void, work: Work, sustained: bool) -> None:
 def go_on(group: np.void, seat: np.void, work: Work) -> None:
     """Flag the next reading of an open event, or close it."""
     episode = work.members[seat["slot"]]["episode"]
-    shift, score = episode["shift"], score_of(seat)
+    shift, score = episode["shift"], score_of(seat, work.plans[seat["slot"]])
     episode["recovery"] = 0.0 if score > 1 else max(0.0, episode["recovery"] + shift * (shift / 2 - seat["z"]))
     if episode["recovery"] > _RECOVERED:
         close(group, seat["slot"], work)
@@ -81,7 +86,7 @@ def close(group: np.void, slot: int, work: Work) -> None:
 @step
 def _flag(group: np.void, seat: np.void, work: Work, score: float) -> None:
     row, episode = work.rows[seat["row"]], work.members[seat["slot"]]["episode"]
-    event, half = episode["event"], seat["limit"] * seat["spread"]
+    event, half = episode["event"], _half_band(seat, work.plans[seat["slot"]])
     row["expected"] = row["clean"] = implied(work.members[seat["slot"]]["model"], seat)
     row["lower"], row["upper"] = row["expected"] - half, row["expected"] + half
     row["score"], row["kind"] = score, JOINT

@@ -31,7 +31,8 @@ GROUP = np.dtype(
         ("last_seat", "i8"),  # of the latest arrival
         ("awaited", "i8"),  # the seat that the oldest frame waits for, or 0
         ("deadline", "f8"),
-        ("weight", "f8"),  # of the frames learned
+        ("learned", "i8"),  # frames, since the newest member started
+        ("weight", "f8"),  # of those frames
         ("refresh_in", "i8"),  # frames until the precision is worked out again
         ("habit", "f8"),  # a fading count of brief disagreements
         ("incident_until", "i8"),

@@ -87,7 +87,7 @@ def _imply(seats: np.ndarray, work: Work) -> None:
 
 @step
 def _flag(group: np.void, seats: np.ndarray, work: Work) -> None:
-    began, drifter = False, -1
+    began, drifter = False, 0
     for i in range(len(seats)):
         seat, member = seats[i], work.members[seats[i]["slot"]]
         if not (seat["usable"] and member["model"]["varies"]):
@@ -97,18 +97,24 @@ def _flag(group: np.void, seats: np.ndarray, work: Work) -> None:
             close(group, seat["slot"], work)
         elif member["episode"]["open"]:
             go_on(group, seat, work)
-        elif not seat["trusted"] and score_of(seat) > 1 and _matters(plan, seat["residual"]):
+        elif not seat["trusted"] and score_of(seat, plan) > 1 and _matters(plan, seat["residual"]):
             begin(group, seat, work, False)
             began = True
         else:
-            seat["drift_score"] = follow(member["drift"], seat, row) * plan["sensitivity"]
-            if seat["drift_score"] > (1 if drifter < 0 else seats[drifter]["drift_score"]):
-                drifter = i if _matters(plan, member["drift"]["level"] * seat["spread"]) else drifter
-    if drifter >= 0 and not began:
-        begin(group, seats[drifter], work, True)
-        for seat in seats:  # one member's shift shows in the residuals of all that lean on it
-            if seat["related"]:
-                calm(work.members[seat["slot"]]["drift"])
+            seat["drift_score"] = follow(member["drift"], seat, row)
+            drifter = i if seat["drift_score"] > seats[drifter]["drift_score"] else drifter
+    if not began:
+        _flag_drift(group, seats[drifter], seats, work)
+
+
+@step
+def _flag_drift(group: np.void, seat: np.void, seats: np.ndarray, work: Work) -> None:
+    plan, level = work.plans[seat["slot"]], work.members[seat["slot"]]["drift"]["level"]
+    if seat["drift_score"] * plan["sensitivity"] > 1 and _matters(plan, level * seat["spread"]):
+        begin(group, seat, work, True)
+        for other in seats:  # one member's shift shows in the residuals of all that lean on it
+            if other["related"]:
+                calm(work.members[other["slot"]]["drift"])
 
 
 @step

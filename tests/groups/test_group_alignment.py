@@ -10,11 +10,12 @@ from rigs import engine_for, readings, rig, run
 
 from streamguard import groups
 from streamguard.errors import SettingsError
+from streamguard.records import TIME
 from streamguard.settings.loading import load_settings
 
 FAULT = [("s2", 1000), ("s2", 1001), ("s2", 1002)]
 RANDOM = np.random.default_rng(3).random((1500, 6))
-STEP = np.arange(1500)[:, None]
+steps = np.arange(1500)[:, None]
 
 
 @pytest.fixture
@@ -33,10 +34,10 @@ ARRIVALS = {
     "jittered": lambda values: readings(values, delays=20 * RANDOM),
     "polled in turn": lambda values: readings(values, delays=10.0 * np.arange(6)),
     "in bursts": lambda values: in_bursts(readings(values), 20),
-    "with losses": lambda values: readings(values, 5 * RANDOM, (RANDOM[::-1] > 0.2) | (abs(STEP - 1001) < 3)),
-    "at three rates": lambda values: readings(values, sent=STEP % [1, 1, 1, 1, 2, 50] == 0),
-    "one joins late": lambda values: readings(values, sent=STEP >= [0, 0, 600, 0, 0, 0]),
-    "one falls silent": lambda values: readings(values, sent=STEP < [700, *[1500] * 5]),
+    "with losses": lambda values: readings(values, 5 * RANDOM, (RANDOM[::-1] > 0.2) | (abs(steps - 1001) < 3)),
+    "at three rates": lambda values: readings(values, sent=steps % [1, 1, 1, 1, 2, 50] == 0),
+    "one joins late": lambda values: readings(values, sent=steps >= [0, 0, 600, 0, 0, 0]),
+    "one falls silent": lambda values: readings(values, sent=steps < [700, *[1500] * 5]),
     "sent twice": lambda values: pl.concat([readings(values)] * 2).sort("origin", "series"),
     "a wild time": lambda values: readings(values).with_columns(
         pl.col("timestamp") + pl.duration(days=9999 * (pl.int_range(pl.len()) == 5403))
@@ -45,7 +46,7 @@ ARRIVALS = {
         pl.col("timestamp") - pl.duration(days=2 * (pl.col("origin") >= 800))
     ),
     "ten to a timestamp": lambda values: readings(values).with_columns(pl.col("timestamp").dt.truncate("10m")),
-    "no times": lambda values: readings(values, sent=(STEP != 700) | (np.arange(6) > 0)).with_columns(
+    "no times": lambda values: readings(values, sent=(steps != 700) | (np.arange(6) > 0)).with_columns(
         pl.when(False).then("timestamp")
     ),
 }
@@ -53,7 +54,7 @@ ARRIVALS = {
 
 @pytest.mark.parametrize("arrival", ARRIVALS)
 def test_the_fault_is_found_however_the_readings_arrive(values, arrival):
-    table = ARRIVALS[arrival](values)
+    table = ARRIVALS[arrival](values).cast({"timestamp": TIME})
     result = run(table)
     assert result.joint == FAULT
     by_series = result.rows.sort("series", maintain_order=True).select(table.columns)
@@ -63,7 +64,7 @@ def test_the_fault_is_found_however_the_readings_arrive(values, arrival):
 @pytest.mark.parametrize("arrival", ["in bursts", "with losses", "at three rates", "one falls silent", "no times"])
 def test_batches_and_restarts_change_nothing(values, arrival):
     values[1200] += 200
-    table = ARRIVALS[arrival](values)
+    table = ARRIVALS[arrival](values).cast({"timestamp": TIME})
     random, whole, engine, outputs = np.random.default_rng(0), engine_for(treat="regress"), None, []
     cuts = {0, 1, 3, 8, len(table), *random.integers(len(table), size=20)}
     cuts |= {at + shift for at in table["origin"].eq(1001).arg_true() for shift in (0, 1)}
@@ -86,7 +87,7 @@ def test_a_whole_message_is_answered_at_once_and_in_order(values):
 
 
 def test_a_silent_member_is_waited_for_once(values):
-    table, engine = readings(values, sent=STEP < [100, *[1500] * 5]), engine_for(max_wait=4)
+    table, engine = readings(values, sent=steps < [100, *[1500] * 5]), engine_for(max_wait=4)
     engine.process(table.filter(pl.col("origin") < 100))
     assert [len(engine.process(table.filter(origin=at)).rows) for at in range(100, 107)] == [0, 0, 0, 0, 25, 5, 5]
 
@@ -105,7 +106,7 @@ def test_input_sorted_by_series_is_judged_alone_with_a_warning(values, caplog):
 
 
 def test_a_group_relearns_without_a_member_that_has_gone(values):
-    table, engine = readings(values, sent=STEP < [500, *[1500] * 5]), engine_for()
+    table, engine = readings(values, sent=steps < [500, *[1500] * 5]), engine_for()
     engine.process(table[:3000])
     engine.forget(["s0"])
     assert engine.process(table[3000:]).rows.filter(kind="joint").select("series", "origin").rows() == FAULT

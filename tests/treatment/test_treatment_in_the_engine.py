@@ -57,7 +57,7 @@ def test_batches_and_restarts_change_no_row(settings):
     assert_frame_equal(pl.concat([*parts, engine.finish().rows]), whole, check_exact=True)
     assert whole.filter(series="b")["timestamp"].is_sorted()
     assert whole["treated"].sum() > 20
-    assert whole.filter(~pl.col("treated")).select(pl.col("clean").eq_missing("value").all()).item()
+    assert whole.filter(~pl.col("treated")).select(pl.col("clean").eq_missing(pl.col("value")).all()).item()
 
 
 def test_replacements_stop_after_a_level_shift():
