@@ -1,18 +1,21 @@
-"""Readings from files."""
+"""Readings from files, as one history."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from streamguard.formats.stream import StreamDecoder
+from streamguard.formats.bookmarks import Mark, stored, unread
+from streamguard.formats.decoder import with_labels
+from streamguard.formats.history import histories
+from streamguard.formats.inputs import open_input
+from streamguard.formats.note import Note
+from streamguard.formats.own_table import OwnTable
 from streamguard.records import Batch
 from streamguard.settings import Settings
 
-Mark = tuple[str, int, int, int]
-
 
 class FilePosition(NamedTuple):
-    done: int
+    done: int  # bytes
     total: int | None
     marks: tuple[Mark, ...]
 
@@ -23,16 +26,26 @@ def read_files(
     *,
     marks: Iterable[Sequence] | None = None,
     label: str | None = None,
+    table: OwnTable | None = None,
 ) -> Iterator[Batch]:
-    done, total = 0, sum(Path(path).stat().st_size for path in paths)
-    for path in paths:
-        decoder = StreamDecoder(settings, str(path))
-        with Path(path).open("rb") as file:
-            while True:
-                data = file.read(1 << 21)
-                batch = decoder.feed(data) if data else decoder.end()
-                done += len(data)
-                batch.position = FilePosition(done, total, ())
-                yield batch
-                if not data:
-                    break
+    """Batches in bounded memory. A pipe, or `-`, is read as a live stream is.
+
+    What `marks` from an earlier position cover is skipped. `label` names a column, or is `auto` for one with a usual
+    name, which the readings then carry as the Boolean `label`. A `table` is given the input's own rows.
+    """
+    inputs = [open_input(path, settings) for path in paths]
+    total = None if any(each.size is None for each in inputs) else sum(each.size or 0 for each in inputs)
+    files = histories(inputs, settings, label)
+    if table:
+        table.lay_out(files)
+    done, known, note = 0, stored(marks or ()), Note()
+    for history in files:
+        is_tracked = marks is not None and history.source.size is not None
+        for decoded in unread(history, known) if is_tracked else history.read():
+            note.see(history.decoder, decoded, *["newest row first"] * history.survey.descending)
+            batch = decoded.batch
+            batch.readings = with_labels(decoded) if label else batch.readings
+            batch.readings = table.add(decoded) if table else batch.readings
+            batch.position = FilePosition(done + history.done, total, tuple(known))
+            yield batch
+        done += history.source.size or history.done

@@ -1,18 +1,63 @@
 """Readings from messages that each stand alone."""
 
+import codecs
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from streamguard.formats.frames import read_frame
-from streamguard.records import Batch
+from streamguard.formats import sheet
+from streamguard.formats.cells import read_cells
+from streamguard.formats.decoder import Decoder, joined
+from streamguard.formats.faults import REJECTS, TOMBSTONE
+from streamguard.formats.note import Note
+from streamguard.formats.scanner import LineScanner, new_sheets
+from streamguard.records import READINGS, Batch, Reject
 from streamguard.settings import Settings
+from streamguard.vocabulary import NO_TIME
+
+_CODES = {"auto": sheet.ANY, "json": sheet.JSON, "influx": sheet.INFLUX, "mqtt": sheet.MQTT, "csv": sheet.PLAIN}
+_LATEST_STAMP = 9 * 10**12
 
 
 class MessageDecoder:
+    """A message's readings depend on no other message, so a worker may begin anywhere."""
+
     def __init__(self, settings: Settings, source: str = "kafka") -> None:
         self._settings = settings
+        self._scanner = LineScanner(new_sheets(), settings, None, _CODES[settings.format])
+        self._decoder = Decoder(settings, source, forgetful=True)
+        self._note = Note()
 
     def decode(self, payloads: Sequence[bytes | None], stamps: Sequence[int] | np.ndarray) -> Batch:
-        return read_frame(pl.read_ndjson(b"\n".join(payload or b"{}" for payload in payloads)), self._settings)
+        """`stamps` are epoch milliseconds, negative for none. `origin`, and a reject's position, index the payloads."""
+        empty = [] if all(payloads) else [index for index, payload in enumerate(payloads) if not payload]
+        texts: Sequence = [payload or b"" for payload in payloads] if empty else payloads
+        if self._settings.encoding != "utf-8":
+            texts = [text.decode(self._settings.encoding, "replace").encode(errors="replace") for text in texts]
+        limits = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) - 1
+        stamps = np.asarray(stamps, np.int64)
+        stamps = np.where((stamps >= 0) & (stamps < _LATEST_STAMP), stamps * 10**6, NO_TIME)
+        batches = []
+        for records in self._scanner.scan(_joined_text(texts), 1, True, limits):
+            messages = np.searchsorted(limits, records.starts)
+            cells = read_cells(records, self._settings.date_order)
+            decoded = self._decoder.decode(cells, stamps[messages], messages)
+            self._note.see(self._decoder, decoded)
+            decoded.batch.readings.hstack([pl.Series("origin", messages[decoded.taken.records])], in_place=True)
+            batches.append(decoded.batch)
+        batch = joined(batches) if batches else Batch(pl.DataFrame(schema={**READINGS, "origin": pl.Int64}))
+        batch.rejects += [Reject(self._decoder.source, index, *REJECTS[TOMBSTONE], b"") for index in empty]
+        batch.rejects.sort(key=lambda reject: reject.position)
+        return batch
+
+
+def _joined_text(texts: Sequence[bytes]) -> bytearray:
+    """What would trouble the scanners becomes padding of the same length."""
+    data = bytearray(b"\n".join(texts))
+    data.append(sheet.NEWLINE)
+    if b"\r" in data:
+        data = data.replace(b"\r", b" ")
+    if not data.isascii():
+        data = (b"\n" + data).replace(b"\n" + codecs.BOM_UTF8, b"\n   ")[1:]
+    return data if isinstance(data, bytearray) else bytearray(data)

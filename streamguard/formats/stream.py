@@ -1,26 +1,27 @@
-"""Readings from a stream of bytes."""
+"""Readings from a live stream of bytes."""
 
-import polars as pl
-
-from streamguard.formats.frames import read_frame
+from streamguard.formats.decoder import Decoder, joined
+from streamguard.formats.note import Note
+from streamguard.formats.text import TextScanner
 from streamguard.records import Batch
 from streamguard.settings import Settings
 
 
 class StreamDecoder:
-    def __init__(self, settings: Settings, source: str = "stdin") -> None:
-        self._settings, self._held, self._header = settings, b"", b""
+    """Takes bytes cut anywhere, and answers each record as soon as it is whole."""
 
-    def feed(self, data: bytes) -> Batch:
-        data, _, self._held = (self._held + data).rpartition(b"\n")
-        if not self._header and data and not data.startswith(b"{"):
-            self._header, _, data = data.partition(b"\n")
-        if not data.strip():
-            return Batch()
-        frame = (
-            pl.read_csv(self._header + b"\n" + data, infer_schema_length=None) if self._header else pl.read_ndjson(data)
-        )
-        return Batch(read_frame(frame, self._settings).readings.drop("origin"))
+    def __init__(self, settings: Settings, source: str = "stdin") -> None:
+        self._scanner = TextScanner(settings)
+        self._decoder = Decoder(settings, source)
+        self._note = Note()
+
+    def feed(self, data: bytes, final: bool = False) -> Batch:
+        batches = []
+        for records in self._scanner.scan(data, final):
+            decoded = self._decoder.decode(self._decoder.read(records))
+            self._note.see(self._decoder, decoded)
+            batches.append(decoded.batch)
+        return joined(batches)
 
     def end(self) -> Batch:
-        return self.feed(b"\n")
+        return self.feed(b"", final=True)

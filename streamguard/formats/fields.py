@@ -1,0 +1,131 @@
+"""A column or field, and what its name and first values say about it."""
+
+import functools
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from streamguard.formats.numerals import AMBIGUOUS, NUMBER, TEXT, read_number, split_unit
+from streamguard.settings import matches
+
+# `digits` is quoted and begins like a number; `clock` is a time of day without a date.
+Kind = Literal["number", "epoch", "digits", "words", "date", "clock", "empty"]
+
+
+def _words(text: str) -> dict[str, int]:
+    """Words with their rank, best first."""
+    return {word: rank for rank, word in enumerate(text.split())}
+
+
+TIMES = _words(
+    "timestamp time datetime date_time time_stamp ts last_changed last_updated date_and_time date epoch unix_time "
+    "unixtime zeitstempel zeit datum fecha horodatage 时间 日時"
+)
+TABLE_TIMES = _words("seconds elapsed elapsed_time time_s")  # in a message these are more often durations
+TIMELY = _words("time timestamp datetime date stamp ts t dt tst at when epoch unix utc seen created updated received")
+DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
+VALUES = _words("value val reading")
+# What names a series outright, and what does so only beside a value.
+SERIES = _words("series series_name series_id entity_id unique_id metric metric_name measurement name topic variable")
+SOURCES = _words("parameter signal tag tag_name tagname sensor sensor_id sensor_name point key item")
+IDS = _words("id channel device node serial imei mac port address addr unit_no")  # names, even as numbers
+ID_ENDINGS = ("id", "eui", "serial", "name")
+PLACES = _words(  # names when they are text
+    "host hostname server instance job service app cluster namespace pod container region zone dc datacenter env "
+    "environment site plant building floor room area location place station city country machine asset equipment "
+    "pump motor turbine tank well line cell meter probe logger gateway vehicle store customer interface cpu disk "
+    "path endpoint source phase axis model type tags"
+)
+ONE_OFFS = re.compile(r"(uu|gu)id|(message|msg|event|request|trace|span|correlation|record|row|reading|packet)_?id")
+COUNTERS = _words("# record recnum record_number index row row_number rownum seq sequence unnamed_0 index_level_0")
+REMARKS = _words(
+    "remark remarks note notes comment comments description message msg status state quality flag flags unit units "
+    "uom label labels kind fault error qualifier annotation event mode"
+)
+LABELS = _words("label labels is_anomaly anomaly is_outlier outlier incident anomalous changepoint")
+WRAPPERS = _words("fields values data payload readings metrics measurements records items results telemetry body")
+TAG_WRAPPERS = _words("tags labels dimensions")
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"(?:[a-z]{3,9},? )?(?:\d\d?:\d\d\S* )?(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d{4}|\d\d)"
+    rf"|\d{{8}}[t _]\d{{4,6}}|\d{{4}}年\d\d?月\S*|\d{{4}}-\d\d$|\d\d?/\d{{4}}$|(?:\d+[a-z]*\W+)?{_MONTH}\W+\d+)"
+    r"(?:[t ,_z-][\w :.,+()/\u202f\xa0-]*)?",
+    re.I,
+)
+_CLOCK = re.compile(r"\d\d?:\d\d[\d:.,]*\s?[a-z.]{0,4}(?:[+-][\d:]+)?", re.I)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def word_of(name: str) -> str:
+    """A name as the lists above have it: `Date Time, GMT-04:00` is `date_time`, and `deviceId` is `device_id`."""
+    name = unicodedata.normalize("NFKC", name[:200]).strip()
+    name = re.sub(r"(?<=.)[,(\[].*", "", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name), flags=re.S)
+    return name if name == "#" else re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+
+
+def kind_of(text: str) -> Kind:
+    if len(text) <= 80 and _DATE.fullmatch(text):
+        return "date"
+    if _CLOCK.fullmatch(text):
+        return "clock"
+    state = read_number(text, unit=split_unit(text)[1])[1]
+    if state in (NUMBER, AMBIGUOUS):
+        return "epoch" if re.fullmatch(r"[12]\d{9}(\d{3}){0,3}([.,]\d*)?", text) else "number"
+    return "words" if state == TEXT else "empty"
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    cell: int
+    path: tuple[str, ...]
+    kind: Kind
+    samples: Sequence[str] = ()  # a table's first filled cells
+    outer: bool = False  # belongs to the object around an array
+
+    @classmethod
+    def column(cls, cell: int, name: str, cells: Iterable[str]) -> "Field":
+        kinds = [(kind, text) for text in cells if (kind := kind_of(text)) != "empty"]
+        kind = Counter(kind for kind, _ in kinds).most_common(1)[0][0] if kinds else "empty"
+        return cls(cell, (name,), kind, [text for found, text in kinds if found == kind])
+
+    @functools.cached_property
+    def word(self) -> str:
+        return word_of(self.path[-1])
+
+    @functools.cached_property
+    def inside(self) -> tuple[str, ...]:
+        """The objects around this field, without those that only wrap."""
+        return tuple(part for part in self.path[:-1] if word_of(part) not in WRAPPERS)
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+    @property
+    def declared(self) -> Literal["tag", "reading"] | None:
+        """The role that the message itself gives this field."""
+        around = word_of(self.path[-2]) if len(self.path) > 1 else ""
+        return "tag" if around in TAG_WRAPPERS else "reading" if around == "fields" else None
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("words", "digits")
+
+    @property
+    def has_fractions(self) -> bool:
+        return self.kind == "number" and any(re.search(r"[.,]\d*[1-9]", text) for text in self.samples)
+
+    @property
+    def counts_rows(self) -> bool:
+        if len(self.samples) < 3 or not all(text.isascii() and text.isdigit() for text in self.samples):
+            return False
+        numbers = [int(text[-18:]) for text in self.samples]
+        return {after - before for before, after in zip(numbers, numbers[1:], strict=False)} in ({1}, {-1})
+
+    def is_named(self, patterns: Iterable[str]) -> bool:
+        names = {self.name.casefold(), self.path[-1].casefold()}
+        return any(matches(name, pattern.strip().casefold()) for pattern in patterns for name in names)

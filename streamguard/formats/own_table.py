@@ -1,0 +1,129 @@
+"""Gives the input's own table back, with a flag column and any treated one beside each series."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from streamguard.errors import SettingsError
+from streamguard.formats.columns import distinct
+from streamguard.formats.decoder import Decoded
+from streamguard.formats.faults import SKIPPED, SOUND
+from streamguard.formats.fields import Field
+from streamguard.formats.history import History
+
+
+@dataclass
+class _Block:
+    """Rows of the input that wait for the verdicts on their readings."""
+
+    cells: dict[str, pl.Series]
+    height: int
+    origin: int  # of the first reading
+    rows: np.ndarray  # for each reading
+    columns: np.ndarray
+    flags: np.ndarray  # 0, 1, or NaN while there is none
+    clean: np.ndarray
+    waiting: int
+
+
+class OwnTable:
+    """One thread may `add` while another calls `fill`."""
+
+    def __init__(self, treats: bool) -> None:
+        self._added = ("flag", "clean") if treats else ("flag",)
+        self._columns: dict[str, int] = {}
+        self._judged: set[str] = set()
+        self._blocks: deque[_Block] = deque()
+        self._readings = 0
+
+    def lay_out(self, files: list[History]) -> None:
+        """Find every column beforehand, as a field may first appear in the last row."""
+        for history in files:
+            if history.source.size is None:
+                raise SettingsError(
+                    f"--emit table reads its input twice, so it needs a file, not {history.source.name}."
+                )
+            for decoded in history.read():
+                for number in _plans_used(decoded):
+                    for each in decoded.cells.records.book.plans[number].fields:
+                        self._columns.setdefault(_name(each), len(self._columns))
+                names = list(self._columns)
+                self._judged |= {names[column] for column in np.unique(self._columns_of(decoded)).tolist()}
+
+    def add(self, decoded: Decoded) -> pl.DataFrame:
+        """Keep these rows. Returns the readings, each with the `origin` by which its verdict finds its way back."""
+        records, taken = decoded.cells.records, decoded.taken
+        kept = np.flatnonzero(_are_rows(decoded))
+        cells: dict[str, pl.Series] = {}
+        for number in _plans_used(decoded):
+            plan, rows = records.book.plans[number], np.flatnonzero(records.plans[kept] == number)
+            for each in plan.fields:
+                texts = records.texts(kept[rows], each.cell)
+                written = texts.unique()
+                texts = texts.replace_strict(
+                    written, [plan.syntax.unquote(text).strip() or None for text in written], return_dtype=pl.String
+                )
+                cells.setdefault(_name(each), pl.repeat(None, len(kept), dtype=pl.String, eager=True)).scatter(
+                    rows, texts
+                )
+        count, origin = len(taken.records), self._readings
+        rows, verdicts = np.searchsorted(kept, taken.records), np.full((2, count), np.nan)
+        self._blocks.append(
+            _Block(cells, len(kept), origin, rows, self._columns_of(decoded), verdicts[0], verdicts[1], count)
+        )
+        self._readings += count
+        return decoded.batch.readings.with_columns(origin=np.arange(origin, origin + count))
+
+    def fill(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Take verdicts, and return the rows of the table that are now complete."""
+        origins = rows["origin"].to_numpy() if len(rows) else np.empty(0, np.int64)
+        for block in self._blocks.copy():
+            own = np.flatnonzero((origins >= block.origin) & (origins < block.origin + len(block.rows)))
+            if len(own):
+                block.flags[origins[own] - block.origin] = rows["outlier"].to_numpy()[own]
+                if "clean" in self._added:
+                    block.clean[origins[own] - block.origin] = rows["clean"].to_numpy()[own]
+                block.waiting -= len(own)
+        ready = []
+        while self._blocks and not self._blocks[0].waiting:
+            ready.append(self._blocks.popleft())
+        return self._table(ready)
+
+    def finish(self) -> pl.DataFrame:
+        """The remaining rows, as they stand."""
+        return self._table([self._blocks.popleft() for _ in range(len(self._blocks))])
+
+    def _columns_of(self, decoded: Decoded) -> np.ndarray:
+        return decoded.for_each_reading(lambda value: self._columns.get(_name(value.field), -1))
+
+    def _table(self, blocks: list[_Block]) -> pl.DataFrame:
+        none = np.empty(0, np.int64)
+        return pl.concat(map(self._rows_of, blocks or [_Block({}, 0, 0, none, none, none, none, 0)]))
+
+    def _rows_of(self, block: _Block) -> pl.DataFrame:
+        columns: list[pl.Series] = []
+        for name, number in self._columns.items():
+            blank = pl.repeat(None, block.height, dtype=pl.String, eager=True)
+            columns.append(block.cells.get(name, blank).alias(name))
+            own = np.flatnonzero(block.columns == number)
+            for suffix, verdicts in zip(self._added * (name in self._judged), (block.flags, block.clean), strict=False):
+                spread = np.full(block.height, np.nan)
+                spread[block.rows[own]] = verdicts[own]
+                column = pl.Series(f"{name}_{suffix}", spread, nan_to_null=True)
+                columns.append(column.cast(pl.Boolean) if suffix == "flag" else column)
+        return pl.DataFrame(dict(zip(distinct([column.name for column in columns]), columns, strict=True)))
+
+
+def _name(each: Field) -> str:
+    return each.name or f"column_{each.cell + 1}"
+
+
+def _are_rows(decoded: Decoded) -> np.ndarray:
+    """Records that have their cells, be they readable or not."""
+    return (decoded.cells.records.faults == SOUND) & (decoded.cells.faults != SKIPPED)
+
+
+def _plans_used(decoded: Decoded) -> list[int]:
+    return np.unique(decoded.cells.records.plans[_are_rows(decoded)]).tolist()

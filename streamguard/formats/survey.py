@@ -1,0 +1,189 @@
+"""Looks through a file before it is read, only as far as something about it is still open."""
+
+import glob
+import re
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from streamguard.errors import StreamguardError
+from streamguard.formats.cells import Cells, read_cells
+from streamguard.formats.decoder import Decoder, quoted
+from streamguard.formats.faults import OPEN_DATE, OPEN_NUMBER, SOUND
+from streamguard.formats.inputs import HEAD, Input
+from streamguard.formats.numerals import AMBIGUOUS, NUMBER, TEXT, decimal_of
+from streamguard.formats.plan import THE_VALUE
+from streamguard.formats.times import DAY_FIRST, EITHER_FIRST, MONTH_FIRST
+from streamguard.settings import Settings
+
+_YEAR_LAST = re.compile(r"(?<![\d:./-])\d\d?([-/.]) ?\d\d?\1 ?(\d+)")
+_CELLS_TO_JUDGE = 10_000_000  # enough to say what a column is
+_STRAYS = 0.02  # the share of steps that may go against the rest, as in a repeated hour
+
+
+def settle_dates(inputs: list[Input], settings: Settings, label: str | None) -> list[Settings]:
+    """The settings for each input. One whose dates leave the order open takes it from the others."""
+    if settings.date_order != "auto":
+        return [settings] * len(inputs)
+    found = [("auto", "") if each.size is None else _date_order(each, settings, label) for each in inputs]
+    settled = {order for order, _ in found} - {"auto"}
+    for each, (_, doubt) in zip(inputs, found, strict=True):
+        if doubt and len(settled) != 1:
+            raise StreamguardError(f"{each.name}: {doubt}")
+    return [replace(settings, date_order=min(settled) if doubt else order) for order, doubt in found]
+
+
+def _date_order(source: Input, settings: Settings, label: str | None) -> tuple[str, str]:
+    """The order of day and month, or else why it matters that it is open."""
+    doubt = ""
+    for records in source.records(settings, label, HEAD):
+        cells = read_cells(records, "auto")
+        dated = np.flatnonzero((cells.faults == SOUND) | (cells.faults == OPEN_DATE))
+        if not len(dated):
+            continue
+        middle = dated[len(dated) // 2]
+        text = " ".join(records.text(middle, each.cell) for each in records.plan(middle).timing.fields)
+        votes, written = np.bincount(cells.found, minlength=EITHER_FIRST + 1), _YEAR_LAST.search(text)
+        if not (written or doubt or votes[DAY_FIRST:].any()):
+            break
+        if written and len(written[2]) == 2 and votes[DAY_FIRST] and _fits_year_first(cells):
+            return "auto", f"{quoted(text)} may have the year or the day first; set --date-order ymd or dmy."
+        if votes[DAY_FIRST] or votes[MONTH_FIRST]:
+            return "dmy" if votes[DAY_FIRST] >= votes[MONTH_FIRST] else "mdy", ""
+        if votes[EITHER_FIRST] and not doubt:
+            doubt = Decoder(settings, "").detail(cells, int(np.argmax(cells.found == EITHER_FIRST)), OPEN_DATE)
+    return "auto", doubt
+
+
+def _fits_year_first(cells: Cells) -> bool:
+    """24/01/15, 24/01/16 are more likely two days than two years."""
+    dmy, ymd = (read_cells(cells.records, order) for order in ("dmy", "ymd"))
+    sound = dmy.faults == SOUND
+    return bool((ymd.faults[sound] == SOUND).all() and np.ptp(ymd.times[sound]) < np.ptp(dmy.times[sound]) / 10)
+
+
+@dataclass
+class Survey:
+    settings: Settings
+    descending: bool = False
+    begins: int | None = None  # the earliest time that was seen
+    series: set[str] = field(default_factory=set)  # some that it has
+
+
+def survey(source: Input, settings: Settings, label: str | None) -> Survey:
+    if source.size is None:
+        return Survey(settings)
+    decoder, result = Decoder(settings, source.name), Survey(settings)
+    direction, columns, decimal = Direction(), _Columns(), _Decimal(decoder)
+    for records in source.records(settings, label, HEAD):
+        cells = decoder.read(records)
+        decimal.see(cells)
+        columns.see(cells)
+        if direction.is_open:
+            readings = decoder.decode(cells).batch.readings
+            direction.see(readings)
+            result.series = result.series or set(readings["series"].head(1000))
+        if not (direction.is_open or columns.is_open or decimal.doubt):
+            break
+    if decimal.doubt:
+        raise StreamguardError(f"{source.name}: {decimal.doubt}")
+    ignored = (*settings.ignore_field, *map(glob.escape, [] if settings.value_field else columns.not_series()))
+    result.settings = replace(settings, decimal=decimal.mark, ignore_field=ignored)
+    result.descending, result.begins = direction.descends, direction.earliest
+    return result
+
+
+class Direction:
+    """Whether time descends within each series."""
+
+    def __init__(self) -> None:
+        self.earliest: int | None = None
+        self._readings = self._ups = self._downs = 0
+        self._series = pl.DataFrame(schema={"series": pl.String, "time": pl.Int64, "trend": pl.Int64})
+
+    @property
+    def descends(self) -> bool:
+        return (
+            self._downs > 0
+            and self._ups <= max(_STRAYS * self._downs, self._downs >= 8)
+            and not (self._series["trend"] > 0).any()
+        )
+
+    @property
+    def is_open(self) -> bool:
+        if not self._ups and not self._downs:
+            return not self._readings or (self.earliest is not None and self._readings < 1_000_000)
+        return self._downs > self._ups
+
+    def see(self, readings: pl.DataFrame) -> None:
+        self._readings += len(readings)
+        time = pl.col("timestamp").to_physical()
+        new = readings.select("series", time=time, trend=pl.lit(0, pl.Int64)).drop_nulls()
+        if new.is_empty():
+            return
+        both = pl.concat([self._series, new]).with_columns(step=pl.col("time").diff().sign().over("series"))
+        self._ups, self._downs = self._ups + int((both["step"] > 0).sum()), self._downs + int((both["step"] < 0).sum())
+        self._series = both.group_by("series").agg(pl.col("time").last(), pl.col("trend").sum() + pl.col("step").sum())
+        self.earliest = min(both.select(pl.col("time").min()).item(), self.earliest or 2**63)
+
+
+class _Columns:
+    """Finds the columns of a table that hold text or codes, though they have numbers too."""
+
+    def __init__(self) -> None:
+        self._cells = 0
+        self._counts: dict[str, tuple[int, int, float, float]] = {}  # numbers, texts, lowest, highest
+
+    @property
+    def is_open(self) -> bool:
+        doubtful = (texts > numbers or low == high for numbers, texts, low, high in self._counts.values())
+        return self._cells < _CELLS_TO_JUDGE and any(doubtful)
+
+    def see(self, cells: Cells) -> None:
+        if not len(cells.values) or not (plan := cells.records.plan(cells.owners(np.array([0]))[0])).syntax.is_table:
+            return
+        self._cells += len(cells.values)
+        sound = cells.faults[np.diff(cells.bounds) > 0] == SOUND
+        states, values = (each.reshape(-1, len(plan.values))[sound] for each in (cells.states, cells.values))
+        lows, highs = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        for value, *new in zip(
+            plan.values, (states == NUMBER).sum(0), (states == TEXT).sum(0), lows, highs, strict=True
+        ):
+            if value.certainty != THE_VALUE:
+                old = self._counts.get(value.field.name, (0, 0, np.inf, -np.inf))
+                self._counts[value.field.name] = (
+                    old[0] + new[0],
+                    old[1] + new[1],
+                    min(old[2], new[2]),
+                    max(old[3], new[3]),
+                )
+
+    def not_series(self) -> list[str]:
+        """Mostly text; or text amid nothing but zeros, which then only stand for `none`."""
+        return [
+            name
+            for name, (numbers, texts, low, high) in self._counts.items()
+            if numbers and texts and (texts > numbers or low == high == 0) and name and len(self._counts) > 1
+        ]
+
+
+class _Decimal:
+    """Settles what the comma of 1,234 is, where the first rows did not."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self.mark, self.doubt, self._decoder = decoder.settings.decimal, "", decoder
+
+    def see(self, cells: Cells) -> None:
+        unclear = np.flatnonzero(cells.states == AMBIGUOUS)
+        if self.mark != "auto" or not (self.doubt or len(unclear) > 1):
+            return
+        if not self.doubt:
+            record = cells.owners(unclear[:1])[0]
+            self.doubt = self._decoder.detail(cells, record, OPEN_NUMBER, unclear[0] - cells.bounds[record])
+        numbers = np.flatnonzero(cells.states == NUMBER)[:2000]
+        owners, records = cells.owners(numbers), cells.records
+        places = zip(owners.tolist(), (numbers - cells.bounds[owners]).tolist(), strict=True)
+        texts = (records.text(record, records.plan(record).values[index].field.cell) for record, index in places)
+        self.mark = decimal_of(text.strip('" ') for text in texts)
+        self.doubt = self.doubt if self.mark == "auto" else ""
