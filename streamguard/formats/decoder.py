@@ -143,7 +143,7 @@ def _find_all_text(cells: Cells, culprits: np.ndarray) -> None:
 
 
 def _to_utc(cells: Cells) -> np.ndarray:
-    """Move local times to UTC. Returns the later instant that each may mean, which is `times` itself in a fixed zone."""
+    """Move local times to UTC. Returns the later instant that each may mean: in a fixed zone, `times` itself."""
     if cells.found.max(initial=0) < LOCAL:
         return cells.times
     local = cells.found >= LOCAL

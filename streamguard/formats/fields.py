@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from streamguard.formats.numerals import AMBIGUOUS, NUMBER, TEXT, read_number, split_unit
@@ -124,7 +125,7 @@ class Field:
         if len(self.samples) < 3 or not all(text.isascii() and text.isdigit() for text in self.samples):
             return False
         numbers = [int(text[-18:]) for text in self.samples]
-        return {after - before for before, after in zip(numbers, numbers[1:], strict=False)} in ({1}, {-1})
+        return {after - before for before, after in pairwise(numbers)} in ({1}, {-1})
 
     def is_named(self, patterns: Iterable[str]) -> bool:
         names = {self.name.casefold(), self.path[-1].casefold()}

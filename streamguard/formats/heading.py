@@ -24,7 +24,8 @@ _LINES = {
         rb'(?:[^\s\\,;"]|\\.)++(?:,(?:[^\s\\=,]|\\.)++=(?:[^\s\\,]|\\.)++)*+ +(?:[^\s\\=,]|\\.)++=\S'
     ),
     sheet.MQTT: re.compile(
-        rb'(?=[^\s,;]*/|[a-z_$][^\sA-Z,;]* [-\d{]|[^\s,;]+ \{")(?![\d/]+ )[^,;\t"]{1,500}? (\{".*|-?\d[\d.e+-]*( \d{10})?)\s*$'
+        rb'(?=[^\s,;]*/|[a-z_$][^\sA-Z,;]* [-\d{]|[^\s,;]+ \{")'  # unlike a title
+        rb'(?![\d/]+ )[^,;\t"]{1,500}? (\{".*|-?\d[\d.e+-]*( \d{10})?)\s*$'
     ),
 }
 _SEPARATORS = "\t;|, \n"  # the line feed stands for a table of one column
@@ -86,9 +87,9 @@ def _find_table(head: bytes, sheets: np.ndarray, settings: Settings, complete: b
     stated = settings.separator or (hint and hint[1].decode())
     best, top = None, 0.0
     for separator in stated or _SEPARATORS:
-        if not stated and (separator.encode() not in head + b"\n" or (separator, settings.decimal) == (",", "comma")):
-            if separator != "," or b'"' not in head:
-                continue
+        is_decimal = separator == "," and settings.decimal == "comma" and b'"' not in head
+        if not stated and (is_decimal or separator.encode() not in head + b"\n"):
+            continue
         rows = list(_rows(head, hint.end() if hint else 0, sheets, separator, complete))
         heading = _heading(rows, separator, complete, bool(stated))
         score = (len(heading.samples) + 0.1) * (2 if heading.names else 1) if heading else 0

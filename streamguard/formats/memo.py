@@ -32,7 +32,7 @@ _MEMO = np.dtype(
 
 
 class Keys(NamedTuple):
-    """Key `i` is `groups[i]` and the pieces `bounds[i]` to `bounds[i + 1]` of `data`. One in group -1 is passed over."""
+    """Key `i` is `groups[i]` and the pieces `bounds[i]` to `bounds[i + 1]` of `data`. Group -1 is passed over."""
 
     data: np.ndarray
     starts: np.ndarray

@@ -73,7 +73,7 @@ def _normal(name: str) -> str:
 
 
 def make_plan(fields: Sequence[Field], syntax: Syntax, settings: Settings, label: str | None, array: str = "") -> Plan:
-    """`array` is the key of the array in which the record stands, and `label` names a column of labels, or is `auto`."""
+    """`array` is the key of the array in which the record stands; `label` names a column of labels, or is `auto`."""
     kept = [each for each in fields if not each.is_named(settings.ignore_field)] if settings.ignore_field else fields
     timing = find_timing(kept, settings, syntax.is_table)
     rest = [each for each in kept if each not in timing.fields]
@@ -161,7 +161,7 @@ def _tags(
     if settings.tag_field:
         return [each for each in fields if each.is_named(settings.tag_field)]
     if syntax.is_table and _is_influx(heads):
-        return [each for each in fields if the_value or each.kind == "words"]
+        return [each for each in fields if each.name and (the_value or each.kind == "words")]
     complete = any(head.word in ("series", "entity_id") for head in heads)
     tags = [each for each in fields if each.path[-1] != "__name__" and _is_tag(each, complete)]
     if the_value and not heads and not tags:  # a time, some text and a value: the text says whose value it is

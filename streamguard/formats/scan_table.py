@@ -14,7 +14,7 @@ _WAIT, _STRAY = -1, -2
 
 @kernel
 def scan_table(sheets: np.ndarray, data: np.ndarray, at: int, separator: int, final: bool) -> int:
-    """Fill the sheet from `at`, and return where that stopped. A space as the separator stands for any run of blanks."""
+    """Fill the sheet from `at`, and return where that stopped. A space as separator stands for any run of blanks."""
     sheet, limit = sheets[0], len(data) - 1
     sheet["records"] = sheet["cells"] = sheet["full"] = 0
     while at < limit:
