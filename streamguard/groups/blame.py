@@ -3,7 +3,6 @@
 import numpy as np
 
 from streamguard.compiled import step
-from streamguard.groups.drift import wander
 from streamguard.groups.sweep import sweep
 
 LIMIT = 5.0  # standard deviations: a normal residual passes this once in two million
@@ -84,7 +83,7 @@ def _measure(group: np.void, members: np.ndarray, plans: np.ndarray, seats: np.n
         seat["z"] = seat["residual"] / seat["spread"]
         # The further the others are from their usual values, the less sure is what they imply.
         others = distance - seat["residual"] * seat["pull"] if seat["trusted"] else distance
-        seat["leverage"] = max(others - len(seats), 0.0) * wander(member["drift"]) / group["weight"]
+        seat["leverage"] = max(others - len(seats), 0.0) * max(member["drift"]["wander"], 1.0) / group["weight"]
         seat["limit"] = LIMIT * np.sqrt(1 + seat["leverage"]) / max(plans[seat["slot"]]["sensitivity"], 1.0)
     return distance
 

@@ -5,7 +5,7 @@ import numpy as np
 from streamguard.compiled import step
 from streamguard.events import GROUP_TRACK
 from streamguard.groups.blame import implied
-from streamguard.groups.drift import calm, half_band
+from streamguard.groups.drift import calm, furthest, half_band
 from streamguard.groups.incidents import HOLD, claim
 from streamguard.groups.layout import EVENTS_OUT, Work
 from streamguard.vocabulary import JOINT, NO_ALERT, NO_TIME, WARNING
@@ -32,19 +32,19 @@ def _half_band(seat: np.void, plan: np.void) -> float:
 @step
 def begin(group: np.void, seat: np.void, work: Work, sustained: bool) -> None:
     member, row = work.members[seat["slot"]], work.rows[seat["row"]]
-    episode, drift, plan = member["episode"], member["drift"], work.plans[seat["slot"]]
+    episode, mean, plan = member["episode"], furthest(member["drift"], seat), work.plans[seat["slot"]]
     event = episode["event"]
     episode["open"], episode["flagged"], episode["recovery"] = True, 0, 0.0
-    episode["shift"] = drift["level"] if sustained else seat["z"]
+    episode["shift"] = mean["level"] if sustained else seat["z"]
     event["track"], event["kind"], event["severity"], event["closed"] = GROUP_TRACK, JOINT, NO_ALERT, False
     event["key"] = row["position"] if row["time"] == NO_TIME else row["time"]
-    event["start_time"] = drift["rise_time"] if sustained else row["time"]
-    event["start_position"] = drift["rise_position"] if sustained else row["position"]
+    event["start_time"] = mean["rise_time"] if sustained else row["time"]
+    event["start_position"] = mean["rise_position"] if sustained else row["position"]
     event["score"], event["rate"] = 0.0, np.nan
     _flag(group, seat, work, seat["drift_score"] * plan["sensitivity"] if sustained else score_of(seat, plan))
     if sustained:  # tell of the short mean, since this one reading may lie within its band
-        half = half_band(drift, seat["leverage"]) * seat["spread"] / plan["sensitivity"]
-        event["magnitude"] = drift["level"] * seat["spread"]
+        half = half_band(mean, seat) * seat["spread"] / plan["sensitivity"]
+        event["magnitude"] = mean["level"] * seat["spread"]
         event["value"] = event["expected"] + event["magnitude"]
         event["lower"], event["upper"] = event["expected"] - half, event["expected"] + half
     if sustained or (event["score"] >= _BLATANT and group["habit"] < _HABIT):

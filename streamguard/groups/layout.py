@@ -76,20 +76,30 @@ MODEL = np.dtype(
     align=True,
 )
 
-# The short mean of a member's standardised residuals, and what is usual for it.
-DRIFT = np.dtype(
+# A short mean of a member's standardised residuals, and what is usual for it.
+MEAN = np.dtype(
     [
         ("level", "f8"),
+        ("variance", "f8"),
+        ("reach", "f8"),  # the square of the limit for `level`
+        ("block", "f8"),  # mean squares that are not yet in `variance`
+        ("last_block", "f8"),
+        ("rise_time", "i8"),  # when `level` last left its usual range
+        ("rise_position", "i8"),
+    ],
+    align=True,
+)
+
+DRIFT = np.dtype(
+    [
         ("steps", "i8"),
+        ("learned", "f8"),
         ("last", "f8"),
         ("last_value", "f8"),
         ("noise", "f8"),  # the variance of the residuals, from their differences
         ("moves", "f8"),  # the share of readings unlike the one before
-        ("variance", "f8"),  # of `level`
-        ("learned", "f8"),
-        ("pending", "f8", 2),
-        ("rise_time", "i8"),  # when `level` last left its usual range
-        ("rise_position", "i8"),
+        ("wander", "f8"),  # how many residuals it takes to make an independent one
+        ("means", MEAN, 2),
     ],
     align=True,
 )

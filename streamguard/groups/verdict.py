@@ -6,7 +6,7 @@ from streamguard.compiled import step
 from streamguard.groups.adoption import adopt, keep_track
 from streamguard.groups.blame import compare, implied
 from streamguard.groups.covariance import is_warm, learn, refresh, start
-from streamguard.groups.drift import calm, follow
+from streamguard.groups.drift import calm, follow, furthest
 from streamguard.groups.episodes import HABIT_MEMORY, begin, close, go_on, score_of
 from streamguard.groups.incidents import HOLD
 from streamguard.groups.layout import FIRST_READINGS, Work
@@ -101,7 +101,7 @@ def _flag(group: np.void, seats: np.ndarray, work: Work) -> None:
             begin(group, seat, work, False)
             began = True
         else:
-            seat["drift_score"] = follow(member["drift"], seat, row)
+            seat["drift_score"] = follow(member["drift"], seat, row, len(seats))
             drifter = i if seat["drift_score"] > seats[drifter]["drift_score"] else drifter
     if not began:
         _flag_drift(group, seats[drifter], seats, work)
@@ -109,7 +109,7 @@ def _flag(group: np.void, seats: np.ndarray, work: Work) -> None:
 
 @step
 def _flag_drift(group: np.void, seat: np.void, seats: np.ndarray, work: Work) -> None:
-    plan, level = work.plans[seat["slot"]], work.members[seat["slot"]]["drift"]["level"]
+    plan, level = work.plans[seat["slot"]], furthest(work.members[seat["slot"]]["drift"], seat)["level"]
     if seat["drift_score"] * plan["sensitivity"] > 1 and _matters(plan, level * seat["spread"]):
         begin(group, seat, work, True)
         for other in seats:  # one member's shift shows in the residuals of all that lean on it
