@@ -5,7 +5,7 @@ import numpy as np
 from streamguard.compiled import step
 
 SPANS = (6.0, 24.0)  # readings in each mean: the first is prompt, and the second sees half as large a shift
-_LIMIT = 4.0  # of a mean's own standard deviations, for a group of one; it rises with the number of chances to err
+_LIMIT = 4.2  # of a mean's own standard deviations, for a group of one; it rises with the number of chances to err
 _CLIP = 4.0  # so that it takes several readings, however wild
 _BLOCK = 16  # what is usual is learned one to two blocks late, so that a slow onset cannot hide itself
 _FEWEST = 96  # readings learned before it judges
@@ -21,7 +21,9 @@ def follow(drift: np.void, seat: np.void, row: np.void, size: int) -> float:
     z = min(max(seat["z"], -_CLIP), _CLIP)
     drift["steps"] += 1
     rate = 1 / min(drift["steps"], _MEMORY)
-    drift["noise"] += rate * ((z - drift["last"]) ** 2 / 2 - drift["noise"])
+    noise = (z - drift["last"]) ** 2 / 2
+    drift["noise"] += rate * (noise - drift["noise"])
+    drift["recent_noise"] += (noise - drift["recent_noise"]) / (2 * _BLOCK)
     drift["moves"] += rate * ((seat["value"] != drift["last_value"]) - drift["moves"])
     drift["last"], drift["last_value"] = z, seat["value"]
     for i in range(len(SPANS)):
@@ -75,5 +77,6 @@ def _learn(drift: np.void, size: int) -> None:
             # A member that wanders has given fewer independent means, and has not yet shown how far it goes.
             drift["wander"] = min(max(mean["variance"] / white, 1.0), _MOST_WANDER)
             doubt = _CAUTION * drift["wander"] * SPANS[i] / drift["learned"]
-            mean["reach"] = (_LIMIT**2 + 2 * np.log(size)) * max(mean["variance"], white) * (1 + doubt)
+            variance = max(mean["variance"], white, drift["recent_noise"] / (2 * SPANS[i] - 1))
+            mean["reach"] = (_LIMIT**2 + 2 * np.log(size)) * variance * (1 + doubt)
         mean["block"], mean["last_block"] = 0.0, mean["block"]

@@ -10,7 +10,8 @@ from streamguard.groups.incidents import HOLD, claim
 from streamguard.groups.layout import EVENTS_OUT, Work
 from streamguard.vocabulary import JOINT, NO_ALERT, NO_TIME, WARNING
 
-_BRIEF = 3  # readings; an event this long alerts, and a shorter one only if it is blatant and such are rare
+# An event alerts once it has lasted this many readings. It alerts at once only while briefer ones are rare.
+_SUDDEN_PROOF, _SUSTAINED_PROOF = 3, 32
 _BLATANT = 1.3
 _HABIT = 1.5
 HABIT_MEMORY = 20_000  # frames
@@ -35,6 +36,7 @@ def begin(group: np.void, seat: np.void, work: Work, sustained: bool) -> None:
     episode, mean, plan = member["episode"], furthest(member["drift"], seat), work.plans[seat["slot"]]
     event = episode["event"]
     episode["open"], episode["flagged"], episode["recovery"] = True, 0, 0.0
+    episode["proof"] = _SUSTAINED_PROOF if sustained else _SUDDEN_PROOF
     episode["shift"] = mean["level"] if sustained else seat["z"]
     event["track"], event["kind"], event["severity"], event["closed"] = GROUP_TRACK, JOINT, NO_ALERT, False
     event["key"] = row["position"] if row["time"] == NO_TIME else row["time"]
@@ -47,7 +49,7 @@ def begin(group: np.void, seat: np.void, work: Work, sustained: bool) -> None:
         event["magnitude"] = mean["level"] * seat["spread"]
         event["value"] = event["expected"] + event["magnitude"]
         event["lower"], event["upper"] = event["expected"] - half, event["expected"] + half
-    if sustained or (event["score"] >= _BLATANT and group["habit"] < _HABIT):
+    if (sustained or event["score"] >= _BLATANT) and group["habit"] < _HABIT:
         _alert(group, seat, work)
     _write(seat["slot"], work)
 
@@ -64,7 +66,11 @@ def go_on(group: np.void, seat: np.void, work: Work) -> None:
     if seat["z"] / shift > 0.5:
         episode["shift"] += (seat["z"] - shift) / 16
     _flag(group, seat, work, max(score, _HELD_SCORE))
-    if episode["flagged"] == _BRIEF and episode["event"]["severity"] == NO_ALERT and _alert(group, seat, work):
+    if (
+        episode["flagged"] == episode["proof"]
+        and episode["event"]["severity"] == NO_ALERT
+        and _alert(group, seat, work)
+    ):
         _write(seat["slot"], work)
 
 
@@ -75,7 +81,7 @@ def close(group: np.void, slot: int, work: Work) -> None:
     if not episode["open"]:
         return
     episode["open"], episode["event"]["closed"] = False, True
-    if episode["flagged"] < _BRIEF:
+    if episode["flagged"] < episode["proof"]:
         group["habit"] += 1
     else:  # if it flares up again, that is the same incident
         episode["quiet_until"] = group["frames"] + HOLD

@@ -97,6 +97,7 @@ DRIFT = np.dtype(
         ("last", "f8"),
         ("last_value", "f8"),
         ("noise", "f8"),  # the variance of the residuals, from their differences
+        ("recent_noise", "f8"),
         ("moves", "f8"),  # the share of readings unlike the one before
         ("wander", "f8"),  # how many residuals it takes to make an independent one
         ("means", MEAN, 2),
@@ -109,6 +110,7 @@ EPISODE = np.dtype(
         ("event", EVENT),
         ("open", "?"),
         ("flagged", "i8"),
+        ("proof", "i8"),  # flagged readings after which it is no longer brief
         ("last_frame", "i8"),
         ("shift", "f8"),  # the usual standardised residual in this event
         ("recovery", "f8"),  # the evidence that it is over
