@@ -1,88 +1,113 @@
 """Readings in, rows and events out. A pure function of its state and its input: no clock, no I/O."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 
-from streamguard import groups, treatment
+from streamguard import columns, groups, treatment
 from streamguard.detection import Detector
 from streamguard.events import EVENT, Event, named
-from streamguard.records import ROW, ROWS, TIME, Output
-from streamguard.series import SeriesTable
+from streamguard.eviction import Usage
+from streamguard.learned import Carrier, Learned
+from streamguard.records import ROW, Output
+from streamguard.series import FEW, SeriesTable
 from streamguard.settings import Settings
 from streamguard.stage import Judged, Stage
-from streamguard.vocabulary import ALERTS, KINDS, NO_TIME, STATUSES
-
-_WORDS = {
-    name: pl.Series(name, words, ROWS[name])
-    for name, words in (("kind", KINDS), ("alert", ALERTS), ("status", STATUSES))
-}
-
-
-@dataclass
-class Learned:
-    """What is known of some series: for each bank, one record for each name."""
-
-    names: list[str]
-    banks: dict[str, np.ndarray]
 
 
 class Engine:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.series = SeriesTable(settings.max_series)
+        self._usage = Usage(self.series)
         self.detector = Detector(settings, self.series)
         self.stages: list[Stage] = groups.stages(settings, self.series) + treatment.stages(settings, self.series)
         self.treats = bool(settings.treat or any(rule.values.get("treat") for rule in settings.rules))
+        self._carrier = Carrier(settings, self.series)
         self._has_origin = False
 
     def process(self, readings: pl.DataFrame) -> Output:
         """Judge a table of `READINGS`."""
         self._has_origin |= "origin" in readings.columns
-        rows = np.empty(len(readings), ROW)
-        rows["time"] = readings["timestamp"].to_physical().fill_null(NO_TIME).to_numpy()
-        rows["value"] = readings["value"].to_numpy()
-        rows["origin"] = readings["origin"].to_numpy() if "origin" in readings.columns else -1
-        rows["slot"] = slots = self.series.slots_of(readings["series"])
-        self.series.touch(slots)
-        return self._output(*self.judge(rows))
+        slots = self.series.admit(readings["series"])
+        if len(slots) == len(readings):
+            return self._process(readings, slots)
+        return _joined(list(self._process_evicting(readings, slots)), len(self.series.names))
 
     def judge(self, rows: np.ndarray) -> Judged:
         """Judge `ROW` records of which `slot`, `time`, `value` and `origin` are set."""
+        self._usage.count(rows)
         events = self.detector.judge(rows)
         for stage in self.stages:
             rows, events = stage.push(rows, events)
         return rows, events
 
+    def evict(self) -> tuple[Output, np.ndarray]:
+        """Make room in a full table. Returns what the evicted series still held, and their slots."""
+        slots = self._usage.idlest()
+        rows, events = self._flush(slots)
+        ended = self._open_events(slots)
+        ended["closed"] = True
+        output = self._output(rows, np.concatenate([events, ended]))
+        self.series.remove([self.series.names[slot] for slot in slots.tolist()])
+        self.series.evicted += len(slots)
+        return output, slots
+
     def finish(self, flush: bool = True) -> Output:
         """The end of the input: open events as they stand and, with `flush`, the rows that still wait."""
         slots = self._slots(self.series.slots)
         rows, events = self._flush(slots if flush else slots[:0])
-        return self._output(rows, np.concatenate([events, self.detector.open_events(slots)]))
+        return self._output(rows, np.concatenate([events, self._open_events(slots)]))
+
+    def open_events(self, names: Iterable[str]) -> list[Event]:
+        """The events that these series have open. Changes nothing."""
+        return named(self._open_events(self._slots(names)), self.series.names)
 
     def overdue(self, names: list[str], silent_seconds: np.ndarray) -> list[Event]:
         """The open `gap` event of each of these series for which that long a silence is one. Changes nothing."""
         return named(self.detector.overdue(self._slots(names), silent_seconds), self.series.names)
 
     def export(self, names: Iterable[str] | None = None) -> Learned:
+        """A copy of what is known of these series, or of all."""
         known = [name for name in (self.series.slots if names is None else names) if name in self.series.slots]
-        slots = self._slots(known)
-        return Learned(known, {name: bank.records[slots] for name, bank in self.series.banks.items()})
+        return self._carrier.export(known, self._slots(known))
 
     def restore(self, learned: Learned) -> None:
-        """Take in records that have today's layouts."""
+        """Take in what some engine exported, under whatever settings and release."""
         slots = np.array([self.series.slot(name) for name in learned.names], np.int64)
-        for name, records in learned.banks.items():
-            self.series.banks[name].records[slots] = records
+        self._carrier.restore(learned, slots)
+        self._usage.resume(slots)
 
     def forget(self, names: Iterable[str]) -> None:
         """Drop series that another worker has taken over."""
         self.series.remove(names)
 
+    def _process(self, readings: pl.DataFrame, slots: np.ndarray) -> Output:
+        rows = columns.to_records(readings)
+        rows["slot"] = slots
+        judged, events = self.judge(rows)
+        return self._output(judged, events, readings if judged is rows else None)
+
+    def _process_evicting(self, readings: pl.DataFrame, slots: np.ndarray) -> Iterator[tuple[Output, np.ndarray]]:
+        """Room is made at the very reading that needs it, so that who is evicted never depends on batch size."""
+        offered = len(readings)
+        while True:
+            yield self._process(readings.head(len(slots)), slots), slots[:0]
+            readings = readings.slice(len(slots))
+            if len(slots) < offered:
+                yield self.evict()
+            if readings.is_empty():
+                return
+            offered = min(len(readings), 2 * len(slots) + FEW // 2)  # looking at all the rest would be quadratic
+            slots = self.series.admit(readings["series"].head(offered))
+
     def _slots(self, names: Iterable[str]) -> np.ndarray:
         return np.array([self.series.slots[name] for name in names], np.int64)
+
+    def _open_events(self, slots: np.ndarray) -> np.ndarray:
+        owners = [self.detector, *self.stages]
+        return np.concatenate([each.open_events(slots) for each in owners if hasattr(each, "open_events")])
 
     def _flush(self, slots: np.ndarray) -> Judged:
         rows, events = np.empty(0, ROW), np.empty(0, EVENT)
@@ -91,18 +116,22 @@ class Engine:
             rows, events = np.concatenate([passed[0], released[0]]), np.concatenate([passed[1], released[1]])
         return rows, events
 
-    def _output(self, rows: np.ndarray, events: np.ndarray) -> Output:
-        times = np.ascontiguousarray(rows["time"]).view("datetime64[ns]")  # NO_TIME is numpy's NaT
-        columns = [pl.Series("timestamp", times).cast(TIME), self.series.names_of(rows["slot"])]
-        columns += [_numbers(rows, name) for name in ("value", "expected", "lower", "upper", "score")]
-        columns += [pl.Series("outlier", rows["score"] > 1)]
-        columns += [words.gather(rows[name].astype(np.uint32)) for name, words in _WORDS.items()]
-        if self.treats:
-            columns += [_numbers(rows, "clean"), pl.Series("treated", rows["treated"].copy())]
+    def _output(self, rows: np.ndarray, events: np.ndarray, same_order: pl.DataFrame | None = None) -> Output:
+        if same_order is None:
+            table = [columns.times_of(rows), self.series.names_of(rows["slot"])]
+        else:
+            table = [same_order["timestamp"], same_order["series"]]
+        table += columns.to_columns(rows, self.treats)
         if self._has_origin:
-            columns += [pl.Series("origin", rows["origin"].copy())]
-        return Output(pl.DataFrame(columns), named(events, self.series.names))
+            table.append(pl.Series("origin", rows["origin"].copy()))
+        return Output(pl.DataFrame(table), named(events, self.series.names), rows)
 
 
-def _numbers(rows: np.ndarray, name: str) -> pl.Series:
-    return pl.Series(name, rows[name].copy(), nan_to_null=True)
+def _joined(steps: list[tuple[Output, np.ndarray]], slot_count: int) -> Output:
+    """One output from several, each with the slots freed after it. A row whose series is gone gets the slot -1."""
+    freed = np.zeros(slot_count, bool)
+    for output, slots in reversed(steps):
+        freed[slots] = True
+        output.records["slot"][freed[output.records["slot"]]] = -1
+    tables, events, records = zip(*(output for output, _ in steps), strict=True)
+    return Output(pl.concat(tables, rechunk=True), [each for some in events for each in some], np.concatenate(records))

@@ -1,20 +1,15 @@
 """The table of known series. Each has a slot, and each stage keeps one record in that slot."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-_USE = np.dtype([("readings", "i8"), ("last_batch", "i8")])
-_FEW = 64  # below this many readings, a Python loop beats a call into polars
-_STEADY = 8  # readings after which a series is no longer a one-off
+from streamguard.bank import Bank
+from streamguard.settings import Settings, matches
 
-
-class Bank:
-    """One record for each slot. A record of zeros is that of a new series. `records` moves as the table grows."""
-
-    def __init__(self, layout: np.dtype, slots: int) -> None:
-        self.records = np.zeros(slots, layout)
+FEW = 64  # below this many readings, a Python loop beats a call into polars
 
 
 class SeriesTable:
@@ -27,82 +22,125 @@ class SeriesTable:
         self.on_remove: list[Callable[[np.ndarray], None]] = []  # given the slots, while their records still stand
         self.evicted = 0
         self._free: list[int] = []
-        self._batches = 0
         self._capacity = 0
-        self._all_banks: list[Bank] = []
-        self._use = self.bank(_USE, "use")
-        self._labels = pl.Series("series", [], pl.String)
-        self._renamed: set[int] = set()
+        self._blanks: dict[Bank, np.ndarray | None] = {}  # every bank, with a new series' record if that is not zeros
+        self._index: _Index | None = None
+        self._labels = pl.Series("series", [], pl.String)  # `names` as a column, as they were
+        self._relabelled = np.zeros(0, bool)  # the slots whose names have changed since
 
     def __len__(self) -> int:
         return len(self.slots)
 
-    def bank(self, layout: np.dtype, name: str | None = None) -> Bank:
-        """A new bank. One with a name is learned state, and goes into snapshots."""
-        bank = Bank(layout, self._capacity)
-        self._all_banks.append(bank)
+    def bank(self, layout: np.dtype, name: str | None = None, **terms: Any) -> Bank:
+        """A new bank. One with a name is learned state, and goes into snapshots on the terms that `Bank` lists."""
+        bank = Bank(np.zeros(self._capacity, layout), **terms)
+        self._blanks[bank] = None
         if name:
             self.banks[name] = bank
         return bank
 
+    def options(self, settings: Settings, layout: np.dtype, record: Callable[[Settings], tuple[Any, ...]]) -> Bank:
+        """A bank of each series' own settings. `record` is called once for each combination of rules."""
+        bank = self.bank(layout)
+        self._blanks[bank] = bank.records[:] = np.array([record(settings)], layout)
+        known: dict[tuple[bool, ...], np.void] = {}
+
+        def apply_rules(slot: int, name: str) -> None:
+            matched = tuple(matches(name, rule.match) for rule in settings.rules)
+            if any(matched):
+                if matched not in known:
+                    known[matched] = np.array([record(settings.for_series(name))], layout)[0]
+                bank.records[slot] = known[matched]
+
+        if settings.rules:
+            self.on_add.append(apply_rules)
+        return bank
+
     def slot(self, name: str) -> int:
-        """The slot of a series, which is added if it is new. `make_room` enforces the limit."""
+        """The slot of a series, which is added if it is new, even past the limit."""
         slot = self.slots.get(name)
         if slot is not None:
             return slot
         if self._free:
             slot = self._free.pop()
             self.names[slot] = name
-            self._renamed.add(slot)
         else:
             slot = len(self.names)
             self.names.append(name)
-            if slot == self._capacity:
-                self._grow()
+            self._reserve(slot + 1)
         self.slots[name] = slot
+        self._relabelled[slot] = True
         for added in self.on_add:
             added(slot, name)
         return slot
 
-    def slots_of(self, series: pl.Series) -> np.ndarray:
-        """The slot of each reading's series."""
-        if len(series) < _FEW:
-            return np.array([self.slot(name) for name in series.to_list()], np.int32)
-        distinct = series.unique(maintain_order=True)
-        slots = np.array([self.slot(name) for name in distinct.to_list()], np.int32)
-        return slots[series.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+    def admit(self, series: pl.Series) -> np.ndarray:
+        """The slot of each reading, up to the first whose series is new and finds the table full."""
+        if len(series) < FEW:
+            return self._admit(series.to_list())
+        index = self._index = self._index or _Index()
+        codes = index.codes(series)
+        slots = index.slots[codes]
+        if slots.min() >= 0:
+            return slots
+        firsts = index.first_places(codes, np.flatnonzero(slots < 0))
+        admitted = self._admit(series.gather(firsts).to_list())
+        index.slots[codes[firsts[: len(admitted)]]] = admitted
+        return index.slots[codes if len(admitted) == len(firsts) else codes[: firsts[len(admitted)]]]
 
     def names_of(self, slots: np.ndarray) -> pl.Series:
-        if len(slots) < _FEW:
-            return pl.Series("series", [self.names[slot] for slot in slots.tolist()], pl.String)
-        if self._renamed or len(self._labels) != len(self.names):
+        if len(slots) < FEW or self._relabelled[slots].any():
+            if len(slots) < max(FEW, len(self.names) // 4):  # never more work than the batch is worth
+                return pl.Series("series", [self.names[slot] for slot in slots.tolist()], pl.String)
             self._labels = pl.Series("series", self.names, pl.String)
-            self._renamed.clear()
+            self._relabelled[:] = False
         return self._labels.gather(slots)
-
-    def touch(self, slots: np.ndarray) -> None:
-        """Count a batch of readings, for the choice of what to evict."""
-        self._batches += 1
-        np.add.at(self._use.records["readings"], slots, 1)
-        self._use.records["last_batch"][slots] = self._batches
-
-    def idlest(self, count: int) -> list[str]:
-        """One-off series go before steady ones, and among each the longest idle go first."""
-        slots = np.fromiter(self.slots.values(), np.int64, len(self.slots))
-        use = self._use.records[slots]
-        order = np.lexsort((use["last_batch"], use["readings"] >= _STEADY))
-        return [self.names[slot] for slot in slots[order[:count]].tolist()]
 
     def remove(self, names: Iterable[str]) -> None:
         slots = np.array([self.slots.pop(name) for name in names if name in self.slots], np.int64)
         for removed in self.on_remove:
             removed(slots)
-        for bank in self._all_banks:
-            bank.records[slots] = np.zeros((), bank.records.dtype)
+        for bank, blank in self._blanks.items():
+            bank.raw[slots] = 0 if blank is None else blank.view(np.uint8)
         self._free += slots.tolist()
+        self._index = None
 
-    def _grow(self) -> None:
-        self._capacity += 16 + self._capacity // 16
-        for bank in self._all_banks:
-            # In place, so that the kernel remaps the pages and never holds two copies.
+    def _admit(self, names: list[str]) -> np.ndarray:
+        slots = []
+        for name in names:
+            slot = self.slots.get(name)
+            if slot is None and len(self.slots) >= self.limit:
+                break
+            slots.append(self.slot(name) if slot is None else slot)
+        return np.array(slots, np.int32)
+
+    def _reserve(self, count: int) -> None:
+        if count <= self._capacity:
+            return
+        start, self._capacity = self._capacity, count + 3 + count // 16
+        self._relabelled.resize(self._capacity, refcheck=False)
+        for bank, blank in self._blanks.items():
+            # In place, so that the system remaps the pages and never holds two copies.
             bank.records.resize(self._capacity, refcheck=False)
+            if blank is not None:
+                bank.records[start:] = blank
+
+
+class _Index:
+    """Finds the slots of a whole column of names: polars gives each name a lasting code, and a code has a slot."""
+
+    def __init__(self) -> None:
+        # polars keeps the codes only while some column uses them.
+        self._anchor = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
+        self.slots = np.zeros(0, np.int32)
+
+    def codes(self, names: pl.Series) -> np.ndarray:
+        codes = names.cast(self._anchor.dtype).to_physical().to_numpy()
+        if (needed := int(codes.max()) + 1) > len(self.slots):
+            self.slots = np.pad(self.slots, (0, 2 * needed - len(self.slots)), constant_values=-1)
+        return codes
+
+    @staticmethod
+    def first_places(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Those of the places at which a code appears for the first time."""
+        return places[pl.Series(codes[places]).is_first_distinct().to_numpy()]

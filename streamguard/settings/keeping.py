@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
+from streamguard.settings.declare import boolean, duration, setting
+
 
 @dataclass(frozen=True, kw_only=True)
 class Keeping:
-    pass
+    state: str | None = setting(None, "Keep what was learned in this folder, and resume from it.", metavar="DIR")
+    state_every: float = setting(
+        60.0, "The time between snapshots of what was learned.", parse=duration, metavar="DURATION", commands=("run",)
+    )
+    flush: bool = setting(
+        False, "At the end, write the rows that wait for later points, rather than keep them.", parse=boolean
+    )

@@ -1,0 +1,33 @@
+"""A bank: one record for each series, in a layout that one stage chooses."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(eq=False)
+class Bank:
+    """A record of zeros is that of a new series. `records` moves as the table grows.
+
+    The other fields say what a restored record must satisfy. One that does not starts afresh.
+    """
+
+    records: np.ndarray
+    # The settings that it was learned under.
+    depends: tuple[str, ...] = ()
+    # The largest value of each field that is used as an index, such as {"ring.head": 63}. The least is 0.
+    limits: dict[str, int] = field(default_factory=dict)
+    # Its arrays are as long as the most demanding series needs, and each series uses only the start of them.
+    elastic: bool = False
+
+    @property
+    def raw(self) -> np.ndarray:
+        return raw(self.records)
+
+    def take(self, slots: np.ndarray) -> np.ndarray:
+        return self.raw[slots].reshape(-1).view(self.records.dtype)
+
+
+def raw(records: np.ndarray) -> np.ndarray:
+    """A row of bytes for each record. numpy copies records field by field, which is far slower."""
+    return records.view(np.uint8).reshape(len(records), records.itemsize)

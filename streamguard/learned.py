@@ -1,0 +1,148 @@
+"""What is known of some series, and how it carries over into another release or other settings."""
+
+import functools
+import json
+import logging
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamguard.bank import Bank, raw
+from streamguard.errors import StreamguardError
+from streamguard.events import EVENT
+from streamguard.records import ROW
+from streamguard.series import SeriesTable
+from streamguard.settings import Settings
+from streamguard.vocabulary import ALERTS, KINDS, STATUSES
+
+_SETTINGS = "settings"  # not a stage's bank: for each series, a digest of each setting that some bank depends on
+_WAITING = "waiting"  # a bank that holds rows back counts them in a field of this name
+_CODES = {"kind": len(KINDS) - 1, "severity": len(ALERTS) - 1, "alert": len(ALERTS) - 1, "status": len(STATUSES) - 1}
+
+
+@dataclass
+class Learned:
+    """For each bank, one record for each name."""
+
+    names: list[str]
+    banks: dict[str, np.ndarray]
+
+
+class Carrier:
+    """Moves records out of and into a table whose stages have all made their banks."""
+
+    def __init__(self, settings: Settings, series: SeriesTable) -> None:
+        self._series = series
+        self._keys = sorted({key for bank in series.banks.values() for key in bank.depends})
+        self._digests = series.options(settings, np.dtype([(key, "u4") for key in self._keys]), self._digest)
+        self._said: set[str] = set()
+
+    def export(self, names: list[str], slots: np.ndarray) -> Learned:
+        banks = self._series.banks | {_SETTINGS: self._digests}
+        return Learned(names, {name: bank.take(slots) for name, bank in banks.items()})
+
+    def restore(self, learned: Learned, slots: np.ndarray) -> None:
+        changed = self._changed(learned.banks.get(_SETTINGS), slots)
+        for name in learned.banks.keys() - self._series.banks.keys() - {_SETTINGS}:
+            _refuse_to_drop_rows(learned.banks[name])
+            self._say(f"What was learned for `{name}` is no longer used, and was dropped")
+        for name, bank in self._series.banks.items():
+            if name not in learned.banks:
+                bank.raw[slots] = 0
+                continue
+            old = learned.banks[name]
+            records = self._in_layout(old, bank, name)
+            bank.raw[slots] = raw(records)
+            for key in changed.keys() & bank.depends:
+                _refuse_to_drop_rows(old[changed[key]])
+                self._reset(name, slots[changed[key]], f"The setting `{key}` has changed")
+            self._reset(name, slots[_past_limits(records, bank.limits)], "Some records were out of bounds")
+
+    def _digest(self, settings: Settings) -> tuple[int, ...]:
+        # As JSON, with 2 and 2.0 alike, so that the digest outlives changes to a setting's class.
+        values = [json.loads(json.dumps(getattr(settings, key), default=repr), parse_int=float) for key in self._keys]
+        return tuple(zlib.crc32(json.dumps(value, sort_keys=True).encode()) for value in values)
+
+    def _changed(self, old: np.ndarray | None, slots: np.ndarray) -> dict[str, np.ndarray]:
+        """For each setting that has changed, a mask of the series for which it has."""
+        new = self._digests.take(slots)
+        if old is None or (old.dtype == new.dtype and old.tobytes() == new.tobytes()):
+            return {}
+        masks = {key: old[key] != new[key] for key in self._keys if _field(old.dtype, key) == new.dtype[key]}
+        return {key: mask for key, mask in masks.items() if mask.any()}
+
+    def _in_layout(self, old: np.ndarray, bank: Bank, name: str) -> np.ndarray:
+        if old.dtype == bank.records.dtype:
+            return np.ascontiguousarray(old)
+        new = np.zeros(len(old), bank.records.dtype)
+        for part in _carry(old, new, name, bank.elastic):
+            if part == name:
+                _refuse_to_drop_rows(old)
+            self._say(f"The layout of `{part}` has changed, so it starts afresh")
+        return new
+
+    def _reset(self, name: str, slots: np.ndarray, reason: str) -> None:
+        if len(slots):
+            self._series.banks[name].raw[slots] = 0
+            self._say(f"{reason}, so `{name}` starts afresh", f" in series such as {self._series.names[slots[0]]!r}")
+
+    def _say(self, message: str, example: str = "") -> None:
+        if message not in self._said:
+            self._said.add(message)
+            logging.getLogger("streamguard").warning("%s%s; the rest of the state is kept.", message, example)
+
+
+def _carry(old: np.ndarray, new: np.ndarray, path: str, elastic: bool) -> list[str]:
+    """Copy the fields of the same name, and return the paths of the records that were left as zeros.
+
+    Where a field no longer fits, its neighbours are dropped with it, as they may count or point into it.
+    """
+    shared = [name for name in new.dtype.names or () if _field(old.dtype, name) is not None]
+    if not all(_fits(old.dtype[name], new.dtype[name], elastic) for name in shared):
+        return [path]
+    dropped = []
+    for name in shared:
+        common = tuple(slice(min(sizes)) for sizes in zip(old[name].shape, new[name].shape, strict=True))
+        if new[name].dtype.names:
+            dropped += _carry(old[name][common], new[name][common], f"{path}.{name}", elastic)
+        else:
+            with np.errstate(all="ignore"):
+                new[name][common] = old[name][common]
+    return dropped
+
+
+def _fits(old: np.dtype, new: np.dtype, elastic: bool) -> bool:
+    same_shape = old.ndim == new.ndim if elastic else old.shape == new.shape
+    return same_shape and old.base.kind.replace("u", "i") == new.base.kind.replace("u", "i")
+
+
+def _field(layout: np.dtype, name: str) -> np.dtype | None:
+    return layout[name] if name in (layout.names or ()) else None
+
+
+def _past_limits(records: np.ndarray, limits: dict[str, int]) -> np.ndarray:
+    """Compiled code checks no bounds, so an index must be checked as it comes in."""
+    wrong = np.zeros(len(records), bool)
+    for path, limit in (_code_limits(records.dtype) | limits).items():
+        values = functools.reduce(lambda record, name: record[name], path.split("."), records)
+        if values.size and not 0 <= values.min() <= values.max() <= limit:
+            wrong |= ~((values >= 0) & (values <= limit)).reshape(len(records), -1).all(axis=1)
+    return wrong
+
+
+@functools.cache
+def _code_limits(layout: np.dtype) -> dict[str, int]:
+    """The limits of the codes in every event and row that a layout holds."""
+    names = layout.names or ()
+    if layout in (EVENT, ROW):
+        return {name: limit for name, limit in _CODES.items() if name in names}
+    return {f"{name}.{path}": limit for name in names for path, limit in _code_limits(layout[name].base).items()}
+
+
+def _refuse_to_drop_rows(records: np.ndarray) -> None:
+    if _field(records.dtype, _WAITING) is not None and records[_WAITING].tobytes().strip(b"\0"):
+        raise StreamguardError(
+            "The state holds rows that wait for later points, and these settings would lose them; "
+            "run once with the earlier settings and --flush."
+        )

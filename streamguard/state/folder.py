@@ -1,0 +1,116 @@
+"""A folder that holds one snapshot of a whole engine, for one process at a time."""
+
+import fcntl
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+from streamguard.engine import Engine
+from streamguard.errors import StreamguardError
+from streamguard.state import snapshot
+
+_PART_BYTES = 4 << 20  # series are copied out and in this much at a time, so that memory is never doubled
+
+
+class StateFolder:
+    """The file `snapshot` is a run of parts, each after its length: the caller's notes, then the series."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.file = self.path / "snapshot"
+        with self._failing("opened"):
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # the system frees it however the process ends
+        except OSError as error:
+            self.close()
+            if isinstance(error, BlockingIOError):
+                raise self._error("is in use by another process; stop that one, or use another folder") from None
+            raise self._error(f"could not be locked: {error.strerror}") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        os.close(self._lock)
+
+    def notes(self) -> dict[str, Any]:
+        """What was saved beside the series; nothing in a new folder."""
+        if not self.file.exists():
+            return {}
+        with self._reading() as (_, notes, _):
+            return notes
+
+    def restore(self, engine: Engine, progressed: Callable[[], None] = lambda: None) -> None:
+        if not self.file.exists():
+            return
+        with self._reading() as (file, _, parts):
+            for _ in range(parts):
+                engine.restore(snapshot.decode(_read_part(file)))
+                progressed()
+
+    def save(self, engine: Engine, notes: dict[str, Any], progressed: Callable[[], None] = lambda: None) -> int:
+        """Replace the snapshot in one step, and return its size. Whatever fails, the earlier one stands."""
+        draft = self.path / "snapshot.new"
+        with self._failing("saved"):
+            try:
+                draft.unlink(missing_ok=True)
+                with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                    for part in _parts(engine, notes):
+                        file.writelines([len(part).to_bytes(8, "little"), part])
+                        progressed()
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(self.file)
+            finally:
+                draft.unlink(missing_ok=True)
+            os.fsync(self._lock)
+            return self.file.stat().st_size
+
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[BinaryIO, dict[str, Any], int]]:
+        try:
+            with self._failing("read"), self.file.open("rb") as file:
+                with snapshot.reading():
+                    head = json.loads(bytes(snapshot.unseal(_read_part(file))[0]))
+                    notes, parts = dict(head["notes"]), int(head["parts"])
+                yield file, notes, parts
+        except snapshot.DamagedSnapshot as error:
+            raise self._error(f"{error}; put back a copy, or delete {self.file} to start afresh") from None
+        except snapshot.NewerSnapshot as error:
+            raise self._error(f"{error}; upgrade streamguard, or use another folder") from None
+
+    @contextmanager
+    def _failing(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except FileExistsError:
+            raise self._error(f"could not be {verb}: that is a file, and a folder is needed") from None
+        except OSError as error:
+            raise self._error(f"could not be {verb}: {error.strerror}") from None
+
+    def _error(self, problem: str) -> StreamguardError:
+        return StreamguardError(f"The state in {self.path} {problem}.")
+
+
+def _parts(engine: Engine, notes: dict[str, Any]) -> Iterator[bytes]:
+    names = list(engine.series.slots)
+    size = 1 + _PART_BYTES // sum(bank.records.itemsize for bank in engine.series.banks.values())
+    starts = range(0, len(names), size)
+    yield snapshot.seal([json.dumps({"parts": len(starts), "notes": notes}).encode()])
+    for start in starts:
+        yield snapshot.encode(engine.export(names[start : start + size]))
+
+
+def _read_part(file: BinaryIO) -> bytes:
+    length = int.from_bytes(file.read(8), "little")
+    if not 0 < length <= os.fstat(file.fileno()).st_size - file.tell():
+        raise snapshot.DamagedSnapshot("is damaged (it is cut short)")
+    return file.read(length)

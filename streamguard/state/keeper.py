@@ -1,0 +1,49 @@
+"""Keeps state in a folder while standard input or files are read."""
+
+import time
+from collections.abc import Callable
+
+from streamguard.engine import Engine
+from streamguard.records import Batch
+from streamguard.state.folder import StateFolder
+from streamguard.vitals import Vitals
+
+_WORK_TO_SAVING = 20  # however many series there are, saving takes no more than about a twentieth of the time
+
+
+class FolderKeeper:
+    """Restores the engine, then saves it every `interval` seconds and at the end.
+
+    State must never be ahead of output that survives. So where output appears only on success, as in `replay`,
+    `interval` is None, and the `confirm` given to `close` has to put the output in place.
+    """
+
+    def __init__(self, folder: StateFolder, engine: Engine, vitals: Vitals, interval: float | None) -> None:
+        self._folder, self._engine, self._vitals, self._interval = folder, engine, vitals, interval
+        self.marks = tuple(tuple(mark) for mark in folder.notes().get("marks", ()))  # how far each file was read
+        vitals.restoring = True
+        folder.restore(engine, vitals.progressed)
+        vitals.restoring = False
+        self._changed = False
+        self._saved_at, self._seconds = time.monotonic(), 0.0
+
+    def keep(self, batch: Batch, confirm: Callable[[], None]) -> None:
+        self.marks = getattr(batch.position, "marks", None) or self.marks  # standard input has none
+        self._changed = self._changed or bool(len(batch.readings) or batch.rejects)
+        if self._changed and self._is_due():
+            self._save(confirm)
+
+    def close(self, confirm: Callable[[], None]) -> None:
+        self._save(confirm)
+
+    def _is_due(self) -> bool:
+        waited = time.monotonic() - self._saved_at
+        return self._interval is not None and waited >= max(self._interval, _WORK_TO_SAVING * self._seconds)
+
+    def _save(self, confirm: Callable[[], None]) -> None:
+        confirm()
+        started = time.monotonic()
+        self._vitals.snapshot_bytes = self._folder.save(self._engine, {"marks": self.marks}, self._vitals.progressed)
+        self._saved_at = time.monotonic()
+        self._seconds, self._changed = self._saved_at - started, False
+        self._vitals.snapshots.succeeded(self._seconds)
