@@ -13,7 +13,7 @@ from streamguard.learned import Carrier, Learned
 from streamguard.records import ROW, Output
 from streamguard.series import FEW, SeriesTable
 from streamguard.settings import Settings
-from streamguard.stage import Judged, Stage
+from streamguard.stage import Judged
 
 
 class Engine:
@@ -22,7 +22,8 @@ class Engine:
         self.series = SeriesTable(settings.max_series)
         self._usage = Usage(self.series)
         self.detector = Detector(settings, self.series)
-        self.stages: list[Stage] = groups.stages(settings, self.series) + treatment.stages(settings, self.series)
+        self._groups = groups.stages(settings, self.series)
+        self.stages = treatment.stages(settings, self.series, self._groups)
         self.treats = bool(settings.treat or any(rule.values.get("treat") for rule in settings.rules))
         self._carrier = Carrier(settings, self.series)
         self._has_origin = False
@@ -75,7 +76,7 @@ class Engine:
 
     def restore(self, learned: Learned) -> None:
         """Take in what some engine exported, under whatever settings and release."""
-        slots = np.array([self.series.slot(name) for name in learned.names], np.int64)
+        slots = np.array([self.series.renew(name) for name in learned.names], np.int64)
         self._carrier.restore(learned, slots)
         self._usage.resume(slots)
 
@@ -106,8 +107,10 @@ class Engine:
         return np.array([self.series.slots[name] for name in names], np.int64)
 
     def _open_events(self, slots: np.ndarray) -> np.ndarray:
-        owners = [self.detector, *self.stages]
-        return np.concatenate([each.open_events(slots) for each in owners if hasattr(each, "open_events")])
+        events = self.detector.open_events(slots)
+        for stage in self._groups:
+            events = stage.standing(slots, events)
+        return events
 
     def _flush(self, slots: np.ndarray) -> Judged:
         rows, events = np.empty(0, ROW), np.empty(0, EVENT)

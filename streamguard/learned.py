@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamguard import waiting
 from streamguard.bank import Bank, raw
 from streamguard.errors import StreamguardError
 from streamguard.events import EVENT
@@ -17,8 +18,11 @@ from streamguard.settings import Settings
 from streamguard.vocabulary import ALERTS, KINDS, STATUSES
 
 _SETTINGS = "settings"  # not a stage's bank: for each series, a digest of each setting that some bank depends on
-_WAITING = "waiting"  # a bank that holds rows back counts them in a field of this name
 _CODES = {"kind": len(KINDS) - 1, "severity": len(ALERTS) - 1, "alert": len(ALERTS) - 1, "status": len(STATUSES) - 1}
+_ROWS_WAIT = (
+    "The state holds rows that wait for later points, and these settings would lose them; "
+    "run once with the earlier settings and --flush."
+)
 
 
 @dataclass
@@ -34,7 +38,7 @@ class Carrier:
 
     def __init__(self, settings: Settings, series: SeriesTable) -> None:
         self._series = series
-        self._keys = sorted({key for bank in series.banks.values() for key in bank.depends})
+        self._keys = sorted({"method"}.union(*(bank.depends for bank in series.banks.values())))
         self._digests = series.options(settings, np.dtype([(key, "u4") for key in self._keys]), self._digest)
         self._said: set[str] = set()
 
@@ -51,11 +55,9 @@ class Carrier:
             if name not in learned.banks:
                 bank.raw[slots] = 0
                 continue
-            old = learned.banks[name]
-            records = self._in_layout(old, bank, name)
+            records = self._in_layout(learned.banks[name], bank, name)
             bank.raw[slots] = raw(records)
             for key in changed.keys() & bank.depends:
-                _refuse_to_drop_rows(old[changed[key]])
                 self._reset(name, slots[changed[key]], f"The setting `{key}` has changed")
             self._reset(name, slots[_past_limits(records, bank.limits)], "Some records were out of bounds")
 
@@ -76,9 +78,9 @@ class Carrier:
         if old.dtype == bank.records.dtype:
             return np.ascontiguousarray(old)
         new = np.zeros(len(old), bank.records.dtype)
+        if _max_wait(old.dtype) is not None and _max_wait(new.dtype) is not None:
+            return _requeued(old, new.dtype)
         for part in _carry(old, new, name, bank.elastic):
-            if part == name:
-                _refuse_to_drop_rows(old)
             self._say(f"The layout of `{part}` has changed, so it starts afresh")
         return new
 
@@ -124,7 +126,7 @@ def _field(layout: np.dtype, name: str) -> np.dtype | None:
 def _past_limits(records: np.ndarray, limits: dict[str, int]) -> np.ndarray:
     """Compiled code checks no bounds, so an index must be checked as it comes in."""
     wrong = np.zeros(len(records), bool)
-    for path, limit in (_code_limits(records.dtype) | limits).items():
+    for path, limit in (_known_limits(records.dtype) | limits).items():
         values = functools.reduce(lambda record, name: record[name], path.split("."), records)
         if values.size and not 0 <= values.min() <= values.max() <= limit:
             wrong |= ~((values >= 0) & (values <= limit)).reshape(len(records), -1).all(axis=1)
@@ -132,17 +134,31 @@ def _past_limits(records: np.ndarray, limits: dict[str, int]) -> np.ndarray:
 
 
 @functools.cache
-def _code_limits(layout: np.dtype) -> dict[str, int]:
-    """The limits of the codes in every event and row that a layout holds."""
+def _known_limits(layout: np.dtype) -> dict[str, int]:
+    """The limits in every event, row and queue of rows that a layout holds."""
     names = layout.names or ()
+    if (most := _max_wait(layout)) is not None:
+        return {"cursor.head": most, "cursor.count": most} | {f"rows.{k}": v for k, v in _known_limits(ROW).items()}
     if layout in (EVENT, ROW):
         return {name: limit for name, limit in _CODES.items() if name in names}
-    return {f"{name}.{path}": limit for name in names for path, limit in _code_limits(layout[name].base).items()}
+    return {f"{name}.{path}": limit for name in names for path, limit in _known_limits(layout[name].base).items()}
+
+
+def _max_wait(layout: np.dtype) -> int | None:
+    """How many rows may wait, if this is the layout of a queue of rows."""
+    rows, cursor = _field(layout, "rows"), _field(layout, "cursor")
+    is_queue = rows is not None and cursor is not None and _field(cursor, "count") is not None
+    return rows.shape[0] - 1 if is_queue and rows is not None and rows.ndim == 1 and rows.itemsize else None
+
+
+def _requeued(old: np.ndarray, layout: np.dtype) -> np.ndarray:
+    queues = np.zeros(len(old), waiting.layout(_max_wait(old.dtype) or 0))
+    resized = None if _carry(old, queues, "", elastic=False) else waiting.resized(queues, layout)
+    if resized is None:
+        raise StreamguardError(_ROWS_WAIT)
+    return resized
 
 
 def _refuse_to_drop_rows(records: np.ndarray) -> None:
-    if _field(records.dtype, _WAITING) is not None and records[_WAITING].tobytes().strip(b"\0"):
-        raise StreamguardError(
-            "The state holds rows that wait for later points, and these settings would lose them; "
-            "run once with the earlier settings and --flush."
-        )
+    if _max_wait(records.dtype) is not None and records["cursor"]["count"].tobytes().strip(b"\0"):
+        raise StreamguardError(_ROWS_WAIT)

@@ -75,3 +75,4 @@ class Batch:
 class Output(NamedTuple):
     rows: pl.DataFrame
     events: list[Event]
+    records: np.ndarray = np.empty(0, ROW)  # the same rows, as the compiled stages left them

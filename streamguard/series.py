@@ -70,9 +70,15 @@ class SeriesTable:
             self._reserve(slot + 1)
         self.slots[name] = slot
         self._relabelled[slot] = True
+        return self.renew(name)
+
+    def renew(self, name: str) -> int:
+        """The slot of a series whose records are about to be replaced. The stages take it as just added."""
+        if name not in self.slots:
+            return self.slot(name)
         for added in self.on_add:
-            added(slot, name)
-        return slot
+            added(self.slots[name], name)
+        return self.slots[name]
 
     def admit(self, series: pl.Series) -> np.ndarray:
         """The slot of each reading, up to the first whose series is new and finds the table full."""
