@@ -61,9 +61,9 @@ tests:
   - name: rejects count as a share of the input, also when nothing at all can be read
     interval: 1m
     input_series:
-      - {series: 'streamguard_rejected_total{instance="few",reason="bad_json"}', values: 0+1x10}
+      - {series: 'streamguard_rejected_total{instance="few",reason="malformed"}', values: 0+1x10}
       - {series: 'streamguard_measurements_total{instance="few"}', values: 0+1000x10}
-      - {series: 'streamguard_rejected_total{instance="all",reason="bad_json"}', values: 0+5x10}
+      - {series: 'streamguard_rejected_total{instance="all",reason="malformed"}', values: 0+5x10}
       - {series: 'streamguard_measurements_total{instance="all"}', values: 0+0x10}
     alert_rule_test:
       - {alertname: StreamguardRejectingInput, eval_time: 0m}

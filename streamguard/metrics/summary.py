@@ -9,6 +9,7 @@ import numpy as np
 
 from streamguard.engine import Engine
 from streamguard.events import Event
+from streamguard.formats.faults import REJECTS
 from streamguard.metrics.gauges import Gauges
 from streamguard.metrics.incidents import Incident, Incidents
 from streamguard.records import Batch, Output
@@ -41,7 +42,7 @@ class Summary:
         self._incidents = Incidents(engine.settings.alert_hold)
         self._events = Counter({kind: 0 for kind in KINDS if kind})
         self._alerts = Counter({severity: 0 for severity in ALERTS if severity})
-        self._rejects: Counter[str] = Counter()
+        self._rejects = Counter({reason: 0 for reason, _ in REJECTS.values()})  # a rate needs the 0 before the 1
         self._counted: dict[str, dict[int, Event]] = {}  # the last record of each open event, by series and track
         self._newcomers: set[str] = set()  # restored or back from retirement, perhaps with open events
         self._behind_since: float | None = time.time()
