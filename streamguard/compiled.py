@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import caching, config
+from numba.core import caching, config, types
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any  # one element of a structured array, passed by reference
 
 _PACKAGE = Path(__file__).parent
-_LAYOUTS = [_PACKAGE / name for name in ("compiled.py", "records.py", "events.py", "vocabulary.py")]
+_LAYOUTS = [_PACKAGE / name for name in ("compiled.py", "records.py", "events.py", "vocabulary.py", "waiting.py")]
 
 
 def kernel(function: Function) -> Function:
@@ -29,7 +31,12 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call. It cannot allocate, which spares it all reference counting."""
-    return numba.njit(function, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    compiled = numba.njit(function, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    if not config.DISABLE_JIT:
+        # Else each constant that is passed to it would get a copy of its own, and of all that it calls.
+        resolve = compiled.get_call_template
+        compiled.get_call_template = lambda args, named: resolve([types.unliteral(arg) for arg in args], named)
+    return compiled
 
 
 @functools.cache
@@ -88,7 +95,9 @@ class _Cache(caching.FunctionCache):
     _impl_class = _Files
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        found = super().load_overload(signature, context)
+        # numba's own would first import all of its compiler, and scipy: a third of start-up, and needless here.
+        rtsys.initialize(context)
+        found = self._load_overload(signature, context)
         if found is None:
             _announce()
         return found

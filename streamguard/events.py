@@ -1,4 +1,4 @@
-"""An event: one episode in one series, and the sentence that tells a person what happened."""
+"""An event: one episode in one series."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamguard import reasons
 from streamguard.vocabulary import ALERTS, KINDS, NO_TIME
 
 # One record of an event, as compiled stages write it.
@@ -29,7 +30,7 @@ EVENT = np.dtype(
         ("expected", "f8"),
         ("lower", "f8"),
         ("upper", "f8"),
-        ("rate", "f8"),  # innovational: the share of the effect left after each point; variance change: the ratio
+        ("rate", "f8"),  # innovational: the share left after each point; variance change: new spread over old
     ],
     align=True,
 )
@@ -78,7 +79,7 @@ class Event(NamedTuple):
 
     @property
     def reason(self) -> str:
-        return f"{self.value:.6g} where {self.expected:.6g} ({self.lower:.6g} to {self.upper:.6g}) was expected"
+        return reasons.of(self)
 
     def as_dict(self) -> dict[str, Any]:
         """The record as users see it, ready for JSON."""

@@ -1,103 +1,143 @@
-"""A running level and spread for each series; readings far from the level are flagged and not learned."""
+"""Runs batches of rows through the compiled detector."""
 
 import numpy as np
 
 from streamguard.compiled import kernel
+from streamguard.detection import clock, gaps, journal
+from streamguard.detection.judge import STATE, judge, screen
+from streamguard.detection.options import OPTIONS, options_of, zone_offsets
 from streamguard.events import EVENT, GAP_TRACK
+from streamguard.records import ROW
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 from streamguard.stage import Rule
-from streamguard.vocabulary import ADDITIVE, GAP, LEVEL_SHIFT, MISSING, NO_TIME, OK, WARMUP, WARNING
+from streamguard.vocabulary import NO_TIME, OK
 
-STATE = np.dtype(
-    [
-        ("seen", "i8"),
-        ("n", "i8"),
-        ("time", "i8"),
-        ("cadence", "i8"),
-        ("level", "f8"),
-        ("spread", "f8"),
-        ("event", EVENT),
-    ],
-    align=True,
-)
-
-
-@kernel
-def _judge(states: np.ndarray, rows: np.ndarray, events: np.ndarray, ruled: bool) -> int:
-    written = 0
-    for i in range(len(rows)):
-        row = rows[i]
-        s = states[row["slot"]]
-        event = s["event"]
-        row["position"] = s["seen"]
-        s["seen"] += 1
-        s["cadence"], s["time"] = row["time"] - s["time"], row["time"]
-        if not ruled and s["n"] >= 20:
-            half = 6 * s["spread"] + 1e-9
-            row["expected"], row["lower"], row["upper"] = s["level"], s["level"] - half, s["level"] + half
-            row["score"] = abs(row["value"] - s["level"]) / half
-        if row["status"] == MISSING:
-            continue
-        if not ruled and s["n"] < 20:
-            row["status"] = WARMUP
-        row["alert"] = 0
-        if row["score"] > 1:
-            event["points"] += 1
-            event["end_time"], event["end_position"] = row["time"], row["position"]
-            if event["points"] == 1:
-                event["slot"], event["kind"], event["severity"], event["closed"] = row["slot"], ADDITIVE, WARNING, False
-                event["key"] = row["position"] if row["time"] == NO_TIME else row["time"]
-                event["start_time"], event["start_position"] = row["time"], row["position"]
-                event["value"], event["expected"], event["score"] = row["value"], row["expected"], row["score"]
-                event["lower"], event["upper"] = row["lower"], row["upper"]
-                event["magnitude"], row["alert"] = row["value"] - row["expected"], WARNING
-            if event["points"] == 10:
-                event["kind"], s["level"] = LEVEL_SHIFT, row["value"]
-            row["kind"], event["row"] = event["kind"], i
-            if event["points"] in (1, 10):
-                events[written] = event
-                written += 1
-            continue
-        if event["points"]:
-            event["closed"], event["row"] = True, i
-            events[written] = event
-            written += 1
-            event["points"] = 0
-        s["n"] += 1
-        error = row["value"] - s["level"]
-        s["level"] += error / min(s["n"], 5)
-        if s["n"] > 1:
-            s["spread"] += (abs(error) - s["spread"]) / min(s["n"] - 1, 200)
-    return written
+_NO_EVENTS = np.empty(0, EVENT)
 
 
 class Detector:
     def __init__(self, settings: Settings, series: SeriesTable, rule: Rule | None = None) -> None:
-        self._states = series.bank(STATE, "detector")
-        self._rule = rule
+        self._settings, self._rule = settings, rule
+        self._states, self._options = series.bank(STATE, "detector"), series.bank(OPTIONS)
+        # A rule must know each row's status before the detector sees the row, so it has a clock that runs ahead.
+        self._rule_clocks = series.bank(clock.CLOCK, "rule_clock") if rule else None
+        self._defaults = options_of(settings)
+        self._zone = zone_offsets(settings.timezone)
+        self._events = np.empty(256, EVENT)
+        self._no_rulings = np.zeros(1, ROW)
+        self._no_rulings["slot"] = -1
+        series.on_add.append(self._configure)
 
     def judge(self, rows: np.ndarray) -> np.ndarray:
         """Fill in the rows, and return the event records that they caused."""
-        missing = ~np.isfinite(rows["value"])
-        rows["value"][missing] = np.nan
-        rows["status"], rows["clean"] = np.where(missing, MISSING, OK), rows["value"]
-        rows["expected"] = rows["lower"] = rows["upper"] = rows["score"] = np.nan
-        rows["kind"] = rows["alert"] = rows["treated"] = 0
-        if self._rule:
-            self._rule.judge(rows)
-        events = np.empty(len(rows), EVENT)
-        return events[: _judge(self._states.records, rows, events, self._rule is not None)]
+        rulings = self._no_rulings
+        if self._rule and self._rule_clocks:
+            rulings = rows.copy()
+            _screen_all(self._rule_clocks.records, self._options.records, rulings)
+            self._rule.judge(rulings)
+        states, options = self._states.records, self._options.records
+        done, written = _judge_all(states, options, rows, rulings, self._zone, self._events, 0, 0)
+        while done < len(rows):
+            self._events = np.resize(self._events, 4 * len(self._events))
+            done, written = _judge_all(states, options, rows, rulings, self._zone, self._events, done, written)
+        if not written:
+            return _NO_EVENTS
+        events = self._events[:written]
+        return events[np.argsort(events["row"], kind="stable")]
 
     def open_events(self, slots: np.ndarray) -> np.ndarray:
-        events = self._states.records["event"][slots]
-        events["slot"] = slots
-        return events[events["points"] > 0]
+        journals = self._states.records["journal"]
+        which, tracks = np.nonzero(journals["open"][slots])
+        events = journals["events"][slots[which], tracks]
+        events["slot"], events["row"] = slots[which], 0
+        return events
+
+    def patience(self, slots: np.ndarray) -> np.ndarray:
+        """For each series, the seconds of silence that make a gap; infinite where silence would be no news."""
+        return _patience(self._states.records, slots)
 
     def overdue(self, slots: np.ndarray, silent_seconds: np.ndarray) -> np.ndarray:
-        states = self._states.records[slots]
-        events = np.zeros(len(slots), EVENT)
-        events["slot"], events["track"], events["kind"], events["severity"] = slots, GAP_TRACK, GAP, WARNING
-        events["key"], events["start_time"] = states["time"], states["time"] + states["cadence"]
-        events["end_time"] = states["time"] + (silent_seconds * 1e9).astype(np.int64)
-        return events[(states["n"] >= 20) & (states["cadence"] > 0) & (silent_seconds * 1e9 > 8 * states["cadence"])]
+        """The open gap of each series for which that long a silence is one. Changes nothing."""
+        late = silent_seconds > self.patience(slots)
+        journals = np.zeros(np.count_nonzero(late), journal.JOURNAL)
+        _open_gaps(self._states.records, self._options.records, slots[late], silent_seconds[late], journals)
+        events = journals["events"][:, GAP_TRACK].copy()
+        events["slot"] = slots[late]
+        return events
+
+    def _configure(self, slot: int, name: str) -> None:
+        own = self._settings.for_series(name)
+        self._options.records[slot] = self._defaults if own is self._settings else options_of(own)
+
+
+@kernel
+def _judge_all(
+    states: np.ndarray,
+    options: np.ndarray,
+    rows: np.ndarray,
+    rulings: np.ndarray,
+    zone: np.ndarray,
+    events: np.ndarray,
+    done: int,
+    written: int,
+) -> tuple[int, int]:
+    """Stops early when `events` is full. Returns how many rows are done, and how many events written."""
+    order = _by_series(rows, len(states))
+    while done < len(rows) and written + journal.OUTBOX <= len(events):
+        i = order[done]
+        slot = rows[i]["slot"]
+        judge(states[slot], options[slot], rows[i], zone, rulings[min(i, len(rulings) - 1)])
+        log = states[slot]["journal"]
+        for k in range(log["waiting"]):
+            events[written] = log["outbox"][k]
+            events[written]["slot"], events[written]["row"] = slot, i
+            written += 1
+        log["waiting"] = 0
+        done += 1
+    return done, written
+
+
+@kernel
+def _by_series(rows: np.ndarray, slots: int) -> np.ndarray:
+    """An order that takes each series' rows together, while its state is in the processor's cache."""
+    order = np.empty(len(rows), np.int32)
+    starts = np.zeros(slots + 1 if len(rows) > slots else 0, np.int32)
+    if not len(starts):
+        for i in range(len(rows)):
+            order[i] = i
+        return order
+    for i in range(len(rows)):
+        starts[rows[i]["slot"] + 1] += 1
+    for slot in range(slots):
+        starts[slot + 1] += starts[slot]
+    for i in range(len(rows)):
+        order[starts[rows[i]["slot"]]] = i
+        starts[rows[i]["slot"]] += 1
+    return order
+
+
+@kernel
+def _screen_all(clocks: np.ndarray, options: np.ndarray, rows: np.ndarray) -> None:
+    for row in rows:
+        screen(clocks[row["slot"]], options[row["slot"]], row)
+        if row["status"] == OK:
+            clock.hear(clocks[row["slot"]], row)
+
+
+@kernel
+def _patience(states: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    seconds = np.empty(len(slots))
+    for i in range(len(slots)):
+        state = states[slots[i]]
+        timed = state["clock"]["heard_time"] != NO_TIME
+        seconds[i] = clock.gap_after(state["clock"]) if timed and not state["journal"]["open"][GAP_TRACK] else np.inf
+    return seconds
+
+
+@kernel
+def _open_gaps(
+    states: np.ndarray, options: np.ndarray, slots: np.ndarray, silences: np.ndarray, journals: np.ndarray
+) -> None:
+    for i in range(len(slots)):
+        gaps.open_gap(journals[i], states[slots[i]]["clock"], silences[i], options[slots[i]]["alerts"])

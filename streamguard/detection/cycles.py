@@ -1,0 +1,78 @@
+"""Finds a cycle that the calendar does not explain, as the lag at which the series best matches itself."""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+
+HISTORY = 1024
+MAX_PERIOD = 336
+_MATCH = 0.6  # a cycle's mismatch is below this share of the mean mismatch at shorter lags
+_FIRST_SEARCH = 32
+
+CYCLES = np.dtype(
+    [
+        ("history", "f4", HISTORY),
+        ("mismatch", "f4", MAX_PERIOD + 2),
+        ("count", "i8"),
+        ("tick", "f8"),
+        ("next_search", "i8"),
+        ("offset", "f8"),  # keeps a large level from eating the precision of the history
+    ],
+    align=True,
+)
+
+
+@step
+def remember(cycles: Record, value: float, ticks: int) -> float:
+    """Add a reading that came `ticks` cadences after the last. Returns a period if one was just found, else 0."""
+    if cycles["count"] == 0:
+        cycles["offset"] = value
+    for _ in range(min(ticks, HISTORY - cycles["count"])):
+        cycles["history"][cycles["count"]] = value - cycles["offset"]
+        cycles["count"] += 1
+    count = cycles["count"]
+    if count < max(cycles["next_search"], _FIRST_SEARCH):
+        return 0.0
+    cycles["next_search"] = min(count + count // 2, HISTORY)
+    if count == HISTORY:
+        cycles["count"] = 0
+    longest = min(count * 2 // 5, MAX_PERIOD)
+    _measure(cycles["history"], count, cycles["mismatch"], longest + 2)
+    return _best_lag(cycles["mismatch"], longest)
+
+
+@step
+def _measure(history: np.ndarray, count: int, mismatch: np.ndarray, lags: int) -> None:
+    for lag in range(lags):
+        mismatch[lag] = 0
+    for i in range(count - lags):
+        value, later = history[i], history[i:]
+        for lag in range(lags):
+            mismatch[lag] += abs(later[lag] - value)
+
+
+@step
+def _best_lag(mismatch: np.ndarray, longest: int) -> float:
+    """The first deep dip: a later one must be clearly deeper, as every multiple of a period dips too."""
+    best, depth, total = 0, _MATCH, 0.0
+    for lag in range(1, longest + 1):
+        total += mismatch[lag]
+        dips = mismatch[lag - 1] > mismatch[lag] <= mismatch[lag + 1]
+        if dips and mismatch[lag] * lag < depth * total:
+            multiple = best > 0 and abs(lag / best - np.rint(lag / best)) * best <= lag / best / 2 + 1
+            best, depth = (best, depth) if multiple and mismatch[lag] > 0.6 * mismatch[best] else (lag, mismatch[lag] * lag / total)
+    return _refine(mismatch, best, longest) if best else 0.0
+
+
+@step
+def _refine(mismatch: np.ndarray, lag: int, longest: int) -> float:
+    """Follow the dip through its multiples, which pins down a period that is not a whole number of points."""
+    period, multiple = float(lag), 1
+    while multiple * period < longest - 1:
+        at = int(np.rint(multiple * period))
+        at += 1 if mismatch[at + 1] < mismatch[at] else -1 if mismatch[at - 1] < mismatch[at] else 0
+        before, here, after = mismatch[at - 1], mismatch[at], mismatch[at + 1]
+        if here <= min(before, after) and here < max(before, after):
+            period = (at + (before - after) / (2 * (max(before, after) - here))) / multiple
+        multiple += 1
+    return np.rint(period) if abs(period - np.rint(period)) * max(multiple - 1, 1) < 0.4 else period

@@ -1,0 +1,103 @@
+"""Tells the story of a departure: opens its event at the first flag, renames it as its shape shows, and closes it."""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+from streamguard.detection import journal as journals
+from streamguard.detection import switching, volatility
+from streamguard.events import DEPARTURE_TRACK, SPREAD_TRACK
+from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN, VARIANCE_CHANGE
+
+_RENAME_AFTER = 5  # held readings before an unsettled shape is worth telling
+_SETTLING = 20  # readings for which a new spread claims any outliers
+
+EPISODE = np.dtype(
+    [
+        ("open_until", "i8"),  # a count of readings
+        ("settled_kind", "u1"),  # the kind that earlier held readings gave this event
+    ],
+    align=True,
+)
+
+
+@step
+def flag(episode: Record, journal: Record, model: Record, row: Record, kind: int) -> None:
+    """Add a flagged row to the open event, or open one of this kind from the first reading held."""
+    event = journal["events"][DEPARTURE_TRACK]
+    if journal["open"][DEPARTURE_TRACK] and episode["settled_kind"] == LEVEL_SHIFT and not model["held_count"]:
+        journals.close(journal, DEPARTURE_TRACK)
+    opens = not journal["open"][DEPARTURE_TRACK]
+    if opens:
+        journals.open_event(journal, DEPARTURE_TRACK, kind, row["time"], row["position"])
+        episode["settled_kind"], episode["open_until"] = NO_KIND, 0
+        if model["held_count"]:
+            event["start_time"], event["start_position"] = model["held"][0]["time"], model["held"][0]["position"]
+    journals.include(event, row)
+    if episode["settled_kind"] <= ADDITIVE and event["value"] == row["value"]:
+        event["magnitude"] = row["value"] - row["expected"]
+    if opens:
+        journals.publish(journal, DEPARTURE_TRACK)
+
+
+@step
+def name(episode: Record, journal: Record, model: Record, count: int, stretch: float) -> None:
+    """Give the open event the shape of the `count` readings that are, or just were, held."""
+    shape, event, settled = model["shape"], journal["events"][DEPARTURE_TRACK], not model["held_count"]
+    if not journal["open"][DEPARTURE_TRACK] or (count < _RENAME_AFTER and not settled):
+        return
+    kind = shape["kind"]
+    if kind > ADDITIVE and episode["settled_kind"] != VARIANCE_CHANGE:
+        last = model["held"][min(shape["length"], count) - 1 if shape["length"] else count - 1]
+        journals.extend(event, last["time"], last["position"])
+        event["rate"] = shape["rate"]
+        if shape["length"]:
+            event["magnitude"] = shape["size"] * stretch
+    else:
+        kind = max(episode["settled_kind"], ADDITIVE)
+    if settled:
+        episode["settled_kind"] = kind
+        if kind == LEVEL_SHIFT:
+            episode["open_until"] = model["count"] + switching.PROBATION
+    if settled or kind == INNOVATIONAL or (kind == LEVEL_SHIFT and count >= 2 * _RENAME_AFTER):
+        journals.rename(journal, DEPARTURE_TRACK, kind)
+
+
+@step
+def follow(episode: Record, journal: Record, model: Record, row: Record) -> None:
+    """After each reading: take in what the model has adopted, and close an event that is over."""
+    if model["spread_changed"]:
+        _spread_changed(episode, journal, model, row)
+    returned, model["switch"]["returned"] = model["switch"]["returned"], False
+    if not journal["open"][DEPARTURE_TRACK]:
+        return
+    event = journal["events"][DEPARTURE_TRACK]
+    if returned and event["kind"] == LEVEL_SHIFT:  # it did not last
+        event["kind"], episode["open_until"] = PATTERN, 0
+        journals.extend(event, row["time"], row["position"])
+    busy = model["held_count"] or row["score"] > 1 or model["count"] < episode["open_until"]
+    if not busy and not (volatility.unsettled(model["volatility"]) and event["kind"] != VARIANCE_CHANGE):
+        journals.close(journal, DEPARTURE_TRACK)
+
+
+@step
+def _spread_changed(episode: Record, journal: Record, model: Record, row: Record) -> None:
+    """Outliers that turn out to be a wider spread become that event. Any other change of spread has its own."""
+    side, model["spread_changed"] = model["spread_changed"] - 1, 0
+    evidence, event = model["volatility"]["sides"][side], journal["events"][DEPARTURE_TRACK]
+    before = evidence["scales"] / evidence["points"] * model["spread"]["deviation"]
+    after = before * model["spread_ratio"]
+    track = SPREAD_TRACK
+    if journal["open"][DEPARTURE_TRACK] and side == volatility.UP:
+        if abs(event["magnitude"]) > 5 * after and event["kind"] != ADDITIVE:
+            return  # the noise is a detail of something larger
+        track = DEPARTURE_TRACK
+        episode["settled_kind"], episode["open_until"] = VARIANCE_CHANGE, model["count"] + _SETTLING
+    else:
+        event = journals.open_event(journal, track, VARIANCE_CHANGE, row["time"], row["position"])
+    event["start_time"], event["start_position"] = evidence["time"], evidence["position"]
+    journals.include(event, row)
+    event["kind"], event["magnitude"], event["rate"] = VARIANCE_CHANGE, after - before, model["spread_ratio"]
+    if track == SPREAD_TRACK:
+        journals.close(journal, track)
+    else:
+        journals.publish(journal, track)

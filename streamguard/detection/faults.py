@@ -1,0 +1,71 @@
+"""Readings that are wrong whatever the forecast: out of range, or frozen."""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+
+LARGEST = 1e30  # beyond this a reading is an error code, and would overflow what is learned
+_CHANCE = 1e-7  # of a run of repeats, below which it is stuck
+_LEAST_REPEATS = 5
+_HISTORY = 30.0  # readings before any run can be called improbable
+
+REPEATS = np.dtype(
+    [
+        ("value", "f8"),
+        ("run", "i8"),
+        ("count", "i8"),
+        ("rate", "f8"),  # the share of readings that repeat the one before
+        ("longest", "f8"),
+        ("limit", "f8"),  # the run under way is stuck from this length
+        ("rest", "f8"),  # the value at which it last froze
+        ("start_time", "i8"),
+        ("start_position", "i8"),
+    ],
+    align=True,
+)
+
+
+@step
+def out_of_range(options: Record, value: float) -> bool:
+    for i in range(options["error_code_count"]):
+        if value == options["error_codes"][i]:
+            return True
+    return value < options["valid_min"] or value > options["valid_max"] or abs(value) > LARGEST
+
+
+@step
+def count_repeat(repeats: Record, point: Record) -> bool:
+    """Take in a reading. True if it prolongs a run that is improbable for this series."""
+    if repeats["count"] and point["value"] == repeats["value"]:
+        repeats["run"] += 1
+        if repeats["run"] == 1:
+            repeats["start_time"], repeats["start_position"] = point["time"], point["position"]
+            repeats["limit"] = _limit(repeats)
+        return repeats["run"] >= repeats["limit"]
+    run = repeats["run"]
+    if run and run >= repeats["limit"]:
+        repeats["rest"], repeats["longest"], run = repeats["value"], 1.25 * repeats["longest"], 0
+    elif repeats["value"] == 0 or repeats["value"] == repeats["rest"]:
+        run = min(run, 1)
+    repeats["count"] += run + 1
+    weight = min((run + 1) / min(repeats["count"], 500), 1.0)
+    repeats["rate"] += weight * (run / (run + 1) - repeats["rate"])
+    repeats["longest"] = max(run, 0.9995 * repeats["longest"])
+    repeats["value"], repeats["run"] = point["value"], 0
+    return False
+
+
+@step
+def suspicious(repeats: Record) -> bool:
+    """Whether the last reading was a repeat in a series that hardly ever has one."""
+    return repeats["run"] > 0 and repeats["limit"] == _LEAST_REPEATS
+
+
+@step
+def _limit(repeats: Record) -> float:
+    # Zero is where things rest, and a value at which it froze before is a stop or a set point.
+    if repeats["count"] < _HISTORY or repeats["value"] == 0 or repeats["value"] == repeats["rest"]:
+        return np.inf
+    rate = min(repeats["rate"] + 2 / repeats["count"], 0.999)
+    # Runs of a slow, coarse sensor are far longer than independent repeats would make them.
+    return max(_LEAST_REPEATS, np.log(_CHANCE) / np.log(rate) * (1 + 6 * rate), 6 * repeats["longest"])

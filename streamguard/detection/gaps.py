@@ -1,0 +1,66 @@
+"""Events for readings that stay away."""
+
+from streamguard.compiled import Record, step
+from streamguard.detection import clock as clocks
+from streamguard.detection import journal as journals
+from streamguard.events import GAP_TRACK
+from streamguard.vocabulary import GAP, MISSING, NO_ALERT, NO_TIME, WARNING
+
+_ABSURD = 400 * 86_400.0  # seconds; a reading this far ahead has a wrong time, and is no reason to wake anyone
+_LATEST = 9.2e18
+
+
+@step
+def open_gap(journal: Record, clock: Record, silence: float, alerts: bool) -> Record:
+    """Open the gap that follows the last good reading. Its key is the same however early it is noticed."""
+    heard, cadence = clock["heard_time"], clocks.cadence(clock)
+    event = journals.open_event(journal, GAP_TRACK, GAP, heard, clock["heard_position"] + 1)
+    event["start_time"] = _later(heard, cadence)
+    event["severity"] = WARNING if alerts and silence < max(_ABSURD, 100 * cadence) else NO_ALERT
+    _measure(event, clock, silence)
+    return event
+
+
+@step
+def follow(journal: Record, clock: Record, row: Record, alerts: bool) -> None:
+    """Open, extend or close a gap at a row that has just been admitted."""
+    silence = clock["steady"] - clock["heard"]
+    overdue, event = silence > clocks.gap_after(clock), journal["events"][GAP_TRACK]
+    if overdue and not journal["open"][GAP_TRACK]:
+        row["alert"] = open_gap(journal, clock, silence, alerts)["severity"]
+        journals.publish(journal, GAP_TRACK)
+    if not journal["open"][GAP_TRACK]:
+        return
+    missing = row["status"] == MISSING
+    _measure(event, clock, silence if missing else silence - clocks.cadence(clock))
+    event["end_position"] = max(row["position"] - (not missing), event["start_position"])
+    if missing or row["alert"]:
+        row["kind"] = GAP
+    if not missing:
+        journals.close(journal, GAP_TRACK)
+
+
+@step
+def withdraw(journal: Record) -> None:
+    """The last gap was only a wild timestamp. Its last record says so by having no points."""
+    event = journal["events"][GAP_TRACK]
+    event["points"], event["severity"], event["end_time"] = 0, NO_ALERT, event["start_time"]
+    journal["open"][GAP_TRACK] = True
+    journals.close(journal, GAP_TRACK)
+
+
+@step
+def _measure(event: Record, clock: Record, silence: float) -> None:
+    cadence = clocks.cadence(clock)
+    event["points"] = max(int(min(silence / cadence, _LATEST) + 0.5), 1)
+    event["end_time"] = _later(clock["heard_time"], max(silence, cadence))
+    event["score"] = max(event["score"], silence / clocks.gap_after(clock), 1.0)
+
+
+@step
+def _later(time: int, seconds: float) -> int:
+    """To the millisecond, or the microsecond for a fast series, as a learned cadence is never quite round."""
+    if time == NO_TIME:
+        return time
+    unit = 1_000_000 if seconds > 0.1 else 1000
+    return time + int(min(seconds * 1e9, _LATEST - max(time, 0)) / unit + 0.5) * unit

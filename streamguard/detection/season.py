@@ -1,0 +1,144 @@
+"""A season's profile: how far the series moves in each bin of the cycle, smoothly and by sudden jumps.
+
+It holds changes, not levels, so a trend or a level shift leaves no trace in it. Phases are measured in bins.
+"""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+
+_PASSES = 12.0  # the memory of a bin
+_EDGE = 1e-4  # of a bin: rounding must not put a reading on the wrong side of a boundary
+_MAX_STREAK = 6
+
+BIN = np.dtype(
+    [
+        ("change", "f4"),  # the mean over past passes
+        ("last_change", "f4"),  # the seasonal-naive forecast
+        ("jump", "f4"),
+        ("jump_at", "u2"),  # in 65,536ths of the bin
+        ("streak", "u1"),  # passes that showed this jump
+        ("passes", "u1"),
+    ]
+)
+
+SEASON = np.dtype(
+    [
+        ("bins", "i8"),  # 0 while the season is not in use
+        ("first_bin", "i8"),
+        ("period", "f8"),
+        ("origin", "f8"),
+        ("start", "f8"),  # the phases between which the series is now moving
+        ("end", "f8"),
+        # What the profile says of that stretch:
+        ("change", "f8"),
+        ("last_change", "f8"),
+        ("jump", "f8"),
+        ("streak", "i8"),
+        ("known", "?"),
+        # What has been seen of the bin that is under way:
+        ("has_jump", "?"),
+        ("open_bin", "i8"),
+        ("covered", "f8"),
+        ("moved", "f8"),
+        ("seen_jump", "f8"),
+        ("seen_at", "f8"),
+        ("tolerance", "f8"),
+    ],
+    align=True,
+)
+
+
+@step
+def begin(season: Record, bins: np.ndarray, count: int, period: float, origin: float) -> None:
+    """Start afresh, with bin boundaries that fall on the readings of a regular series."""
+    season["bins"], season["period"], season["origin"] = count, period, origin
+    season["covered"], season["moved"], season["has_jump"] = 0.0, 0.0, False
+    for i in range(season["first_bin"], season["first_bin"] + count):
+        bins[i]["change"], bins[i]["last_change"], bins[i]["streak"], bins[i]["passes"] = 0.0, 0.0, 0, 0
+
+
+@step
+def look_up(season: Record, bins: np.ndarray, since: float, until: float) -> None:
+    """Read what the profile expects between two moments on the season's axis."""
+    season["change"], season["last_change"], season["jump"], season["streak"] = 0.0, 0.0, 0.0, 0
+    count = season["bins"]
+    season["known"] = count > 0
+    if count == 0:
+        return
+    per_period = 1 / season["period"]
+    turns = (min(since, until) - season["origin"]) * per_period
+    start = (turns - np.floor(turns)) * count
+    end = start + min(abs(until - since) * per_period, 1.0) * count
+    sign = 1.0 if until >= since else -1.0  # the wall clock runs back once a year
+    season["start"], season["end"] = start, end if sign > 0 else start
+    k = int(start + _EDGE)
+    while k < end - _EDGE or k == int(start + _EDGE):
+        entry = bins[season["first_bin"] + _wrap(k, count)]
+        overlap = sign * (min(end, k + 1) - max(start, k))
+        season["change"] += overlap * entry["change"]
+        season["last_change"] += overlap * entry["last_change"]
+        season["known"] &= entry["passes"] > 0
+        if entry["streak"] > season["streak"] and start < k + entry["jump_at"] / 65_536 <= end:
+            season["jump"], season["streak"] = sign * entry["jump"], entry["streak"]
+        k += 1
+
+
+@step
+def learn(season: Record, bins: np.ndarray, change: float, jump: float, tolerance: float) -> None:
+    """Take in the stretch that was last looked up. `jump` is NaN where none was seen and none was expected."""
+    start, end = season["start"], season["end"]
+    if season["bins"] == 0:
+        return
+    if end - start < 1e-9:
+        season["moved"] += change
+        return
+    middle, slope = (start + end) / 2, change / (end - start)
+    k = int(start + _EDGE)
+    while k < end - _EDGE or k == int(start + _EDGE):
+        if _wrap(k, season["bins"]) != season["open_bin"]:
+            _close_bin(season, bins[season["first_bin"] + season["open_bin"]], end - start)
+            season["open_bin"] = _wrap(k, season["bins"])
+        overlap = min(end, k + 1) - max(start, k)
+        season["covered"] += overlap
+        season["moved"] += overlap * slope
+        if k <= middle < k + 1 and abs(jump) >= (abs(season["seen_jump"]) if season["has_jump"] else 0.0):
+            season["has_jump"], season["seen_jump"] = True, jump
+            season["seen_at"], season["tolerance"] = middle - k, tolerance
+        k += 1
+
+
+@step
+def _wrap(k: int, count: int) -> int:
+    while k >= count:
+        k -= count
+    return k
+
+
+@step
+def _close_bin(season: Record, entry: Record, stride: float) -> None:
+    if season["covered"] > 0.5:
+        entry["passes"] = min(entry["passes"] + 1, 255)
+        entry["last_change"] = season["moved"] / season["covered"]
+        entry["change"] += (entry["last_change"] - entry["change"]) / min(entry["passes"], _PASSES)
+        if season["has_jump"] or entry["streak"]:
+            _learn_jump(season, entry, stride)
+    season["covered"], season["moved"], season["has_jump"] = 0.0, 0.0, False
+
+
+@step
+def _learn_jump(season: Record, entry: Record, stride: float) -> None:
+    """A jump earns trust by coming again, at the same moment and of about the same size."""
+    if not season["has_jump"] and entry["jump"] == 0:
+        return
+    jump = season["seen_jump"] if season["has_jump"] else 0.0
+    on_time = abs(season["seen_at"] - entry["jump_at"] / 65_536) < 0.6 * stride
+    alike = abs(jump - entry["jump"]) < max(0.4 * max(abs(jump), abs(entry["jump"])), 0.5 * season["tolerance"])
+    if entry["streak"] and season["has_jump"] and on_time and alike:
+        entry["streak"] = min(entry["streak"] + 1, _MAX_STREAK)
+        entry["jump"] += (jump - entry["jump"]) / entry["streak"]
+    elif entry["streak"] > 2:
+        entry["streak"] -= 2
+    else:
+        entry["jump"], entry["streak"] = jump, 1 if season["has_jump"] else 0
+        entry["jump_at"] = int(min(season["seen_at"], 0.9999) * 65_536)

@@ -1,0 +1,63 @@
+"""Remembers the level that a series left, so that a return to it, or a load that switches on and off, is no surprise."""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+
+PROBATION = 40  # readings after a shift in which a return ends the same incident
+_YOUNG = 400  # readings; until then one shift may well be half of a habit
+_LONGEST_WAIT = 5000
+
+SWITCH = np.dtype(
+    [
+        ("way_back", "f8"),
+        ("switches", "i8"),  # between these same two levels
+        ("last", "i8"),  # these two count readings
+        ("until", "i8"),
+        ("returned", "?"),
+    ],
+    align=True,
+)
+
+
+@step
+def way_back(switch: Record, count: int) -> float:
+    """The jump to the other level while that is to be expected, else 0."""
+    return switch["way_back"] if count <= switch["until"] else 0.0
+
+
+@step
+def shifted(switch: Record, size: float, deviation: float, count: int) -> None:
+    """Take in a level shift that came as a surprise."""
+    back = abs(size - switch["way_back"]) < max(1.2 * deviation, 0.1 * abs(size))
+    switch["switches"] = switch["switches"] + 1 if back else 1
+    _turn(switch, size, count)
+
+
+@step
+def switched(switch: Record, moved: float, reach: float, count: int) -> bool:
+    """Whether a jump of this size is the expected switch. If so it is taken in."""
+    back = way_back(switch, count)
+    if back == 0 or abs(moved - back) > min(reach + 0.1 * abs(back), 0.5 * abs(back)):
+        return False
+    switch["switches"] += 1
+    switch["returned"] = True
+    _turn(switch, back + (moved - back) / 4, count)
+    return True
+
+
+@step
+def jumped(switch: Record, jump: float, reach: float) -> None:
+    """Keep track of the side that the series is on when a season foretold the switch."""
+    if abs(jump - switch["way_back"]) < reach + 0.1 * abs(jump):
+        switch["way_back"] = -switch["way_back"]
+
+
+@step
+def _turn(switch: Record, size: float, count: int) -> None:
+    if switch["switches"] > 2 or count < _YOUNG:
+        wait = min(max(5 * (count - switch["last"]), _YOUNG // 2), _LONGEST_WAIT)
+        switch["until"] = max(switch["until"], count + wait)
+    else:
+        switch["until"] = count + PROBATION * (switch["switches"] == 1)
+    switch["way_back"], switch["last"] = -size, count

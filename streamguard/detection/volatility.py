@@ -1,0 +1,49 @@
+"""Notices a lasting change of spread, by summing the evidence that errors are three times as large, or as small."""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+
+_FACTOR = 3.0
+_PROOF_UP = 14.0  # log likelihood ratios
+_PROOF_DOWN = 20.0
+_CAP = 3.0  # no one point proves much
+_UNSETTLED = 1.0
+
+_EVIDENCE = np.dtype(
+    [("total", "f8"), ("errors", "f8"), ("scales", "f8"), ("points", "i8"), ("time", "i8"), ("position", "i8")]
+)
+VOLATILITY = np.dtype([("sides", _EVIDENCE, 2), ("wild_rate", "f8")], align=True)
+UP, DOWN, NEITHER = 0, 1, -1
+
+
+@step
+def weigh(volatility: Record, point: Record, error: float, scale: float, deviation: float) -> int:
+    """Take in one error. Returns the side, if any, on which a change is now proven."""
+    squared = (error / deviation) ** 2
+    wild = squared > 12
+    volatility["wild_rate"] += (wild - volatility["wild_rate"]) / 300
+    cap = _CAP if volatility["wild_rate"] < 0.015 else np.log(0.3 / volatility["wild_rate"])
+    proven = NEITHER
+    for side in (UP, DOWN):
+        evidence = volatility["sides"][side]
+        if side == UP:
+            gain = min(squared / 2 * (1 - _FACTOR**-2) - np.log(_FACTOR), cap)
+        else:
+            gain = max(np.log(_FACTOR) - squared / 2 * (_FACTOR**2 - 1), -2 * _CAP)
+        if evidence["total"] == 0:
+            evidence["errors"], evidence["scales"], evidence["points"] = 0.0, 0.0, 0
+            evidence["time"], evidence["position"] = point["time"], point["position"]
+        evidence["total"] = max(evidence["total"] + gain, 0.0)
+        evidence["errors"] += min(abs(error), 12 * deviation)
+        evidence["scales"] += scale
+        evidence["points"] += 1
+        if evidence["total"] > (_PROOF_UP, _PROOF_DOWN)[side]:
+            evidence["total"], proven = 0.0, side
+    return proven
+
+
+@step
+def unsettled(volatility: Record) -> bool:
+    """Whether the last outliers may yet prove to be the start of a wider spread."""
+    return volatility["sides"][UP]["total"] > _UNSETTLED
