@@ -44,12 +44,17 @@ def _seen(event: Any, verb: str = "was expected") -> str:
     """With enough digits to tell the edges of the band apart, and no more."""
     width = event.upper - event.lower
     if not 0 < width < math.inf:
-        return f"{event.value:.6g}" if math.isnan(event.expected) else f"{event.value:.6g} where {event.expected:.6g} {verb}"
+        return (
+            f"{event.value:.6g}"
+            if math.isnan(event.expected)
+            else f"{event.value:.6g} where {event.expected:.6g} {verb}"
+        )
     if width < 1e-9 * abs(event.expected) or width < 1e-20:
         return f"{event.value:.12g} where {event.expected:.12g} {verb}"
     decimals = 1 - math.floor(math.log10(width))
     value, expected, lower, upper = (
-        f"{round(number, max(decimals, 0)) + 0.0:.12g}" for number in (event.value, event.expected, event.lower, event.upper)
+        f"{round(number, max(decimals, 0)) + 0.0:.12g}"
+        for number in (event.value, event.expected, event.lower, event.upper)
     )
     return f"{value} where {expected} ({lower} to {upper}) {verb}"
 

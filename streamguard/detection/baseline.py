@@ -171,7 +171,11 @@ def _advance(baseline: Record, change: float, jump: float) -> None:
     """Levels are kept as pulls, relative to the last value, so a jump carries them all along."""
     motion, seasons, pulls = baseline["motion"], baseline["seasons"], baseline["motion"]["season_pulls"]
     youth = 1 / (baseline["regression"]["count"] + 1)
-    motion["steady"], motion["local"], motion["tick"] = baseline["next_steady"], baseline["next_local"], baseline["next_tick"]
+    motion["steady"], motion["local"], motion["tick"] = (
+        baseline["next_steady"],
+        baseline["next_local"],
+        baseline["next_tick"],
+    )
     motion["value"] += change + jump
     motion["change"], motion["doubt"] = change, 0.0
     motion["day_change"] = seasons[DAY]["change"] if seasons[DAY]["bins"] else seasons[CYCLE]["change"]

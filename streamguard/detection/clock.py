@@ -74,7 +74,11 @@ def admit(clock: Record, time: int, value: float) -> int:
         clock["leapt"] = leapt
         return DUPLICATE
     if leapt and clock["time_before_leap"] <= time < clock["time"]:
-        clock["time"], clock["heard_time"], clock["withdrawn"] = clock["time_before_leap"], clock["time_before_leap"], True
+        clock["time"], clock["heard_time"], clock["withdrawn"] = (
+            clock["time_before_leap"],
+            clock["time_before_leap"],
+            True,
+        )
         clock["steady"], clock["heard"] = clock["time"] * 1e-9 + clock["skew"], clock["heard_before_leap"]
     set_back = clock["timed"] and time < clock["time"]
     clock["late_run"] = clock["late_run"] + 1 if set_back else 0

@@ -60,7 +60,11 @@ def _best_lag(mismatch: np.ndarray, longest: int) -> float:
         dips = mismatch[lag - 1] > mismatch[lag] <= mismatch[lag + 1]
         if dips and mismatch[lag] * lag < depth * total:
             multiple = best > 0 and abs(lag / best - np.rint(lag / best)) * best <= lag / best / 2 + 1
-            best, depth = (best, depth) if multiple and mismatch[lag] > 0.6 * mismatch[best] else (lag, mismatch[lag] * lag / total)
+            best, depth = (
+                (best, depth)
+                if multiple and mismatch[lag] > 0.6 * mismatch[best]
+                else (lag, mismatch[lag] * lag / total)
+            )
     return _refine(mismatch, best, longest) if best else 0.0
 
 

@@ -153,7 +153,12 @@ def _familiar(model: Record, miss: float, reach: float) -> bool:
     moved, maybe = miss + baseline["jump"], baseline["maybe_jump"]
     if switching.switched(model["switch"], moved, reach, model["count"]):
         return True
-    return maybe != baseline["jump"] and abs(moved - maybe) < reach or abs(moved - maybe) < reach + _JUMP_SLACK * abs(maybe) and maybe != 0
+    return (
+        maybe != baseline["jump"]
+        and abs(moved - maybe) < reach
+        or abs(moved - maybe) < reach + _JUMP_SLACK * abs(maybe)
+        and maybe != 0
+    )
 
 
 @step
