@@ -1,8 +1,8 @@
 """Notices silence in a live stream while it lasts, by opening the `gap` event that the detector would open later."""
 
-import math
 import time
 from collections.abc import Callable
+from math import nan
 
 import numpy as np
 
@@ -118,7 +118,7 @@ class Silence:
         missed = (records["readings"] > 0) & (records["limit"] < 2 * quiet)
         # A series that was already silent when the input was last heard tells nothing new.
         missed &= records["heard"] + records["limit"] > self._input_heard
-        return bool(missed[due].any()) and np.count_nonzero(missed) > 1
+        return bool(missed[due].any() and np.count_nonzero(missed) > 1)
 
     def _opened(self, event: Event) -> Event:
         if self._stop and event.severity:
@@ -146,5 +146,4 @@ class Silence:
 
 
 def _stop_event(first: Event) -> Event:
-    unknown = dict.fromkeys(("magnitude", "value", "expected", "lower", "upper"), math.nan)
-    return first._replace(series=WHOLE_INPUT, points=0, **unknown)
+    return first._replace(series=WHOLE_INPUT, points=0, magnitude=nan, value=nan, expected=nan, lower=nan, upper=nan)
