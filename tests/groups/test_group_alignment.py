@@ -147,3 +147,22 @@ def test_the_largest_group_works_and_a_larger_one_is_refused():
     assert run(readings(values)).joint == [("s63", 800)]
     with pytest.raises(SettingsError, match="more than 64 series"):
         run(readings(rig(2, 65)))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_extreme_values_and_times_lose_no_row_and_spoil_no_estimate(seed):
+    random, values = np.random.default_rng(seed), rig(1000, seed=seed) * 10.0 ** (30 * (seed - 3))
+    odd = random.random(values.shape) < 0.03
+    values[odd] = random.choice([np.nan, np.inf, 0, 1e-320, 9e99, -1e200, 1.7e308], odd.sum())
+    table = readings(values, 100 * random.random(values.shape), random.random(values.shape) < 0.9)
+    times = table["timestamp"].to_physical().to_numpy().copy()
+    odd = random.random(len(times)) < 0.01
+    times[odd] = random.choice([-(2**63), 0, 2**63 - 1, 1 - 2**63], odd.sum())
+    table = table.with_columns(timestamp=pl.Series(times.view("datetime64[ns]")).cast(TIME))
+    settings = {"treat": ["regress", "linear"][seed % 2], "max_wait": [1, 3, 32][seed % 3]}
+    whole, engine = run(table, **settings), engine_for(**settings)
+    parts = [engine.process(part).rows for part in table.iter_slices(97)]
+    assert_frame_equal(pl.concat([*parts, engine.finish().rows]), whole.rows, check_exact=True)
+    assert_frame_equal(whole.rows.select("series", "origin"), table.select("series", "origin"), check_row_order=False)
+    assert whole.rows["score"].is_finite().all()
+    assert np.isfinite(engine.export().banks["group"]["model"]["covariance"]).all()
