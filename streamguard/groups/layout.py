@@ -135,6 +135,7 @@ MEMBER = np.dtype(
     ],
     align=True,
 )
+LIMITS = {"seat": LARGEST_GROUP, "group.size": LARGEST_GROUP, "model.seen": 2**62}
 
 # A member's place in the frame being judged.
 SEAT = np.dtype(

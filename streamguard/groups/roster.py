@@ -4,18 +4,23 @@ import zlib
 
 import numpy as np
 
+from streamguard.bank import Bank
 from streamguard.errors import SettingsError
 from streamguard.groups.layout import LARGEST_GROUP, MEMBER, PLAN
 from streamguard.groups.membership import group_of
-from streamguard.series import Bank, SeriesTable
+from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 
 _DIRECTIONS = {"both": 0, "up": 1, "down": -1}
 
 
+def _plan_of(settings: Settings) -> tuple:
+    return 0, 0, settings.sensitivity, settings.min_deviation, _DIRECTIONS[settings.direction], settings.alerts
+
+
 class Roster:
     def __init__(self, settings: Settings, series: SeriesTable, members: Bank) -> None:
-        self.plans = series.bank(PLAN)
+        self.plans = series.options(settings, PLAN, _plan_of)
         self.labels = [""]  # by line; line 0 stands for no group
         self.largest = 1
         self._settings, self._members = settings, members
@@ -45,8 +50,8 @@ class Roster:
         self._slots[line].add(slot)
         self._changed.add(line)
         self.largest = max(self.largest, len(self._slots[line]))
-        own, key = self._settings.for_series(name), zlib.crc32(label.encode(errors="replace"))
-        self.plans.records[slot] = line, key, own.sensitivity, own.min_deviation, _DIRECTIONS[own.direction], own.alerts
+        plan = self.plans.records[slot]
+        plan["group"], plan["key"] = line, zlib.crc32(label.encode(errors="replace"))
 
     def _open(self, label: str) -> int:
         if not self._free:

@@ -9,7 +9,7 @@ from streamguard.compiled import kernel, step
 from streamguard.events import EVENT, GROUP_TRACK
 from streamguard.groups.frames import advance, hand_on, is_in_turn, tick
 from streamguard.groups.incidents import claim, fold
-from streamguard.groups.layout import EVENTS_OUT, LARGEST_GROUP, MEMBER, ROWS_OUT, SEAT, UNALIGNED, Work
+from streamguard.groups.layout import EVENTS_OUT, LARGEST_GROUP, LIMITS, MEMBER, ROWS_OUT, SEAT, UNALIGNED, Work
 from streamguard.groups.roster import Roster
 from streamguard.records import ROW
 from streamguard.series import SeriesTable
@@ -23,7 +23,7 @@ _NO_SLOTS = np.empty(0, np.int64)
 
 class Groups:
     def __init__(self, settings: Settings, series: SeriesTable) -> None:
-        self._members = series.bank(MEMBER, "group")
+        self._members = series.bank(MEMBER, "group", limits=LIMITS)
         self._queues = series.bank(waiting.layout(settings.max_wait), "group_waiting")
         self._roster = Roster(settings, series, self._members)
         self._max_wait = settings.max_wait
@@ -122,9 +122,8 @@ def _starts_over(row: np.void, member: np.void, group: np.void) -> bool:
 @step
 def _join(slot: int, seats: np.ndarray, members: np.ndarray, key: int) -> None:
     group = members[slot if seats[0] < 0 else seats[0]]["group"]
-    seats[group["size"]] = slot
-    group["size"] += 1
-    group["refresh_in"] = 0
+    group["size"], group["refresh_in"] = 1 if seats[0] < 0 else group["size"] + 1, 0
+    seats[group["size"] - 1] = slot
     members[slot]["seat"], members[slot]["key"] = group["size"], key
 
 

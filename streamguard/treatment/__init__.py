@@ -12,7 +12,7 @@ from streamguard.stage import Stage
 from streamguard.treatment.hindsight import Hindsight
 from streamguard.treatment.intervention import Intervention
 from streamguard.treatment.lookahead import LookAhead
-from streamguard.treatment.plan import chosen, longest_window, plans
+from streamguard.treatment.plan import PLAN, chosen, longest_window, plan_of
 from streamguard.treatment.replace import Replacer
 
 
@@ -21,7 +21,7 @@ def stages(settings: Settings, series: SeriesTable, groups: Sequence[Stage] = ()
     treatments = chosen(settings, "treat")
     if not any(treatments):
         return list(groups)
-    bank = plans(settings, series)
+    bank = series.options(settings, PLAN, plan_of)
     ordered: list[Stage] = [*groups]
     if settings.hindsight:
         ordered.append(Hindsight(bank, series))

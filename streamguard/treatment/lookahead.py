@@ -3,10 +3,11 @@
 import numpy as np
 
 from streamguard import waiting
+from streamguard.bank import Bank
 from streamguard.compiled import kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
-from streamguard.series import Bank, SeriesTable
+from streamguard.series import SeriesTable
 from streamguard.stage import Judged
 from streamguard.treatment.choice import is_dead
 from streamguard.treatment.circle import nearest, wrapped
@@ -60,8 +61,8 @@ def _push(
         slot = row["slot"]
         plan, state = plans[slot], states[slot]
         if plan["method"] != BFILL and plan["method"] != LINEAR:
-            out[written] = row
-            written += 1
+            written = _release(slot, cursors, queued, out, written) + 1  # rows from under an earlier treatment
+            out[written - 1] = row
             continue
         in_turn = row["status"] != LATE and row["status"] != DUPLICATE
         if in_turn and _is_overdue(row, state, cursors, queued):

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from streamguard.series import Bank, SeriesTable
 from streamguard.settings import Settings
 from streamguard.settings.treating import TREATMENTS
 from streamguard.vocabulary import KINDS
@@ -29,18 +28,6 @@ PLAN = np.dtype(
 _MEAN_WINDOW, _QUANTILE_WINDOW = 10, 500
 
 
-def plans(settings: Settings, series: SeriesTable) -> Bank:
-    """A bank that holds the plan of each series from the moment it is added."""
-    bank, common = series.bank(PLAN), _plan(settings)
-
-    def add(slot: int, name: str) -> None:
-        own = settings.for_series(name)
-        bank.records[slot] = common if own is settings else _plan(own)
-
-    series.on_add.append(add)
-    return bank
-
-
 def chosen(settings: Settings, name: str) -> set:
     """Every value that a setting has, for one series or another."""
     return {getattr(settings, name), *(rule.values[name] for rule in settings.rules if name in rule.values)}
@@ -56,10 +43,10 @@ def longest_window(settings: Settings) -> int:
     return max(defaults) and max(window or max(defaults) for window in chosen(settings, "treat_window"))
 
 
-def _plan(settings: Settings) -> np.void:
+def plan_of(settings: Settings) -> tuple:
     plan = np.zeros(1, PLAN)[0]
     if settings.treat is None:
-        return plan
+        return plan.item()
     plan["method"] = TREATMENTS.index(settings.treat) + 1
     plan["fills"] = "missing" in settings.treat_kinds
     plan["kinds"] = [kind in settings.treat_kinds for kind in KINDS]
@@ -71,4 +58,4 @@ def _plan(settings: Settings) -> np.void:
     elif settings.treat == "cap" and settings.cap_quantiles and not settings.circular:  # a circle has no quantiles
         plan["window"] = settings.treat_window or _QUANTILE_WINDOW
         plan["low"], plan["high"] = settings.cap_quantiles
-    return plan
+    return plan.item()

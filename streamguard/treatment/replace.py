@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from streamguard.bank import Bank
 from streamguard.compiled import kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
-from streamguard.series import Bank, SeriesTable
+from streamguard.series import SeriesTable
 from streamguard.stage import Judged
 from streamguard.treatment import window
 from streamguard.treatment.choice import band, is_chosen, is_dead
@@ -33,8 +34,8 @@ class Replacer:
     def __init__(self, plans: Bank, series: SeriesTable, longest_window: int) -> None:
         self._plans = plans
         self._states = series.bank(_STATE, "treatment")
-        # Never narrower than 2, as numba would compile the kernel again for another memory order.
-        self._windows = series.bank(window.layout(max(longest_window, 2)), "treatment_window")
+        layout = window.layout(longest_window)
+        self._windows = series.bank(layout, "treatment_window", limits={"fill.seen": 2**62}, elastic=True)
 
     def push(self, rows: np.ndarray, events: np.ndarray) -> Judged:
         if len(rows):

@@ -10,7 +10,7 @@ _ARRIVED, _SORTED = 0, 1
 
 def layout(capacity: int) -> np.dtype:
     fill = np.dtype([("size", "i8"), ("seen", "i8")])
-    return np.dtype([("fill", fill), ("values", "f8", (2, capacity))])
+    return np.dtype([("fill", fill), ("values", "f8", (2, max(capacity, 1)))])
 
 
 @step
