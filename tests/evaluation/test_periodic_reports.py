@@ -3,6 +3,7 @@ import os
 import shutil
 import threading
 import time
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -33,12 +34,17 @@ def started(folder, interrupted=False, **options):
     return observer, vitals
 
 
+def open_files():
+    """Pipes and files only, as polars opens other descriptors on first use."""
+    return sum(path.is_fifo() or path.is_file() for path in Path("/dev/fd").iterdir())
+
+
 @pytest.fixture
 def _nothing_leaks():
-    threads, files = set(threading.enumerate()), len(os.listdir("/dev/fd"))  # noqa: PTH208
+    threads, files = set(threading.enumerate()), open_files()
     yield
     assert not [thread for thread in set(threading.enumerate()) - threads if thread.name == "report"]
-    assert len(os.listdir("/dev/fd")) <= files  # noqa: PTH208
+    assert open_files() <= files
 
 
 @pytest.mark.usefixtures("_nothing_leaks")
