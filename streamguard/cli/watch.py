@@ -23,6 +23,7 @@ from streamguard.outputs import Emit, Outputs, Shape
 from streamguard.ports import Keeper, Observer, Source
 from streamguard.records import Batch
 from streamguard.settings import Settings
+from streamguard.silence import Silence
 from streamguard.transports.history import History, paced
 from streamguard.transports.overlap import ReadAhead
 from streamguard.transports.stdin import StandardInput
@@ -83,6 +84,7 @@ class _Job:
                 outputs,
                 observers=self.observers,
                 keeper=keeper,
+                amend=Silence(self.engine).watch,
                 flush=not settings.consumer_group,
             )
             if keeper:
