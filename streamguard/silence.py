@@ -44,8 +44,8 @@ class Silence:
 
     def watch(self, batch: Batch, output: Output) -> Output:
         """The output, with a record for each silence that has begun or ended. Call it on every turn of the loop."""
-        if self._open:
-            self._hand_over(output.events)
+        if self._open and output.events:
+            output = output._replace(events=[self._handed_over(event) for event in output.events])
         if not batch.caught_up:
             return output
         slots = output.records["slot"]
@@ -59,13 +59,17 @@ class Silence:
         events = self._listen() + self._speak_up()
         return output._replace(events=output.events + events) if events else output
 
-    def _hand_over(self, events: list[Event]) -> None:
+    def _handed_over(self, event: Event) -> Event:
         """The detector has the last word on a gap that it has now seen for itself."""
-        for event in events:
-            if event.track == GAP_TRACK and (early := self._open.get(event.series)) and early.key == event.key:
-                self._drop(event.series)
-                # A true gap says nothing of the usual wait between deliveries.
-                self._listening.records["heard"][self._series.slots[event.series]] = self._now
+        early = self._open.get(event.series)
+        if not (early and event.track == GAP_TRACK and event.key == early.key):
+            return event
+        if event.closed and event.series in self._excused:
+            event = event._replace(severity=None)
+        self._drop(event.series)
+        # A true gap says nothing of the usual wait between deliveries.
+        self._listening.records["heard"][self._series.slots[event.series]] = self._now
+        return event
 
     def _listen(self) -> list[Event]:
         """Start the wait afresh for each series that has been heard, and close what that disproves."""
@@ -84,18 +88,20 @@ class Silence:
         self._input_heard = self._now
         # Readings that were only held up on their way leave no gap for the detector to close.
         returned = self._open.keys() & self._names(heard) if self._open else ()
-        return [self._drop(name)._replace(closed=True) for name in sorted(returned)] + self._resume()
+        return [self._drop(name)._replace(closed=True, points=0) for name in sorted(returned)] + self._resume()
 
     def _resume(self) -> list[Event]:
         """End a stop of the whole input. Series come back one by one, so each gets its full time again."""
         if not self._stop:
             return []
         records = self._listening.records
-        slots = np.r_[np.flatnonzero(records["due"]), [self._series.slots[name] for name in self._excused]].astype(int)
-        records["due"][slots] = self._now + records["limit"][slots]
+        awaited = records["due"] > 0
+        awaited[[self._series.slots[name] for name in self._excused]] = True
+        records["due"][awaited] = self._now + records["limit"][awaited]
         stop, self._stop = self._stop, None
-        silent_seconds = self._now - self._stopped_at
-        return [stop._replace(closed=True, end_time=stop.end_time + int(silent_seconds * 1e9))]
+        return [
+            stop._replace(closed=True, end_time=stop.end_time + round((self._now - self._stopped_at) * 1e3) * 10**6)
+        ]
 
     def _speak_up(self) -> list[Event]:
         records = self._listening.records

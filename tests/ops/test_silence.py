@@ -55,6 +55,7 @@ def test_a_stop_of_the_whole_input_is_one_alert_and_a_staggered_return_is_none(s
         run.wait(1, "slow", *names[:count])
     run.wait(5, "slow", *names)
     assert (WHOLE_INPUT, "closed", "warning") in gaps(run)
+    assert {name for name, _, severity in gaps(run) if severity} == {WHOLE_INPUT}
     assert not run.scrape().find("alert_active", kind="gap")
 
 
