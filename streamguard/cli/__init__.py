@@ -18,9 +18,9 @@ def main(words: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     with messages():
         try:
-            module, arguments, settings = parse(words, os.environ)
+            arguments, settings = parse(words, os.environ)
             log.setLevel(logging.WARNING if settings.quiet else logging.INFO)
-            importlib.import_module(f"streamguard.cli.{module}").main(arguments, settings)
+            importlib.import_module(f"streamguard.cli.{arguments.command}").main(arguments, settings)
         except BrokenPipeError:  # whoever read the output has had enough
             return DONE
         except KeyboardInterrupt:

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -28,29 +29,26 @@ class _Help(argparse.RawDescriptionHelpFormatter):
         super().__init__(prog, max_help_position=32)
 
 
-def parse(words: Sequence[str] | None, environ: Mapping[str, str]) -> tuple[str, argparse.Namespace, Settings]:
-    """The module of the chosen command, its arguments, and the settings."""
+def parse(words: Sequence[str] | None, environ: Mapping[str, str]) -> tuple[argparse.Namespace, Settings]:
     top, parsers = _parsers()
     arguments, rest = top.parse_known_args(words)
     if arguments.command is None:
-        top.print_help() if not rest else _refuse(rest[0], top)
+        if rest:
+            _refuse(rest[0], top)
+        top.print_help(sys.stderr)
         top.exit(2)
     for word in rest:
         if word.startswith("-") or not hasattr(arguments, "files"):
             _refuse(word, parsers[arguments.command])
         arguments.files.append(word)  # files may stand on both sides of an option
-    command = commands.ALL[arguments.command]
-    given = {name: getattr(arguments, f"setting_{name}", None) for name in declared()}
-    given |= {"config": getattr(arguments, "config", None), "source": getattr(arguments, "source", None)}
-    given = {
-        name: _table(name, value) if name in declared() and declared()[name].table else value
-        for name, value in given.items()
-    }
-    return (
-        command.module,
-        arguments,
-        load_settings(given, environ=environ if command.configurable else {}, as_options=True),
-    )
+    environ = environ if commands.ALL[arguments.command].configurable else {}
+    return arguments, load_settings(_given(vars(arguments)), environ=environ, as_options=True)
+
+
+def _given(arguments: dict[str, Any]) -> dict[str, Any]:
+    given = {name: arguments.get(f"setting_{name}") for name in declared()}
+    given |= {name: _table(name, given[name]) for name, about in declared().items() if about.table}
+    return given | {"config": arguments.get("config"), "source": arguments.get("source")}
 
 
 def _parsers() -> tuple[_Parser, dict[str, _Parser]]:

@@ -1,4 +1,4 @@
-"""Refuses calls of `run` and `replay` that cannot be meant, before anything is opened."""
+"""Refuses outputs that cannot be meant, before anything is opened."""
 
 import os
 import stat
@@ -6,34 +6,12 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from streamguard.errors import SettingsError
-from streamguard.settings import Settings
-from streamguard.transports.destinations import is_stream
 
 _STDIN, _STDOUT = 0, 1
 
 
 def is_kafka(address: str | None) -> bool:
     return (address or "").startswith("kafka://")
-
-
-def check_run(settings: Settings) -> None:
-    if settings.source != "-" and not is_kafka(settings.source):
-        named = "that" if "@" in settings.source else f"'{settings.source}'"  # an address may hold a password
-        raise SettingsError(f"'run' reads - or kafka://HOST:PORT/TOPIC, not {named}; for files, use 'replay'.")
-    if not is_kafka(settings.source):
-        for option, given in (("--consumer-group", settings.consumer_group), ("--from", settings.from_ != "earliest")):
-            if given:
-                raise SettingsError(f"{option} applies only to a kafka:// source.")
-    if settings.emit == "table" or settings.hindsight:
-        raise SettingsError(f"{'--hindsight' if settings.hindsight else '--emit table'} works only in 'replay'.")
-
-
-def check_replay(settings: Settings, files: Sequence[str]) -> None:
-    for name in files:
-        if is_kafka(name):
-            raise SettingsError("'replay' reads files; for a topic, use 'run' with --stop-at-end.")
-        if settings.hindsight and is_stream(name) and not Path(name).is_dir():
-            raise SettingsError(f"--hindsight reads its input twice, so it needs a file and not {name}.")
 
 
 def check_outputs(inputs: Sequence[str], outputs: Sequence[str | None]) -> None:

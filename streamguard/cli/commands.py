@@ -19,7 +19,8 @@ Exit status: 0 done, 1 failed, 2 wrong call or settings."""
 
 
 class Command(NamedTuple):
-    module: str  # in this package; its `main` takes the arguments and the settings
+    """The module of the same name has a `main` that takes the arguments and the settings."""
+
     job: str
     usage: str
     add_arguments: Callable[[ArgumentParser], object]
@@ -74,7 +75,6 @@ def _evaluate(parser: ArgumentParser) -> None:
 
 ALL = {
     "run": Command(
-        "watch",
         "Watch a live stream, from standard input or Kafka.",
         "[SOURCE] [OPTION...]",
         _run,
@@ -85,7 +85,6 @@ ALL = {
         ),
     ),
     "replay": Command(
-        "watch",
         "Run the same monitor over historical files.",
         "FILE... [OPTION...]",
         _replay,
@@ -97,7 +96,6 @@ ALL = {
         ),
     ),
     "simulate": Command(
-        "simulate",
         "Write a labelled stream of made-up sensors.",
         "[OPTION...]",
         _simulate,
@@ -107,7 +105,6 @@ ALL = {
         ),
     ),
     "demo": Command(
-        "demo",
         "Simulate, monitor, and show what was found beside what was planted.",
         "[OPTION...]",
         _demo,
@@ -115,7 +112,6 @@ ALL = {
         configurable=False,
     ),
     "compile": Command(
-        "compile",
         "Compile every kernel now, rather than on first use.",
         "",
         lambda _: None,
@@ -123,7 +119,6 @@ ALL = {
         configurable=False,
     ),
     "evaluate": Command(
-        "evaluate",
         "Judge detection and treatment with hindsight, in a report.",
         "FILE... -o DIR [OPTION...]",
         _evaluate,

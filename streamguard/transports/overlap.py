@@ -21,14 +21,10 @@ class ReadAhead:
         self._ahead: deque[Future[Batch | None]] = deque()
         self._ended = False
 
-    def start(self) -> None:
-        """Begin to read, while the caller gets ready."""
-        self._ahead.append(self._thread.submit(self._read))
-
     def read(self) -> Batch | None:
         batch = self._ahead.popleft().result() if self._ahead else self._read()
         while batch and len(batch.readings) >= _FEW and len(self._ahead) < _DEPTH:
-            self.start()
+            self._ahead.append(self._thread.submit(self._read))
         return batch
 
     def close(self) -> None:

@@ -1,0 +1,100 @@
+"""What `run` and `replay` both need around the loop: an engine, its state, outputs and observers."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from threading import Event
+
+from streamguard.cli.checks import check_outputs
+from streamguard.cli.connections import Sinks
+from streamguard.cli.signals import stop_on_signal
+from streamguard.cli.terminal import EventLines, Progress, Tally
+from streamguard.engine import Engine
+from streamguard.errors import SettingsError, StreamguardError
+from streamguard.outputs import Outputs, Shape
+from streamguard.ports import Observer
+from streamguard.records import Batch
+from streamguard.settings import Settings
+from streamguard.state import FolderKeeper, StateFolder
+from streamguard.vitals import Vitals
+
+
+class _NothingRead(StreamguardError):
+    """A failure after which the rejects are still worth having."""
+
+
+class Job:
+    def __init__(self, settings: Settings, stop: Event, resources: ExitStack) -> None:
+        self.settings, self.stop, self.resources = settings, stop, resources
+        self.vitals = Vitals()
+        self.engine = Engine(settings)
+        if settings.emit == "clean" and not self.engine.treats:
+            raise SettingsError("--emit clean needs --treat, such as --treat impute.")
+        self.tally = Tally(shows_rejects=settings.rejects is None)
+        self.observers: list[Observer] = [self.tally]
+
+    def observe(self, live: bool) -> None:
+        for observer in self._observers(live):
+            self.observers.append(observer)
+            self.resources.callback(observer.close)
+
+    def restore(self, interval: float | None) -> FolderKeeper | None:
+        if not self.settings.state:
+            return None
+        folder = self.resources.enter_context(StateFolder(self.settings.state))
+        return FolderKeeper(folder, self.engine, self.vitals, interval)
+
+    def outputs(self, sinks: Sinks, shape: Shape) -> Outputs:
+        settings, rows = self.settings, _rows_address(self.settings)
+        outputs = Outputs(
+            shape,
+            rejects=sinks.open(settings.rejects, "jsonl", despite=(_NothingRead,)) if settings.rejects else None,
+            events=sinks.open(settings.events, "jsonl") if settings.events else None,
+            rows=sinks.open(rows, settings.output_format) if rows else None,
+        )
+        # A dry turn loads the kernels, and finds an output that does not fit, before any input is taken.
+        outputs.write(Batch(), self.engine.process(Batch().readings))
+        return outputs
+
+    def check_something_was_read(self) -> None:
+        if self.tally.rejects and not self.tally.readings and not self.stop.is_set():
+            raise _NothingRead("Nothing in the input could be read.")
+
+    def _observers(self, live: bool) -> Iterator[Observer]:
+        settings = self.settings
+        if settings.metrics:
+            from streamguard.metrics import MetricsObserver
+
+            yield MetricsObserver(self.engine, self.vitals)
+        if settings.reports:
+            from streamguard.evaluation.periodic import PeriodicReports
+
+            yield PeriodicReports(settings, self.vitals, lambda: self.stop.is_set() or bool(sys.exception()))
+        addresses = (_rows_address(settings), settings.events, settings.rejects)
+        if addresses[0] is None and "-" not in addresses:
+            yield EventLines(live or bool(settings.speed))
+        data_on_screen = "-" in addresses and sys.stdout.isatty()
+        if not (live or settings.quiet or data_on_screen) and sys.stderr.isatty():
+            yield Progress()
+
+
+@contextlib.contextmanager
+def started(settings: Settings, inputs: Sequence[str | None], *, live: bool) -> Iterator[Job]:
+    """A job that signals can stop. Afterwards all that it holds is released, and what it did is summed up."""
+    check_outputs([name for name in inputs if name], [_rows_address(settings), settings.events, settings.rejects])
+    with stop_on_signal() as stop, ExitStack() as resources:
+        job = Job(settings, stop, resources)
+        job.observe(live)
+        yield job
+    summary = job.tally.summary(len(job.engine.series))
+    logging.getLogger("streamguard").info("%s%s", "Stopped after " if stop.is_set() else "", summary)
+
+
+def _rows_address(settings: Settings) -> str | None:
+    """By default rows go to standard output, unless a person reads it or another output has asked for it."""
+    if settings.output is not None:
+        return settings.output
+    for_a_person = sys.stdout.isatty() and settings.emit == "all" and settings.output_format is None
+    return None if for_a_person or "-" in (settings.events, settings.rejects) else "-"

@@ -1,0 +1,71 @@
+"""`replay`: runs the monitor over files."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from streamguard import treatment
+from streamguard.cli.checks import is_kafka
+from streamguard.cli.connections import Sinks
+from streamguard.cli.job import Job, started
+from streamguard.engine import Engine
+from streamguard.errors import SettingsError
+from streamguard.events import Event
+from streamguard.formats.files import read_files
+from streamguard.formats.own_table import OwnTable
+from streamguard.loop import watch
+from streamguard.outputs import Emit
+from streamguard.records import Batch
+from streamguard.settings import Settings
+from streamguard.transports.destinations import is_stream
+from streamguard.transports.history import History, paced
+from streamguard.transports.overlap import ReadAhead
+
+log = logging.getLogger("streamguard")
+
+
+def main(arguments: Namespace, settings: Settings) -> None:
+    files = arguments.files
+    _check(files, settings)
+    with started(settings, [*files, arguments.config], live=False) as job:
+        keeper = job.restore(interval=None)  # the output appears only at the end, and state must not be ahead of it
+        marks = keeper.marks if keeper else None
+        table = OwnTable(job.engine.treats) if settings.emit == "table" else None
+        batches = read_files(files, settings, marks=marks, table=table)
+        timed = paced(batches, settings.speed, job.stop) if settings.speed else batches
+        history = History(timed, job.stop, keeps_position=keeper is not None)
+        source = ReadAhead(history)
+        job.resources.callback(source.close)
+        with Sinks(settings, job.vitals, append=False, is_whole=lambda: history.complete) as sinks:
+            outputs = job.outputs(sinks, table or Emit(settings, shows_arrival=False))
+            if settings.hindsight:
+                treatment.foresee(job.engine.stages, _first_pass(job, read_files(files, settings, marks=marks)))
+            flush = settings.flush or not keeper or table is not None
+            watch(source, job.engine, outputs, observers=job.observers, keeper=keeper, flush=flush)
+            job.check_something_was_read()
+            if keeper or is_kafka(settings.output):
+                outputs.confirm()
+        if keeper:
+            keeper.close(lambda: None)
+
+
+def _check(files: list[str], settings: Settings) -> None:
+    for name in files:
+        if is_kafka(name):
+            raise SettingsError("'replay' reads files; for a topic, use 'run' with --stop-at-end.")
+        if settings.hindsight and is_stream(name) and not Path(name).is_dir():
+            raise SettingsError(f"--hindsight reads its input twice, so it needs a file and not {name}.")
+
+
+def _first_pass(job: Job, batches: Iterable[Batch]) -> Iterator[Event]:
+    """The events that the replay is going to find."""
+    engine = Engine(replace(job.settings, hindsight=False))
+    engine.restore(job.engine.export())
+    level = log.level
+    log.setLevel(logging.ERROR)  # the second pass says the same of the input
+    for batch in iter(History(batches, job.stop).read, None):
+        yield from engine.process(batch.readings).events
+    log.setLevel(level)
+    yield from engine.finish().events
