@@ -8,6 +8,8 @@ from typing import Any
 from streamguard import treatment
 from streamguard.engine import Engine
 from streamguard.formats.stream import StreamDecoder
+from streamguard.metrics.summary import Summary
+from streamguard.records import Batch
 from streamguard.settings import Settings
 from streamguard.settings.loading import declared, load_settings
 
@@ -27,7 +29,7 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
         engine = Engine(load_settings(keywords))
         if engine.settings.hindsight:
             treatment.foresee(engine.stages, [])
-        engine.process(readings)
+        Summary(engine).take(Batch(), engine.process(readings), 0.0)
         engine.finish()
     logging.getLogger("streamguard").info("Every kernel is compiled.")
 
