@@ -7,20 +7,23 @@ import polars as pl
 
 from streamguard.engine import Engine
 from streamguard.errors import StreamguardError
-from streamguard.records import Batch, Output
+from streamguard.events import Event
+from streamguard.records import Batch
 from streamguard.settings import Settings
 
 _log = logging.getLogger("streamguard")
 
 
-def judged(batches: Iterable[Batch], settings: Settings) -> Output:
+def judged(batches: Iterable[Batch], settings: Settings) -> tuple[pl.DataFrame, list[Event]]:
     """Every row, with its `label` if the readings have one, and every event record."""
-    engine, outputs, labels = Engine(settings), [], []
+    engine, tables, events, labels = Engine(settings), [], [], []
     count, rejected, first_reject = 0, 0, None
     for batch in batches:
         readings = batch.readings
         # Rows that wait come out of order, and find their labels again by their origin.
-        outputs.append(engine.process(readings.with_columns(origin=pl.int_range(count, count + len(readings)))))
+        output = engine.process(readings.with_columns(origin=pl.int_range(count, count + len(readings))))
+        tables.append(output.rows)
+        events += output.events
         labels.append(
             readings.get_column("label", default=pl.repeat(None, len(readings), dtype=pl.Boolean, eager=True))
         )
@@ -38,8 +41,8 @@ def judged(batches: Iterable[Batch], settings: Settings) -> Output:
         )
     if rejected:
         _log.warning("Unreadable input is left out of the report (%s in all). The first is %s.", f"{rejected:,}", cause)
-    outputs.append(engine.finish())
-    rows, label = pl.concat(output.rows for output in outputs), pl.concat(labels)
+    last = engine.finish()
+    rows, label = pl.concat([*tables, last.rows]), pl.concat(labels)
     if label.is_not_null().any():
         rows = rows.with_columns(label=label.gather(rows["origin"]))
-    return Output(rows.drop("origin"), [event for output in outputs for event in output.events])
+    return rows.drop("origin"), events + last.events

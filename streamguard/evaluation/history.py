@@ -136,7 +136,7 @@ class Histories:
         for field, values in self._fields.items():
             rows[field] = values[chosen]
         label = None if self._label is None else self._label[chosen]
-        events = list(self._events[name].values())
+        events = [event for event in self._events[name].values() if event.points]  # one of 0 points was withdrawn
         return History(name, self.settings.for_series(name), rows, events, label, len(places) - len(kept))
 
 
@@ -145,8 +145,7 @@ def rejudged(history: History, **changes: Any) -> History:
     engine = Engine(replace(history.settings, rules=(), group=(), group_by=(), treat=None, **changes))
     rows = history.rows.copy()
     rows["slot"] = engine.series.slot(history.name)
-    engine.detector.judge(rows)
-    return replace(history, rows=rows, events=[])
+    return replace(history, rows=engine.judge(rows)[0], events=[])
 
 
 def _fields(rows: pl.DataFrame) -> dict[str, np.ndarray]:

@@ -17,7 +17,7 @@ from typing import IO, cast
 
 from streamguard.errors import StreamguardError
 from streamguard.evaluation.folders import DRAFT, check_writable
-from streamguard.evaluation.recent import Recent
+from streamguard.evaluation.recent import Part, Recent
 from streamguard.records import Batch, Output
 from streamguard.settings import Settings
 from streamguard.vitals import Vitals
@@ -66,7 +66,7 @@ class PeriodicReports:
                 process.kill()
             self._writer.join(0.1)
 
-    def _report(self, parts: list[Output]) -> None:
+    def _report(self, parts: list[Part]) -> None:
         began = time.monotonic()
         now = datetime.now(UTC)
         draft = self._folder / f"{DRAFT}{now:%Y%m%dT%H%M%S}.{now.microsecond // 1000:03}Z"
@@ -82,7 +82,7 @@ class PeriodicReports:
         self._vitals.reports.succeeded(time.monotonic() - began)
         _log.info("Wrote a report; see %s.", self._folder / "index.html")
 
-    def _run_worker(self, parts: list[Output], draft: Path) -> bytes:
+    def _run_worker(self, parts: list[Part], draft: Path) -> bytes:
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "streamguard.evaluation.worker"],
             stdin=subprocess.PIPE,

@@ -1,6 +1,7 @@
 """The latest rows and events of a running monitor, in bounded memory."""
 
 from collections import deque
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,27 +13,32 @@ _CHUNK = 256  # rows; a table of one row costs as much as dozens of rows, so sma
 _ROWS_PER_EVENT = 4  # an event record is the larger, so a flood of them must shorten the history
 
 
+class Part(NamedTuple):
+    rows: pl.DataFrame
+    events: list[Event]
+
+
 class Recent:
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._merged: deque[Output] = deque()
-        self._loose: list[Output] = []
+        self._merged: deque[Part] = deque()
+        self._loose: list[Part] = []
         self._loose_rows = 0
         self._rows = 0
         self._events = 0
 
     def add(self, output: Output) -> None:
         """Keeps a reference, and copies nothing but small tables."""
-        self._loose.append(output)
+        self._loose.append(Part(output.rows, output.events))
         self._rows += len(output.rows)
         self._events += len(output.events)
         self._loose_rows += max(len(output.rows), 1)
         if self._loose_rows >= _CHUNK:
-            self._merged.append(_joined(self._loose) if len(self._loose) > 1 else output)
+            self._merged.append(_joined(self._loose) if len(self._loose) > 1 else self._loose[0])
             self._loose, self._loose_rows = [], 0
             self._drop_oldest()
 
-    def parts(self) -> list[Output]:
+    def parts(self) -> list[Part]:
         """What is held now. Later additions do not change it."""
         return [*self._merged, *self._loose]
 
@@ -46,7 +52,7 @@ class Recent:
             self._events -= len(oldest.events)
 
 
-def latest(parts: list[Output], limit: int) -> tuple[pl.DataFrame, list[Event]]:
+def latest(parts: list[Part], limit: int) -> tuple[pl.DataFrame, list[Event]]:
     """The last rows, and the events that had not ended before them."""
     rows, events = _joined(parts)
     if len(rows) <= limit:
@@ -56,6 +62,6 @@ def latest(parts: list[Output], limit: int) -> tuple[pl.DataFrame, list[Event]]:
     return rows, [event for event in events if not NO_TIME < event.end_time < (begins.get(event.series) or NO_TIME)]
 
 
-def _joined(outputs: list[Output]) -> Output:
-    tables = [output.rows.drop("origin", strict=False) for output in outputs]
-    return Output(pl.concat(tables, rechunk=True), [event for output in outputs for event in output.events])
+def _joined(parts: list[Part]) -> Part:
+    tables = [part.rows.drop("origin", strict=False) for part in parts]
+    return Part(pl.concat(tables, rechunk=True), [event for part in parts for event in part.events])
