@@ -1,3 +1,27 @@
 """A streaming anomaly monitor for live time series."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from streamguard.errors import SettingsError, StreamguardError
+
+if TYPE_CHECKING:
+    from streamguard.events import Event
+    from streamguard.monitor import Monitor, detect
+    from streamguard.points import Row
+
+__all__ = ["Event", "Monitor", "Row", "SettingsError", "StreamguardError", "__version__", "detect"]
 __version__ = "0.1.0"
+
+_HOMES = {"Event": "events", "Monitor": "monitor", "Row": "points", "detect": "monitor"}
+
+
+def __getattr__(name: str) -> Any:
+    """These load on first use, so that `streamguard --help` need not wait for numba and polars."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from streamguard import columns, groups, treatment
+from streamguard import columns, groups, methods, treatment
 from streamguard.detection import Detector
 from streamguard.events import EVENT, Event, named
 from streamguard.eviction import Usage
@@ -21,7 +21,7 @@ class Engine:
         self.settings = settings
         self.series = SeriesTable(settings.max_series)
         self._usage = Usage(self.series)
-        self.detector = Detector(settings, self.series)
+        self.detector = Detector(settings, self.series, methods.rule(settings, self.series))
         self._groups = groups.stages(settings, self.series)
         self.stages = treatment.stages(settings, self.series, self._groups)
         self.treats = bool(settings.treat or any(rule.values.get("treat") for rule in settings.rules))
@@ -43,6 +43,14 @@ class Engine:
         for stage in self.stages:
             rows, events = stage.push(rows, events)
         return rows, events
+
+    def preview(self, row: np.ndarray) -> None:
+        """Let the detector alone judge one record of a known series, and then put back what it knew."""
+        slot = int(row["slot"][0])
+        before = [(raw := bank.raw[slot], raw.copy()) for bank in self.series.banks.values()]
+        self.detector.judge(row)
+        for raw, copy in before:
+            raw[:] = copy
 
     def evict(self) -> tuple[Output, np.ndarray]:
         """Make room in a full table. Returns what the evicted series still held, and their slots."""

@@ -1,10 +1,43 @@
 """Settings for the choice of method and the classic rules."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from streamguard.settings.declare import setting
+from streamguard.settings.declare import boolean, count, positive, setting
+
+CLASSIC = ("zscore", "mad", "iqr", "seasonal-naive")
+RIVER = "river:"
+LONGEST_WINDOW = 20_000
+
+_ALL: dict[str, Any] = {"commands": ("run", "replay", "evaluate")}
+_EACH: dict[str, Any] = {"per_series": True, **_ALL}
+
+
+def method(given: Any) -> Any:
+    """A name, or from Python a river model."""
+    if hasattr(given, "learn_one") or given in ("auto", *CLASSIC) or str(given).startswith(RIVER):
+        return given
+    raise ValueError(f"expected auto, {', '.join(CLASSIC)}, or a river model such as {RIVER}HalfSpaceTrees")
+
+
+def window(text: Any) -> int:
+    if not 3 <= (points := count(text)) <= LONGEST_WINDOW:
+        raise ValueError(f"expected from 3 to {LONGEST_WINDOW:,} points")
+    return points
 
 
 @dataclass(frozen=True, kw_only=True)
 class Methods:
-    method: str = setting("auto", "The detector.")
+    method: Any = setting(
+        "auto", f"The detector: auto, {', '.join(CLASSIC)} or {RIVER}MODEL.", parse=method, metavar="NAME", **_ALL
+    )
+    window: int | None = setting(
+        None, "Readings behind a classic rule (default 60) or river model (1,000).", parse=window, metavar="N", **_EACH
+    )
+    threshold: float | None = setting(
+        None,
+        "A rule's cut-off (default: zscore and mad 3, iqr 1.5, seasonal-naive 2.576), or a river detector's score.",
+        parse=positive,
+        **_EACH,
+    )
+    log: bool = setting(False, "A classic rule judges the logarithm of each reading.", parse=boolean, **_EACH)

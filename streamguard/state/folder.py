@@ -12,6 +12,7 @@ from streamguard.engine import Engine
 from streamguard.errors import StreamguardError
 from streamguard.state import snapshot
 
+_FILE = "snapshot"
 _PART_BYTES = 4 << 20  # series are copied out and in this much at a time, so that memory is never doubled
 
 
@@ -20,7 +21,7 @@ class StateFolder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
-        self.file = self.path / "snapshot"
+        self.file = self.path / _FILE
         with self._failing("opened"):
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
@@ -31,6 +32,10 @@ class StateFolder:
             if isinstance(error, BlockingIOError):
                 raise self._error("is in use by another process; stop that one, or use another folder") from None
             raise self._error(f"could not be locked: {error.strerror}") from None
+
+    @staticmethod
+    def holds_state(path: str | os.PathLike[str]) -> bool:
+        return Path(path, _FILE).expanduser().exists()
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +63,7 @@ class StateFolder:
 
     def save(self, engine: Engine, notes: dict[str, Any], progressed: Callable[[], None] = lambda: None) -> int:
         """Replace the snapshot in one step, and return its size. Whatever fails, the earlier one stands."""
-        draft = self.path / "snapshot.new"
+        draft = self.file.with_suffix(".new")
         with self._failing("saved"):
             try:
                 draft.unlink(missing_ok=True)

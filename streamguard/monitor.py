@@ -1,0 +1,220 @@
+"""The Python interface: the command's engine, for single readings and for tables."""
+
+import json
+import logging
+import os
+from collections import deque
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Self, overload
+
+import numpy as np
+import polars as pl
+
+from streamguard import dataframes, points, state, treatment
+from streamguard.engine import Engine
+from streamguard.errors import SettingsError, StreamguardError
+from streamguard.events import Event, named
+from streamguard.formats.frames import read_frame
+from streamguard.points import Row, Timestamp, nanoseconds, row_at, write_reading
+from streamguard.records import ROW, Output, Reject
+from streamguard.settings import Settings
+from streamguard.settings.detection import Detection
+from streamguard.settings.loading import declared, load_settings
+from streamguard.settings.methods import Methods
+from streamguard.settings.reading import Reading
+from streamguard.settings.treating import Treating
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Folder = str | os.PathLike[str]
+
+_KEPT = 100_000  # events, rejects or released rows that can await collection; older ones make way
+_BATCH = 1 << 19  # readings judged at a time, which bounds the memory needed beyond the result
+_MODEL = "a river model"  # saved in place of one, which no snapshot can hold
+_OURS = {each.name for section in (Reading, Detection, Methods, Treating) for each in fields(section)} | {"state"}
+
+
+class Monitor:
+    """Judges readings as they come. Keywords mirror the command's options: `Monitor(method="mad", treat="impute")`.
+
+    `config` names a settings file, `series` is a list of rules such as `{"match": "pump*", "valid_min": 0}`,
+    and `state` is a folder to resume from. One monitor serves one thread at a time.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        if foreign := sorted(options.keys() & declared().keys() - _OURS):
+            raise SettingsError(f"'{foreign[0]}' is a setting of the command, and has no meaning in Python.")
+        self.settings: Settings = load_settings(options)
+        self._options = {name: value for name, value in options.items() if name != "state"}
+        self._engine = Engine(self.settings)
+        self._events: deque[Event] = deque(maxlen=_KEPT)
+        self._released: deque[Row] = deque(maxlen=_KEPT)
+        self._rejects: deque[Reject] = deque(maxlen=_KEPT)
+        self._record = np.zeros(1, ROW)
+        self._bytes = self._record.view(np.uint8).data
+        # Each reading's number, by which its row is known again. Rows in a snapshot have numbers from other runs.
+        self._count = int.from_bytes(os.urandom(7)) + (1 << 60)
+        self._notes: dict[str, Any] = {}
+        if self.settings.state:
+            with state.StateFolder(self.settings.state) as folder:
+                self._notes = folder.notes()
+                folder.restore(self._engine)
+
+    def update(self, value: float | None, timestamp: Timestamp = None, series: str = "value") -> Row:
+        """Judge one reading, and learn from it. A time is a datetime, ISO 8601 text or an epoch number."""
+        engine, record = self._engine, self._record
+        time = nanoseconds(timestamp, self.settings)
+        if type(value) is not float:
+            value = points.number(value, self.settings)
+        slot = engine.series.slots.get(series)
+        self._count += 1
+        write_reading(self._bytes, 0, time, self._count, value, self._add(series) if slot is None else slot)
+        rows, events = engine.judge(record)
+        if len(events):
+            self._events += named(events, engine.series.names)
+        return row_at(self._bytes, 0, engine.series.names) if rows is record else self._own_row(rows)
+
+    def preview(self, value: float | None, timestamp: Timestamp = None, series: str = "value") -> Row | None:
+        """The detector's verdict on a reading, with nothing learned. None for a series that it has not met."""
+        slot = self._engine.series.slots.get(str(series))
+        if slot is None:
+            return None
+        time, value = nanoseconds(timestamp, self.settings), points.number(value, self.settings)
+        write_reading(self._bytes, 0, time, -1, value, slot)
+        self._engine.preview(self._record)
+        return row_at(self._bytes, 0, self._engine.series.names)
+
+    @overload
+    def update_many(self, data: pl.DataFrame | pl.LazyFrame | pl.Series, *, finish: bool = False) -> pl.DataFrame: ...
+    @overload
+    def update_many(self, data: "pd.DataFrame | pd.Series", *, finish: bool = False) -> "pd.DataFrame": ...
+    def update_many(self, data: Any, *, finish: bool = False) -> Any:
+        """Judge a table, long or wide, and return its rows in the same kind of table.
+
+        Rows that wait for later points come with a later table. With `finish`, this one is the last.
+        """
+        readings = self._read(dataframes.to_polars(data))
+        places = readings["origin"].to_numpy()
+        first, self._count = self._count + 1, self._count + len(readings)
+        readings = readings.with_columns(origin=np.arange(first, first + len(readings)))
+        if self.settings.hindsight:
+            treatment.foresee(self._engine.stages, self._foreseen(readings))
+        starts = range(0, len(readings) or 1, _BATCH)
+        tables = [self._take(self._engine.process(readings.slice(start, _BATCH))) for start in starts]
+        rows = pl.concat([*tables, self._take(self._engine.finish())] if finish else tables)
+        numbers = rows["origin"].to_numpy() - first
+        if not np.array_equal(np.sort(numbers, stable=True), np.arange(len(readings))):
+            return dataframes.like(data, rows.drop("origin"), None)
+        if (np.diff(numbers) < 0).any() or (np.diff(places) < 0).any():  # rows waited, or the newest came first
+            order = np.lexsort((numbers, places[numbers]))
+            rows, places = rows[order], places[numbers[order]]
+        return dataframes.like(data, rows.drop("origin"), places)
+
+    def finish(self) -> list[Row]:
+        """The end of the input: returns `released()` with every row that still waited, and writes open events."""
+        self._release(self._engine.finish())
+        return self.released()
+
+    def events(self) -> list[Event]:
+        """The event records written since the last call. Of those with the same `id`, the last stands."""
+        return _drained(self._events)
+
+    def released(self) -> list[Row]:
+        """The final form of the rows that `update` gave as `waiting`, released since the last call."""
+        return _drained(self._released)
+
+    def rejects(self) -> list[Reject]:
+        """What could not be read in the tables given since the last call. `position` counts rows from 1."""
+        return _drained(self._rejects)
+
+    def save(self, folder: Folder | None = None) -> None:
+        """Keep what was learned, and the keywords, in a folder that `load` and the command's `--state` can read."""
+        if not (folder := folder or self.settings.state):
+            raise SettingsError("Give `save` a folder, or the monitor the keyword `state`.")
+        options = json.loads(json.dumps(self._options, default=_plain))
+        with state.StateFolder(folder) as opened:
+            opened.save(self._engine, self._notes | {"options": options})
+
+    @classmethod
+    def load(cls, folder: Folder, **options: Any) -> Self:
+        """The monitor that was saved in a folder. Keywords replace those that it was saved with."""
+        if not state.StateFolder.holds_state(folder):
+            raise StreamguardError(f"There is no saved state in {os.fspath(folder)}.")
+        with state.StateFolder(folder) as opened:
+            options = dict(opened.notes().get("options", {})) | options
+        if options.get("method") == _MODEL:
+            raise SettingsError("That monitor was saved with a river model: give `load` the same `method`.")
+        return cls(**options | {"state": folder})
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._options, state.encode(self._engine.export()), self._events, self._released, self._rejects
+
+    def __setstate__(self, saved: tuple[Any, ...]) -> None:
+        options, snapshot, *uncollected = saved
+        Monitor.__init__(self, **options)
+        self._engine.restore(state.decode(snapshot))
+        self._events, self._released, self._rejects = (queue.copy() for queue in uncollected)
+
+    def _add(self, name: Any) -> int:
+        table, name = self._engine.series, str(name)
+        if not name or (not name.isascii() and name != name.encode(errors="replace").decode()):
+            raise StreamguardError(f"{name!r} cannot be the name of a series.")
+        if name not in table.slots and len(table) >= table.limit:
+            self._release(self._engine.evict()[0])
+        return table.slot(name)
+
+    def _own_row(self, rows: np.ndarray) -> Row:
+        """Of the rows that a reading released, its own; or, if that waits, the reading as it stands."""
+        names, own = self._engine.series.names, None
+        for origin, row in zip(rows["origin"].tolist(), points.rows_of(rows, names), strict=True):
+            if origin == self._count:
+                own = row
+            else:
+                self._released.append(row)
+        return own or row_at(self._bytes, 0, names, waiting=True)
+
+    def _read(self, frame: pl.DataFrame) -> pl.DataFrame:
+        batch = read_frame(frame, self.settings)
+        self._rejects += batch.rejects
+        if batch.rejects:
+            first = f"row {batch.rejects[0].position}: {batch.rejects[0].detail.rstrip('.')}"
+            if batch.readings.is_empty():
+                raise StreamguardError(f"Nothing in the table could be read ({first}).")
+            logging.getLogger("streamguard").warning("%d could not be read, first in %s.", len(batch.rejects), first)
+        return batch.readings
+
+    def _foreseen(self, readings: pl.DataFrame) -> list[Event]:
+        trial = Engine(load_settings(self._options | {"hindsight": False}))
+        trial.restore(self._engine.export())
+        return trial.process(readings).events + trial.finish().events
+
+    def _take(self, output: Output) -> pl.DataFrame:
+        self._events += output.events
+        return output.rows
+
+    def _release(self, output: Output) -> None:
+        self._events += output.events
+        self._released += points.rows_of(output.records, self._engine.series.names)
+
+
+@overload
+def detect(data: pl.DataFrame | pl.LazyFrame | pl.Series, **options: Any) -> pl.DataFrame: ...
+@overload
+def detect(data: "pd.DataFrame | pd.Series", **options: Any) -> "pd.DataFrame": ...
+def detect(data: Any, **options: Any) -> Any:
+    """One row for each measurement in a table, in the same order and kind of table. Keywords are `Monitor`'s."""
+    return Monitor(**options).update_many(data, finish=True)
+
+
+def _drained(queue: deque[Any]) -> list[Any]:
+    items = list(queue)
+    queue.clear()
+    return items
+
+
+def _plain(value: Any) -> Any:
+    """A keyword's value in a form that JSON can hold."""
+    if hasattr(value, "learn_one"):
+        return _MODEL
+    return sorted(value) if isinstance(value, set) else value.tolist() if hasattr(value, "tolist") else str(value)
