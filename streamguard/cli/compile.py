@@ -35,7 +35,7 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
 
 
 def _features() -> Iterator[dict[str, Any]]:
-    for method in ("auto",):
+    for method in ("auto", "zscore", "mad", "river:GaussianScorer", "river:HoltWinters(alpha=0.5)"):
         yield {"method": method}
     for treat in declared()["treat"].choices:
         yield {"treat": treat, "group": "*", "intervene": True, "hindsight": True}
