@@ -24,7 +24,7 @@ def judge(history: History, variant: Variant, fit: Fit, raw: Fit) -> Figures:
     gains = error <= -_MATTERS and worse <= 1 <= better and changed(history.values, variant.values).any()
     if gains and rmse <= (-_MATTERS if warnings else -error):
         effect = "helps"
-    elif (error >= _MATTERS and better <= 1 <= worse) or (warnings and max(error, rmse) >= _MATTERS):
+    elif (error >= _MATTERS and better <= 1 <= worse) or (warnings and error + rmse >= 2 * _MATTERS):
         effect = "harms"
     else:
         effect = "none"

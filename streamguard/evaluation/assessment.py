@@ -36,7 +36,7 @@ def overview(history: History) -> Figures:
     else:
         model, variant = Downstream(history), variants.in_use(history)
         outcome = _outcome(history, variant, model.fit(variant), model.raw)
-        row |= {"season": history.season or None, "treatment": variant.name}
+        row |= {"season": history.season or None, "treatment": variant.name, "applied": bool(history.settings.treat)}
         row |= {key: outcome[key] for key in outcome if key not in ("name", "family", "options", "model")}
         row["model"] = {
             when: {name: figures[name] for name in _MODEL_FIGURES_IN_A_ROW}

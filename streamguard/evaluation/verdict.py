@@ -21,7 +21,7 @@ def concerns(series: Figures) -> list[str]:
         (series["alerts"]["warning"], counted(series["alerts"]["warning"], "warning")),
         (series["outlier_share"] >= _MANY_OUTLIERS, f"{series['outlier_share']:.1%} outliers"),
         (_MANY_MISSING <= missing < 1, f"{missing:.0%} missing"),
-        (series.get("effect") == "harms", f"{series.get('treatment')} does harm"),
+        (series.get("applied") and series["effect"] == "harms", f"{series.get('treatment')} does harm"),
     ]
     return [words for applies, words in found if applies]
 
@@ -89,6 +89,8 @@ def _of_many(ranking: list[Figures], figures: dict[str, float]) -> tuple[str, li
         headline = f"{len(needy):,} of {len(ranking):,} series {'needs' if len(needy) == 1 else 'need'} attention."
         details.append(f"Start with {needy[0]['name']}: {', '.join(needy[0]['concerns'])}.")
     tested = [series for series in ranking if "effect" in series]
+    if not needy and not tested:
+        return f"All {len(ranking):,} series are too short or constant to evaluate.", []
     helps, harms = figures["series_treatment_helps"], figures["series_treatment_harms"]
     if tested:
         treatments = ", ".join(sorted({series["treatment"] for series in tested}))
