@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from streamguard.cli.arguments import parse
+from streamguard.cli.process import tune
 from streamguard.cli.screen import messages
 from streamguard.errors import SettingsError, StreamguardError
 
@@ -15,7 +16,9 @@ log = logging.getLogger("streamguard")
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
+    """Run a command, and return its exit status. Without `words`, this is the program itself."""
+    if words is None:
+        tune()
     with messages():
         try:
             arguments, settings = parse(words, os.environ)
