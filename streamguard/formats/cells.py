@@ -9,7 +9,7 @@ from streamguard.compiled import kernel, step
 from streamguard.formats.book import Records
 from streamguard.formats.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, SOUND, WRONG_COLUMNS
 from streamguard.formats.memo import Keys
-from streamguard.formats.numerals import BLANK, ODD, parse_number, read_number, trim
+from streamguard.formats.numerals import ODD, parse_number, read_number, trim
 from streamguard.formats.sheet import SPACE
 from streamguard.formats.times import EITHER_FIRST, INSTANT, INVALID, ORDERS, new_parts, parse_time
 from streamguard.vocabulary import NO_TIME
@@ -84,6 +84,41 @@ def _check(
         name_bounds[record + 1] = name_bounds[record] + names
 
 
+@kernel
+def _read(data: np.ndarray, where: tuple, book: tuple, room: tuple, results: tuple) -> bool:
+    """Returns whether any value is odd."""
+    return _read_all(data, where, book, room, results)
+
+
+@step
+def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results: tuple) -> bool:
+    (plans, cells), (groups, faults, times, found, values, states, name_starts, name_ends) = book, results
+    name = value = 0
+    odd = False
+    for record in range(len(groups)):
+        times[record], found[record] = NO_TIME, INSTANT
+        if groups[record] < 0:
+            continue
+        plan, size = plans[np.uintp(groups[record])], 0
+        at = plan["at"] + plan["times"]
+        if plan["times"]:
+            text, start, end = _time_text(data, where, record, cells[plan["at"] : at], room[0])
+            times[record], found[record] = parse_time(text, start, end, plan["unit"], room[2], room[1][0])
+        for index in range(at, at + plan["names"]):
+            start, end = _span(where, record, cells[np.uintp(index)])
+            name_starts[name], name_ends[name] = start, end
+            name, size = name + 1, size + end - start
+        for index in range(at + plan["names"], at + plan["names"] + plan["values"]):
+            start, end = trim(data, *_span(where, record, cells[np.uintp(index)]))
+            values[value], states[value] = parse_number(data, start, end, np.int64(plan["mark"]))
+            odd |= states[value] == ODD
+            value += 1
+        if size > MAX_NAME or found[record] in (INVALID, EITHER_FIRST):
+            faults[record] = LONG_NAME if size > MAX_NAME else BAD_TIME if found[record] == INVALID else OPEN_DATE
+            groups[record] = -1
+    return odd
+
+
 @step
 def _span(where: tuple, record: int, cell: int) -> tuple[int, int]:
     first, counts, starts, ends = where
@@ -93,45 +128,18 @@ def _span(where: tuple, record: int, cell: int) -> tuple[int, int]:
     return np.int64(starts[at]), np.int64(ends[at])
 
 
-@kernel
-def _read(data: np.ndarray, where: tuple, book: tuple, room: tuple, results: tuple) -> bool:
-    """Returns whether any value is odd."""
-    (plans, cells), (joined, parts, order) = book, room
-    groups, faults, times, found, values, states, name_starts, name_ends = results
-    name = value = 0
-    odd = False
-    for record in range(len(groups)):
-        times[record], found[record] = NO_TIME, INSTANT
-        if groups[record] < 0:
-            continue
-        plan = plans[groups[record]]
-        at, size, start, end = plan["at"], 0, 0, 0
-        for cell in cells[at : at + plan["times"]]:
-            start, end = _span(where, record, cell)
-            start, end = trim(data, start, end)
-            for source in range(start, min(end, start + _TIME_BYTES - size) if plan["times"] > 1 else start):
-                joined[size], size = data[source], size + 1
-            if plan["times"] > 1 and 0 < size < _TIME_BYTES:
-                joined[size], size = SPACE, size + 1
-        if plan["times"] > 1:
-            times[record], found[record] = parse_time(joined, size * 0, max(0, size - 1), plan["unit"], order, parts[0])
-        elif plan["times"]:
-            times[record], found[record] = parse_time(data, start, end, plan["unit"], order, parts[0])
-        at, size = at + plan["times"], 0
-        for cell in cells[at : at + plan["names"]]:
-            start, end = _span(where, record, cell)
-            name_starts[name], name_ends[name] = start, end
-            name, size = name + 1, size + end - start
-        at += plan["names"]
-        for cell in cells[at : at + plan["values"]]:
-            start, end = _span(where, record, cell)
-            start, end = trim(data, start, end)
-            values[value], states[value] = (
-                (np.nan, BLANK) if start == end else parse_number(data, start, end, np.int64(plan["mark"]))
-            )
-            odd |= states[value] == ODD
-            value += 1
-        if size > MAX_NAME or found[record] in (INVALID, EITHER_FIRST):
-            faults[record] = LONG_NAME if size > MAX_NAME else BAD_TIME if found[record] == INVALID else OPEN_DATE
-            groups[record] = -1
-    return odd
+@step
+def _time_text(
+    data: np.ndarray, where: tuple, record: int, cells: np.ndarray, joined: np.ndarray
+) -> tuple[np.ndarray, int, int]:
+    """One cell as it lies, or several with spaces between them."""
+    size = 0
+    for cell in cells:
+        start, end = trim(data, *_span(where, record, cell))
+        if len(cells) == 1:
+            return data, start, end
+        for source in range(start, min(end, start + _TIME_BYTES - size)):
+            joined[size], size = data[source], size + 1
+        if 0 < size < _TIME_BYTES:
+            joined[size], size = SPACE, size + 1
+    return joined, 0, max(0, size - 1)

@@ -57,6 +57,7 @@ _DATE = re.compile(
     r"(?:[t ,_z-][\w :.,+()/\u202f\xa0-]*)?",
     re.I,
 )
+_SHORT_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?", re.A)
 _CLOCK = re.compile(r"\d\d?:\d\d[\d:.,]*\s?[a-z.]{0,4}(?:[+-][\d:]+)?", re.I)
 
 
@@ -69,7 +70,12 @@ def word_of(name: str) -> str:
 
 
 def kind_of(text: str) -> Kind:
-    if len(text) <= 80 and _DATE.fullmatch(text):
+    return "number" if _SHORT_NUMBER.fullmatch(text) else _kind_of(text) if len(text) <= 400 else "words"
+
+
+@functools.lru_cache(maxsize=1024)
+def _kind_of(text: str) -> Kind:
+    if _DATE.fullmatch(text):
         return "date"
     if _CLOCK.fullmatch(text):
         return "clock"

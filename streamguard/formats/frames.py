@@ -9,7 +9,6 @@ from streamguard.formats.heading import Heading
 from streamguard.formats.history import histories
 from streamguard.formats.inputs import Frame
 from streamguard.formats.plan import THE_VALUE, Plan
-from streamguard.formats.survey import Direction
 from streamguard.records import READINGS, TIME, Batch
 from streamguard.settings import Settings
 
@@ -53,9 +52,8 @@ def _as_they_stand(frame: pl.DataFrame, plan: Plan, settings: Settings) -> pl.Da
     readings = pl.DataFrame(
         {"timestamp": times, "series": series, "value": pl.Series(values, nan_to_null=True), "origin": rows}
     )
-    direction = Direction()
-    direction.see(readings.filter(pl.col("series") == series[0]).head(100))
-    return None if direction.descends else readings
+    steps = readings.filter(pl.col("series") == series[0])["timestamp"].head(100).to_physical().diff()
+    return None if (steps < 0).sum() > (steps > 0).sum() else readings  # it may have its newest row first
 
 
 def _times(frame: pl.DataFrame, plan: Plan) -> pl.Series | None:

@@ -16,7 +16,7 @@ from streamguard.settings import Settings, matches
 
 _SERIES = np.dtype([("begun", "?"), ("last", "i8"), ("step", "i8")], align=True)
 _MAX_ENTRIES = 1 << 21
-_BETWEEN = bytes([BETWEEN])
+_BETWEEN = bytes([BETWEEN]).decode(errors="surrogateescape")
 
 
 class Taken(NamedTuple):
@@ -66,8 +66,8 @@ class Ledger:
     def _enrol(self, plan_number: int, key: bytes) -> int:
         """The first entry of a new name, or minus its fault."""
         plan = self.book.plans[plan_number]
-        names = plan.series_names([cell.decode(errors="replace") for cell in key.split(_BETWEEN)[:-1]])
-        if names is None or any(len(name) > MAX_NAME for name in names):
+        names = plan.series_names(key.decode(errors="surrogateescape").split(_BETWEEN)[:-1])
+        if names is None or max(map(len, names)) > MAX_NAME:
             return -(NO_SERIES if names is None else LONG_NAME)
         first = self._entries.size + len(self._new_entries)
         for name, value in zip(names, plan.values, strict=True):

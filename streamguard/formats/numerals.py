@@ -29,6 +29,7 @@ _SPELLINGS = {
     mark: re.compile(rf"({_GROUPED % others}|\d{{1,2}}(?:,\d\d)+,\d{{3}}(?!,)|\d*)(?:[{mark}](\d*))?(e[-+]?\d+)?", re.A)
     for mark, others in ((".", "[, '\u2019]"), (",", "[. '\u2019]"))
 }
+_PLAIN_POINT = re.compile(r"-?\d+\.(\d\d?|\d{4,})")
 _WITH_UNIT = re.compile(r"([$€£¥])\s*(.*\d)|(.*\d)(?:\s*([%°$€£¥]\w?)|\s+([^\d\s.,+-]\S{0,9}))")
 
 
@@ -178,8 +179,10 @@ def read_number(text: str, decimal: str = "auto", unit: str = "") -> tuple[float
 def decimal_of(texts: Iterable[str]) -> str:
     """The decimal mark that these cells show, or `auto`. One stray cell does not settle it."""
     votes: Counter[str] = Counter()
-    for text in texts:
-        if "," in text or "." in text:
+    for text in (text for text in texts if "," in text or "." in text):
+        if _PLAIN_POINT.fullmatch(text):
+            votes["point"] += 1
+        else:
             point, comma = _under_each_mark(split_unit(text)[0])
             if point != comma:
                 votes["comma" if point is None else "point" if comma is None else "either"] += 1

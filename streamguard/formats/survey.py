@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import polars as pl
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.cells import Cells, read_cells
 from streamguard.formats.decoder import Decoder, quoted
+from streamguard.formats.direction import Trend, start_if_descending
 from streamguard.formats.faults import OPEN_DATE, OPEN_NUMBER, SOUND
 from streamguard.formats.inputs import HEAD, Input
 from streamguard.formats.numerals import AMBIGUOUS, NUMBER, TEXT, decimal_of
@@ -19,7 +19,6 @@ from streamguard.settings import Settings
 
 _YEAR_LAST = re.compile(r"(?<![\d:./-])\d\d?([-/.]) ?\d\d?\1 ?(\d+)")
 _CELLS_TO_JUDGE = 10_000_000  # enough to say what a column is
-_STRAYS = 0.02  # the share of steps that may go against the rest, as in a repeated hour
 
 
 def settle_dates(inputs: list[Input], settings: Settings, label: str | None) -> list[Settings]:
@@ -75,57 +74,23 @@ def survey(source: Input, settings: Settings, label: str | None) -> Survey:
     if source.size is None:
         return Survey(settings)
     decoder, result = Decoder(settings, source.name), Survey(settings)
-    direction, columns, decimal = Direction(), _Columns(), _Decimal(decoder)
+    columns, decimal, trend = _Columns(), _Decimal(decoder), Trend()
     for records in source.records(settings, label, HEAD):
         cells = decoder.read(records)
-        decimal.see(cells)
-        columns.see(cells)
-        if direction.is_open:
-            readings = decoder.decode(cells).batch.readings
-            direction.see(readings)
-            result.series = result.series or set(readings["series"].head(1000))
-        if not (direction.is_open or columns.is_open or decimal.doubt):
+        for question in (columns, decimal, trend):
+            question.see(cells)
+        if not result.series:
+            readings = decoder.decode(decoder.read(records[:1000])).batch.readings
+            result.series, result.begins = set(readings["series"]), readings["timestamp"].to_physical().min()  # type: ignore[assignment]
+        if not (trend.is_open or columns.is_open or decimal.doubt):
             break
     if decimal.doubt:
         raise StreamguardError(f"{source.name}: {decimal.doubt}")
     ignored = (*settings.ignore_field, *map(glob.escape, [] if settings.value_field else columns.not_series()))
     result.settings = replace(settings, decimal=decimal.mark, ignore_field=ignored)
-    result.descending, result.begins = direction.descends, direction.earliest
+    if trend.falls and (earliest := start_if_descending(source, result.settings, label)) is not None:
+        result.descending, result.begins = True, earliest
     return result
-
-
-class Direction:
-    """Whether time descends within each series."""
-
-    def __init__(self) -> None:
-        self.earliest: int | None = None
-        self._readings = self._ups = self._downs = 0
-        self._series = pl.DataFrame(schema={"series": pl.String, "time": pl.Int64, "trend": pl.Int64})
-
-    @property
-    def descends(self) -> bool:
-        return (
-            self._downs > 0
-            and self._ups <= max(_STRAYS * self._downs, self._downs >= 8)
-            and not (self._series["trend"] > 0).any()
-        )
-
-    @property
-    def is_open(self) -> bool:
-        if not self._ups and not self._downs:
-            return not self._readings or (self.earliest is not None and self._readings < 1_000_000)
-        return self._downs > self._ups
-
-    def see(self, readings: pl.DataFrame) -> None:
-        self._readings += len(readings)
-        time = pl.col("timestamp").to_physical()
-        new = readings.select("series", time=time, trend=pl.lit(0, pl.Int64)).drop_nulls()
-        if new.is_empty():
-            return
-        both = pl.concat([self._series, new]).with_columns(step=pl.col("time").diff().sign().over("series"))
-        self._ups, self._downs = self._ups + int((both["step"] > 0).sum()), self._downs + int((both["step"] < 0).sum())
-        self._series = both.group_by("series").agg(pl.col("time").last(), pl.col("trend").sum() + pl.col("step").sum())
-        self.earliest = min(both.select(pl.col("time").min()).item(), self.earliest or 2**63)
 
 
 class _Columns:
