@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from streamguard.formats.fields import Field
 from streamguard.formats.plan import Plan
 from streamguard.formats.sheet import COMMA, NEWLINE, POINT
 from streamguard.formats.times import UNITS
@@ -94,6 +95,10 @@ class Records:
             return ""
         cell += self.first[record]
         return self.data[self.cell_starts[cell] : self.cell_ends[cell]].decode(errors="replace")
+
+    def joined(self, record: int, fields: Sequence[Field]) -> str:
+        """Some cells without their quotes."""
+        return " ".join(self.text(record, each.cell).strip('" \t') for each in fields)
 
     def texts(self, records: np.ndarray, cells: np.ndarray | int) -> pl.Series:
         """Many cells as they were written."""

@@ -10,7 +10,7 @@ from streamguard.formats.book import Records
 from streamguard.formats.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, SOUND, WRONG_COLUMNS
 from streamguard.formats.memo import Keys
 from streamguard.formats.numerals import ODD, parse_number, read_number, trim
-from streamguard.formats.sheet import SPACE
+from streamguard.formats.sheet import SPACE, inlined
 from streamguard.formats.times import EITHER_FIRST, INSTANT, INVALID, ORDERS, new_parts, parse_time
 from streamguard.vocabulary import NO_TIME
 
@@ -59,7 +59,7 @@ def _read_odd(cells: Cells) -> None:
     for record, index in zip(owners.tolist(), (odd - cells.bounds[owners]).tolist(), strict=True):
         plan = records.plan(record)
         value = plan.values[index]
-        results.append(_read_number(records.text(record, value.field.cell).strip('" \t'), plan.decimal, value.unit))
+        results.append(_read_number(records.joined(record, [value.field]), plan.decimal, value.unit))
     cells.values[odd], cells.states[odd] = zip(*results, strict=True)
 
 
@@ -119,7 +119,7 @@ def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results:
     return odd
 
 
-@step
+@inlined
 def _span(where: tuple, record: int, cell: int) -> tuple[int, int]:
     first, counts, starts, ends = where
     if cell >= counts[np.uintp(record)]:
@@ -128,7 +128,7 @@ def _span(where: tuple, record: int, cell: int) -> tuple[int, int]:
     return np.int64(starts[at]), np.int64(ends[at])
 
 
-@step
+@inlined
 def _time_text(
     data: np.ndarray, where: tuple, record: int, cells: np.ndarray, joined: np.ndarray
 ) -> tuple[np.ndarray, int, int]:

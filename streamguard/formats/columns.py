@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from streamguard.errors import SettingsError, StreamguardError
-from streamguard.formats.faults import MAX_COLUMNS, NO_READING
-from streamguard.formats.fields import PLACES, REMARKS, SOURCES, Field
+from streamguard.formats.faults import MAX_COLUMNS
+from streamguard.formats.fields import ASPECTS, NAMING, Field
 from streamguard.formats.heading import Heading, trimmed
 from streamguard.formats.numerals import decimal_of
-from streamguard.formats.plan import Plan, Syntax, make_plan
+from streamguard.formats.plan import Plan, Syntax
+from streamguard.formats.roles import make_plan
 from streamguard.formats.shapes import unquote_cell
 from streamguard.settings import Settings
 
@@ -37,6 +38,8 @@ def plan_of_table(names: Sequence[str], rows: Rows, heading: Heading, settings: 
         plan.decimal = decimal_of(text for value in plan.values for text in value.field.samples)
         if plan.decimal == "auto" and separator == ";":
             plan.decimal = "likely comma"  # which is why semicolons are used
+            for value in plan.values:
+                _refuse_open_points(value.field)
     return plan
 
 
@@ -52,9 +55,14 @@ def _plan_of_columns(fields: list[Field], rows: Rows, syntax: Syntax, settings: 
     if not settings.tag_field and (tag := _tag_behind_repeats(plan, rows)):
         tags = (*(each.name for _, each in plan.tags), tag.name)
         plan = make_plan(fields, syntax, replace(settings, tag_field=tags), label)
-    if plan.fault == NO_READING and rows:
-        raise StreamguardError("No column of the table holds readings; --value-field names one.")
     return plan
+
+
+def _refuse_open_points(column: Field) -> None:
+    """963 beside 1.120 suggests that the point marks thousands."""
+    pointed = [text for text in column.samples if "." in text]
+    if len(pointed) > 1 and sum(len(text) == 3 and text.isdigit() for text in column.samples) > 1:
+        raise StreamguardError(f'The point of "{pointed[0]}" may mark decimals or thousands; set --decimal.')
 
 
 def distinct(names: Sequence[str]) -> list[str]:
@@ -79,10 +87,10 @@ def _fields(names: Sequence[str], rows: Rows) -> list[Field]:
 
 def _made_up_names(rows: Rows) -> list[str]:
     fields = _fields([""] * max(map(trimmed, rows)), rows)
-    names = [f"column_{each.cell + 1}" for each in fields]
+    names = [each.column_name for each in fields]
     times = [each for each in fields[:-1] if each.kind in ("date", "epoch")][:1]
     texts = [each for each in fields if each.kind == "words"][:1]
-    numbers = [each for each in fields if each.kind in ("number", "epoch") and each not in times]
+    numbers = [each for each in fields if each.is_number and each not in times]
     numbers = numbers or [each for each in fields[-1:] if each.kind == "empty"]
     for name, found in (("timestamp", times), ("series", texts), ("value", numbers if len(numbers) == 1 else [])):
         for each in found:
@@ -97,8 +105,8 @@ def _tag_behind_repeats(plan: Plan, rows: Rows) -> Field | None:
     if not plan.timing.fields or len(set(keys)) > 0.75 * len(rows):
         return None
     for each in plan.fields:
-        is_name = each.kind == "words" or (each.word in PLACES | SOURCES and not each.has_fractions)
-        if is_name and each.word not in REMARKS and len(each.samples) == len(rows):
+        is_name = each.kind == "words" or (each.word in NAMING | ASPECTS and not each.has_fractions)
+        if is_name and not each.is_remark and len(each.samples) == len(rows):
             pairs = {(key, row[each.cell]) for key, row in zip(keys, rows, strict=True)}
             if len(pairs) > 0.95 * len(rows):
                 return each

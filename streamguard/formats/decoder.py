@@ -1,5 +1,6 @@
 """From records to readings and rejects."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from streamguard.errors import StreamguardError
 from streamguard.formats import faults
 from streamguard.formats.book import Records
 from streamguard.formats.cells import Cells, read_cells
+from streamguard.formats.fields import TOTALS, word_of
 from streamguard.formats.ledger import Ledger, Taken
 from streamguard.formats.numerals import NUMBER, TEXT, read_number
 from streamguard.formats.plan import Value
@@ -18,6 +20,7 @@ from streamguard.records import TIME, Batch, Reject
 from streamguard.settings import Settings
 from streamguard.vocabulary import NO_TIME
 
+YEAR_LAST = re.compile(r"(?<![\d:./-])\d\d?([-/. ]) ?\d\d?\1 ?(\d+)")
 _DENIALS = ("false", "no", "n", "f", "normal", "ok", "good")
 
 
@@ -42,25 +45,31 @@ class Decoder:
         self.settings = settings
         self.source = source
         self.date_order = settings.date_order
+        self._year_last: bool | None = None
         self._forgetful = forgetful
         self._ledger: Ledger | None = None
 
     def read(self, records: Records) -> Cells:
-        """Read cells. The first date that bears on the order of day and month settles it, or stops the run."""
+        """Where dates end in the year, the first that bears on the order of day and month settles it, or stops all."""
         cells = read_cells(records, self.date_order)
-        if self.date_order == "auto" and cells.found.max(initial=0) >= DAY_FIRST:
-            record = int(np.argmax(cells.found >= DAY_FIRST))
-            if cells.found[record] == EITHER_FIRST:
-                raise StreamguardError(f"{self.source}: {self.detail(cells, record, faults.OPEN_DATE)}")
-            self.date_order = "dmy" if cells.found[record] == DAY_FIRST else "mdy"
-            return self.read(records)
-        return cells
+        if self.date_order != "auto":
+            return cells
+        if self._year_last is None and (text := first_time(cells)) is not None:
+            self._year_last = bool(YEAR_LAST.search(text))
+        if not self._year_last or cells.found.max() < DAY_FIRST:
+            return cells
+        record = int(np.argmax(cells.found >= DAY_FIRST))
+        if cells.found[record] == EITHER_FIRST:
+            raise StreamguardError(f"{self.source}: {self.detail(cells, record, faults.OPEN_DATE)}")
+        self.date_order = "dmy" if cells.found[record] == DAY_FIRST else "mdy"
+        return self.read(records)
 
     def decode(self, cells: Cells, stamps: np.ndarray | None = None, positions: np.ndarray | None = None) -> Decoded:
         """`stamps` has a time for each record that lacks its own; `positions` places rejects, where lines do not."""
         records, ledger = cells.records, self._ledger
         if ledger is None or ledger.crowded or ledger.book is not records.book:
             ledger = self._ledger = Ledger(records.book, self.settings, self._forgetful)
+        _find_totals(cells)
         later = _to_utc(cells)
         if stamps is not None:
             nearer = (
@@ -99,8 +108,16 @@ class Decoder:
         plan = records.plan(record)
         is_number = fault in (faults.NOT_A_NUMBER, faults.OPEN_NUMBER)
         fields = [plan.values[culprit].field] if is_number else plan.timing.fields
-        text = " ".join(records.text(record, each.cell).strip('" \t') for each in fields)
+        text = records.joined(record, fields)
         return sentence.format(text=quoted(text), field=quoted(fields[0].name), zone=plan.timing.zone)
+
+
+def first_time(cells: Cells) -> str | None:
+    """The first readable time, as it was written."""
+    dated = np.flatnonzero(
+        ((cells.faults == faults.SOUND) & (cells.times != NO_TIME)) | (cells.faults == faults.OPEN_DATE)
+    )
+    return cells.records.joined(dated[0], cells.records.plan(dated[0]).timing.fields) if len(dated) else None
 
 
 def quoted(text: str) -> str:
@@ -130,6 +147,16 @@ def with_labels(decoded: Decoded) -> pl.DataFrame:
 def _marks_incident(text: str) -> bool:
     value, state = read_number(text)
     return value != 0 if state == NUMBER else state == TEXT and text.lower() not in _DENIALS
+
+
+def _find_totals(cells: Cells) -> None:
+    """A row of totals has no time, and its title where the name of a series would be."""
+    timeless = np.flatnonzero((cells.times == NO_TIME) & (cells.faults == faults.SOUND))
+    plan = cells.records.plan(timeless[0]) if len(timeless) else None
+    if plan and any(each.samples for each in plan.timing.fields):
+        for record in timeless.tolist():
+            if any(word_of(cells.records.text(record, each.cell)) in TOTALS for each in plan.naming):
+                cells.faults[record] = faults.BAD_TIME
 
 
 def _find_all_text(cells: Cells, culprits: np.ndarray) -> None:

@@ -27,25 +27,35 @@ TIMES = _words(
 )
 TABLE_TIMES = _words("seconds elapsed elapsed_time time_s")  # in a message these are more often durations
 TIMELY = _words("time timestamp datetime date stamp ts t dt tst at when epoch unix utc seen created updated received")
+# Under any other name, such as `cpu_time` or `bytes_received`, a number of ten digits is a reading.
+EPOCHS = re.compile(
+    r"(t|dt|tst|when|created|updated|last_seen|\w+_at|(\w+_)?(timestamp|ts|epoch|datetime|date)|(unix_|utc_|event_|"
+    r"sample_|record_|log_|server_|device_|start_|end_|local_|measurement_|reading_)?time)(_(s|ms|us|ns|utc|unix))?"
+)
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 VALUES = _words("value val reading")
 # What names a series outright, and what does so only beside a value.
 SERIES = _words("series series_name series_id entity_id unique_id metric metric_name measurement name topic variable")
 SOURCES = _words("parameter signal tag tag_name tagname sensor sensor_id sensor_name point key item")
-IDS = _words("id channel device node serial imei mac port address addr unit_no")  # names, even as numbers
-ID_ENDINGS = ("id", "eui", "serial", "name")
+IDS = _words("id channel device node serial imei mac port address addr")  # names, even as numbers
 PLACES = _words(  # names when they are text
     "host hostname server instance job service app cluster namespace pod container region zone dc datacenter env "
     "environment site plant building floor room area location place station city country machine asset equipment "
-    "pump motor turbine tank well line cell meter probe logger gateway vehicle store customer interface cpu disk "
-    "path endpoint source phase axis model type tags"
+    "turbine well meter probe logger gateway vehicle store customer interface cpu disk endpoint tags"
 )
-ONE_OFFS = re.compile(r"(uu|gu)id|(message|msg|event|request|trace|span|correlation|record|row|reading|packet)_?id")
+ASPECTS = _words("type model source phase axis line cell path pump motor tank")  # names when text, beside a value
+NAMING = IDS | PLACES | SERIES | SOURCES
+INFLUX = ("_measurement", "_field", "_value")
+ONE_OFFS = re.compile(
+    r"(uu|gu)id|(message|msg|event|request|trace|span|correlation|record|row|reading|packet)_?id|version|firmware|fw"
+)
 COUNTERS = _words("# record recnum record_number index row row_number rownum seq sequence unnamed_0 index_level_0")
+LIKELY_COUNTERS = _words("no nr n sample scan step")
 REMARKS = _words(
     "remark remarks note notes comment comments description message msg status state quality flag flags unit units "
     "uom label labels kind fault error qualifier annotation event mode"
 )
+TOTALS = _words("total totals grand_total sum average mean summe")
 LABELS = _words("label labels is_anomaly anomaly is_outlier outlier incident anomalous changepoint")
 WRAPPERS = _words("fields values data payload readings metrics measurements records items results telemetry body")
 TAG_WRAPPERS = _words("tags labels dimensions")
@@ -54,7 +64,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     r"(?:[a-z]{3,9},? )?(?:\d\d?:\d\d\S* )?(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.]) ?\d\d?\2 ?(?:\d{4}|\d\d)"
     rf"|\d{{8}}[t _]\d{{4,6}}|\d{{4}}年\d\d?月\S*|\d{{4}}-\d\d$|\d\d?/\d{{4}}$|(?:\d+[a-z]*\W+)?{_MONTH}\W+\d+)"
-    r"(?:[t ,_z-][\w :.,+()/\u202f\xa0-]*)?",
+    r"(?:z|(?:[t_-]|,? +)(?:at )?\d[\w:.-]*(?:(?<=:\d\d),\d{3,9})?[\w :.+()\[\]/\u202f\xa0-]*)?",
     re.I,
 )
 _SHORT_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?", re.A)
@@ -119,6 +129,14 @@ class Field:
         return "tag" if around in TAG_WRAPPERS else "reading" if around == "fields" else None
 
     @property
+    def column_name(self) -> str:
+        return self.name or f"column_{self.cell + 1}"
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("number", "epoch")
+
+    @property
     def is_text(self) -> bool:
         return self.kind in ("words", "digits")
 
@@ -127,12 +145,20 @@ class Field:
         return self.kind == "number" and any(re.search(r"[.,]\d*[1-9]", text) for text in self.samples)
 
     @property
+    def is_remark(self) -> bool:
+        return any(word in REMARKS for word in self.word.split("_"))
+
+    @property
     def counts_rows(self) -> bool:
-        if len(self.samples) < 3 or not all(text.isascii() and text.isdigit() for text in self.samples):
-            return False
-        numbers = [int(text[-18:]) for text in self.samples]
-        return {after - before for before, after in pairwise(numbers)} in ({1}, {-1})
+        """Whether the samples mostly move by one, in one direction."""
+        numbers = [int(match[1]) for text in self.samples if (match := re.fullmatch(r"(\d{1,18})(\.0)?", text))]
+        steps = Counter(after - before for before, after in pairwise(numbers))
+        rises = bool(steps) and min(steps) > 0
+        return max(steps[1], steps[-1]) >= 0.8 * (len(self.samples) - 1) or (rises and self.word not in LIKELY_COUNTERS)
 
     def is_named(self, patterns: Iterable[str]) -> bool:
-        names = {self.name.casefold(), self.path[-1].casefold()}
-        return any(matches(name, pattern.strip().casefold()) for pattern in patterns for name in names)
+        return any(
+            matches(name.casefold(), pattern.strip().casefold())
+            for pattern in patterns
+            for name in (self.name, self.path[-1])
+        )

@@ -49,3 +49,5 @@ def read_files(
             batch.position = FilePosition(done + history.done, total, tuple(known))
             yield batch
         done += history.source.size or history.done
+    if not known:  # or else all may have been read before
+        note.end()

@@ -12,7 +12,7 @@ from streamguard.errors import StreamguardError
 from streamguard.formats import sheet
 from streamguard.formats.faults import MAX_COLUMNS
 from streamguard.formats.fields import SERIES, TIMES, VALUES, kind_of, word_of
-from streamguard.formats.numerals import BLANK_WORDS, split_unit
+from streamguard.formats.numerals import split_unit
 from streamguard.formats.scan_table import scan_table
 from streamguard.formats.shapes import unquote_cell
 from streamguard.settings import Settings
@@ -28,6 +28,8 @@ _LINES = {
         rb'(?![\d/]+ )[^,;\t"]{1,500}? (\{".*|-?\d[\d.e+-]*( \d{10})?)\s*$'
     ),
 }
+_SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/?A)$")
+_SPOILT = re.compile(rf"(^| )-?\d+(\.\d+)?$|^{_SPREADSHEET_ERROR.pattern}")
 _SEPARATORS = "\t;|, \n"  # the line feed stands for a table of one column
 _CELLS_TO_SEE = 20_000
 _KNOWN = TIMES | VALUES | SERIES | {"year": 0, "field": 0}
@@ -61,7 +63,9 @@ def recognise(head: bytes, sheets: np.ndarray, settings: Settings, complete: boo
     heading = _find_table(head, sheets, settings, complete)
     if heading and (heading.samples or code is None):
         return heading
-    return code if code is not None or not complete else sheet.ANY
+    if not complete:
+        return None if code == sheet.MQTT else code
+    return sheet.ANY if code is None else code
 
 
 def is_data(cells: Sequence[str]) -> bool:
@@ -75,6 +79,14 @@ def is_header(cells: Sequence[str]) -> bool:
     """Whether a row in the midst of a table begins another."""
     known = [word for cell in cells if (word := word_of(cell)) in _KNOWN]
     return len(cells) > 1 and any(word in TIMES for word in known) and not is_data(cells)
+
+
+def is_comment(cells: Sequence[str]) -> bool:
+    """Unlike the header `#`, the name `#1` or the cell `#N/A`."""
+    first = cells[0]
+    return (
+        bool(re.match(r"#\D", first)) and not _SPREADSHEET_ERROR.match(first) and (" " in first or not is_data(cells))
+    )
 
 
 def trimmed(cells: Sequence[str]) -> int:
@@ -92,6 +104,7 @@ def _find_table(head: bytes, sheets: np.ndarray, settings: Settings, complete: b
             continue
         rows = list(_rows(head, hint.end() if hint else 0, sheets, separator, complete))
         heading = _heading(rows, separator, complete, bool(stated))
+        heading = heading or (_header_alone(rows, separator, len(head)) if complete else None)
         score = (len(heading.samples) + 0.1) * (2 if heading.names else 1) if heading else 0
         if score > top * 1.5:  # a later separator, such as the comma of 1,5, must be clearly better
             best, top = heading, score
@@ -124,10 +137,9 @@ def _rows(head: bytes, at: int, sheets: np.ndarray, separator: str, complete: bo
 def _heading(rows: list[Row], separator: str, complete: bool, stated: bool) -> Heading | None:
     narrowest = 1 if separator == "\n" or stated else 2
     rows = [row for row in rows if any(row.cells)]
-    data = [row for row in rows if len(row.cells) >= narrowest and not _is_comment(row) and is_data(row.cells)]
+    data = [row for row in rows if len(row.cells) >= narrowest and not is_comment(row.cells) and is_data(row.cells)]
     if not data:
-        names = [row.cells for row in rows if len(row.cells) >= narrowest and _is_known(row) and separator != " "]
-        return Heading(separator, names[0], [], 2**31 - 1, names) if names and complete else None
+        return None
     width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
     first = _first_row([row for row in data if len(row.cells) == width])
     above = [row for row in rows if row.start < first.start and not is_data(row.cells)]
@@ -138,13 +150,21 @@ def _heading(rows: list[Row], separator: str, complete: bool, stated: bool) -> H
         if not evident and (separator == " " or not (complete or len(data) >= 5)):
             return None
         return Heading(separator, [], [row.cells for row in data if len(row.cells) == width], 0, [])
-    header = max(fitting, key=lambda row: (_is_known(row), not _is_comment(row), sum(map(bool, row.cells))))
+    header = max(fitting, key=lambda row: (_is_known(row), not is_comment(row.cells), sum(map(bool, row.cells))))
     below = [row for row in rows if row.start > header.start]
     start = next(row.start for row in below if row is first or not _is_units(row, header))
     names = [""] * (trimmed(first.cells) == len(header.cells) + 1) + header.cells  # row names, as R writes them
     names[0] = re.sub(r"^#\s*(?=\w)", "", names[0])
-    samples = [row.cells for row in below if row.start >= start and not _is_comment(row) and is_data(row.cells)]
+    samples = [row.cells for row in below if row.start >= start and not is_comment(row.cells) and is_data(row.cells)]
     return Heading(separator, names, samples, start, [row.cells for row in rows if row.start < start])
+
+
+def _header_alone(rows: list[Row], separator: str, end: int) -> Heading | None:
+    known = (row for row in rows if _is_known(row) and separator != " " and (len(row.cells) > 1 or separator == "\n"))
+    if not (header := next(known, None)):
+        return None
+    start = next((row.start for row in rows if row.start > header.start), end)
+    return Heading(separator, header.cells, [], start, [header.cells])
 
 
 def _first_row(rows: list[Row]) -> Row:
@@ -154,7 +174,7 @@ def _first_row(rows: list[Row]) -> Row:
 
 
 def _fits(header: Row, first: Row, separator: str) -> bool:
-    if _is_comment(header) and not _is_known(header):
+    if (is_comment(header.cells) and not _is_known(header)) or all(kind_of(cell) == "empty" for cell in header.cells):
         return False
     if separator in " \n":
         return len(header.cells) == len(first.cells)
@@ -167,11 +187,11 @@ def _is_known(row: Row) -> bool:
     return any(word_of(cell) in _KNOWN for cell in row.cells)
 
 
-def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#") and row.cells[0] != "#" and not row.cells[0][1].isdigit()
-
-
 def _is_units(row: Row, header: Row) -> bool:
-    missing = any(cell.lower() in (*BLANK_WORDS, "nan", "null") and cell.strip("-") for cell in row.cells)
-    long_form = any(word_of(name) == "series" and cell for name, cell in zip(header.cells, row.cells, strict=False))
-    return trimmed(row.cells) <= len(header.cells) and not (missing or long_form or is_data(row.cells))
+    """Unlike a first row of data that has no readable number."""
+    if trimmed(row.cells) > len(header.cells) or is_data(row.cells):
+        return False
+    return not any(
+        (kind_of(cell) == "empty" and cell.strip("-")) or _SPOILT.search(cell) or (word_of(name) == "series" and cell)
+        for name, cell in zip(header.cells, row.cells, strict=False)
+    )

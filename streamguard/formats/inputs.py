@@ -27,7 +27,7 @@ from streamguard.settings import Settings
 CHUNK = 2 << 20
 HEAD = 128 << 10
 
-_PACKED = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_PACKED = {b"\x1f\x8b": gzip.open, **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}, b"\xfd7zXZ": lzma.open}
 _REFUSED = {
     b"PK\x03\x04": "is a workbook or a zip archive; save or unpack the table as CSV",
     b"\xd0\xcf\x11\xe0": "is a workbook; save the table as CSV",

@@ -11,7 +11,7 @@ from streamguard.formats.cells import Cells
 from streamguard.formats.faults import LONG_NAME, MAX_NAME, NO_SERIES, NOT_A_NUMBER, OPEN_NUMBER, SOUND, TOO_WIDE
 from streamguard.formats.memo import BETWEEN, UNKNOWN, Memo
 from streamguard.formats.numerals import AMBIGUOUS, BLANK, NULL, NUMBER, TEXT
-from streamguard.formats.plan import THE_VALUE, UNPROVEN
+from streamguard.formats.plan import NUMERIC, THE_VALUE, UNPROVEN
 from streamguard.settings import Settings, matches
 
 _SERIES = np.dtype([("begun", "?"), ("last", "i8"), ("step", "i8")], align=True)
@@ -100,17 +100,16 @@ def _take(records: tuple, values: np.ndarray, states: np.ndarray, known: tuple, 
             if entry < 0:
                 continue
             each, certainty = series[entry >> 2], entry & 3
-            if state == NUMBER:
-                each["begun"] = True
-            elif state in (TEXT, AMBIGUOUS):
-                if faults[record] == SOUND and (certainty != UNPROVEN or each["begun"] or state == AMBIGUOUS):
-                    faults[record] = NOT_A_NUMBER if state == TEXT else OPEN_NUMBER
+            is_missing = state in (NULL, BLANK) and (
+                certainty == THE_VALUE or ((state == NULL or certainty == NUMERIC) if forgetful else each["begun"])
+            )
+            if state != NUMBER and not is_missing:
+                is_fault = each["begun"] or state == AMBIGUOUS or (state == TEXT and certainty != UNPROVEN)
+                if is_fault and faults[record] == SOUND:
+                    faults[record] = OPEN_NUMBER if state == AMBIGUOUS else NOT_A_NUMBER
                     culprits[record] = index - bounds[record]
                 continue
-            elif certainty != THE_VALUE and not (state == NULL if forgetful else each["begun"]):
-                if forgetful and state == BLANK and each["begun"] and faults[record] == SOUND:
-                    faults[record], culprits[record] = NOT_A_NUMBER, index - bounds[record]
-                continue
+            each["begun"] |= state == NUMBER
             taken[0][count] = _in_order(each, times[record], later[record]) if zoned else times[record]
             taken[1][count], taken[2][count] = entry >> 2, values[index]
             taken[3][count], taken[4][count] = record, index

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamguard.compiled import kernel, step
+from streamguard.compiled import kernel
 from streamguard.formats.faults import MAX_LINE
-from streamguard.formats.sheet import RECORDS, reserve
+from streamguard.formats.sheet import RECORDS, inlined, reserve
 
 UNKNOWN = -(2**31)  # the meaning of a key that found no room
 BETWEEN = 0xFF  # follows each piece of a key
@@ -100,7 +100,7 @@ def _number(
     return memo["keys"]
 
 
-@step
+@inlined
 def _find_or_add(memo: np.void, bucket: int, group: int, end: int) -> int:
     """The key lies just past the known ones, and stays there if it is new."""
     text, bounds = memo["text"], memo["bounds"]

@@ -4,6 +4,7 @@ import logging
 
 import polars as pl
 
+from streamguard.errors import StreamguardError
 from streamguard.formats.decoder import Decoded, Decoder, quoted
 from streamguard.formats.fields import Field
 from streamguard.formats.plan import THE_VALUE, Plan
@@ -22,8 +23,11 @@ class Note:
     def __init__(self) -> None:
         self._told: Decoder | None = None
         self._said: set[str] = set()
+        self._passed_over = self._rejected = False
 
     def see(self, decoder: Decoder, decoded: Decoded, *remarks: str) -> None:
+        self._rejected |= bool(decoded.batch.rejects)
+        self._passed_over |= bool(decoder.settings.value_field or decoder.settings.only_series)
         if decoder is self._told or not len(decoded.taken.times):
             return
         self._told = decoder
@@ -37,6 +41,10 @@ class Note:
             codes = _error_codes(decoded.batch.readings, decoder.settings.error_code)
             logging.getLogger("streamguard").info("Reading %s as %s%s.", decoder.source, understood, codes)
 
+    def end(self) -> None:
+        if self._passed_over and not self._told and not self._rejected:
+            raise StreamguardError("No reading in the input matches --value-field or --only-series.")
+
 
 def _listed(fields: list[Field]) -> str:
     names = [quoted(each.name) for each in fields[:_SHOWN]]
@@ -46,7 +54,7 @@ def _listed(fields: list[Field]) -> str:
 def _time(plan: Plan, decoder: Decoder, decoded: Decoded, record: int) -> str:
     fields, unit, zone = plan.timing
     first = decoded.taken.times[0]
-    if not any(decoded.cells.records.text(record, each.cell).strip() for each in fields):
+    if not decoded.cells.records.joined(record, fields):
         return "no time, so points are counted" if first == NO_TIME else "time from the message"
     if isinstance(zone, int):
         zone = f"UTC{'-' if zone < 0 else '+'}{abs(zone) // 60:02}:{abs(zone) % 60:02}" if zone else "UTC"

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamguard.compiled import step
-from streamguard.formats.sheet import COLON, COMMA, MINUS, PLUS, POINT, QUOTE, SPACE, ZERO, is_digit
+from streamguard.formats.sheet import COLON, COMMA, MINUS, PLUS, POINT, QUOTE, SPACE, ZERO, inlined, is_digit
 
 # What a cell holds. NULL is a number that is missing; BLANK may as well be missing text.
 NUMBER, NULL, BLANK, TEXT, AMBIGUOUS, ODD = range(6)
@@ -45,7 +45,7 @@ _NULLS, _BLANKS = (np.array([hash_of(word) for word in words]) for words in (_NU
 def word_hash(data: np.ndarray, at: int, end: int) -> int:
     mixed = 0
     for index in range(at, end):
-        mixed = (mixed * 131 + (data[index] | 32)) & (2**55 - 1)
+        mixed = (mixed * 131 + (int(data[index]) | 32)) & (2**55 - 1)
     return mixed
 
 
@@ -57,7 +57,7 @@ def index_of(hashes: np.ndarray, wanted: int) -> int:
     return -1
 
 
-@step
+@inlined
 def trim(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     """A cell without its padding and quotes."""
     while at < end and (data[np.uintp(at)] <= SPACE or data[np.uintp(at)] == QUOTE):
@@ -67,7 +67,7 @@ def trim(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     return at, end
 
 
-@step
+@inlined
 def parse_number(data: np.ndarray, start: int, end: int, mark: int) -> tuple[float, int]:
     """The float nearest to a trimmed cell, and what the cell holds. `mark` is the decimal mark."""
     at = start + (start < end and data[start] in (MINUS, PLUS))
@@ -76,7 +76,7 @@ def parse_number(data: np.ndarray, start: int, end: int, mark: int) -> tuple[flo
     while at < end and whole < 9 * 10**17:
         byte = data[np.uintp(at)]
         if is_digit(byte):
-            whole, digits = whole * 10 + (byte - ZERO), digits + 1
+            whole, digits = whole * 10 + (int(byte) - ZERO), digits + 1
         elif byte == mark and point < 0:
             point = digits
         else:
@@ -86,7 +86,7 @@ def parse_number(data: np.ndarray, start: int, end: int, mark: int) -> tuple[flo
         sign = data[at + 1]
         at += 2 if sign in (MINUS, PLUS) and at + 2 < end else 1
         while at < end and is_digit(data[at]):
-            exponent, at = exponent * 10 + (data[at] - ZERO), at + 1
+            exponent, at = exponent * 10 + (int(data[at]) - ZERO), at + 1
         exponent = -exponent if sign == MINUS else exponent
     if at < end or not digits:
         return np.nan, word_state(data, start, end)

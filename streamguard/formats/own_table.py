@@ -10,7 +10,6 @@ from streamguard.errors import SettingsError
 from streamguard.formats.columns import distinct
 from streamguard.formats.decoder import Decoded
 from streamguard.formats.faults import SKIPPED, SOUND
-from streamguard.formats.fields import Field
 from streamguard.formats.history import History
 
 
@@ -48,7 +47,7 @@ class OwnTable:
             for decoded in history.read():
                 for number in _plans_used(decoded):
                     for each in decoded.cells.records.book.plans[number].fields:
-                        self._columns.setdefault(_name(each), len(self._columns))
+                        self._columns.setdefault(each.column_name, len(self._columns))
                 names = list(self._columns)
                 self._judged |= {names[column] for column in np.unique(self._columns_of(decoded)).tolist()}
 
@@ -65,7 +64,7 @@ class OwnTable:
                 texts = texts.replace_strict(
                     written, [plan.syntax.unquote(text).strip() or None for text in written], return_dtype=pl.String
                 )
-                cells.setdefault(_name(each), pl.repeat(None, len(kept), dtype=pl.String, eager=True)).scatter(
+                cells.setdefault(each.column_name, pl.repeat(None, len(kept), dtype=pl.String, eager=True)).scatter(
                     rows, texts
                 )
         count, origin = len(taken.records), self._readings
@@ -96,7 +95,7 @@ class OwnTable:
         return self._table([self._blocks.popleft() for _ in range(len(self._blocks))])
 
     def _columns_of(self, decoded: Decoded) -> np.ndarray:
-        return decoded.for_each_reading(lambda value: self._columns.get(_name(value.field), -1))
+        return decoded.for_each_reading(lambda value: self._columns.get(value.field.column_name, -1))
 
     def _table(self, blocks: list[_Block]) -> pl.DataFrame:
         none = np.empty(0, np.int64)
@@ -114,10 +113,6 @@ class OwnTable:
                 column = pl.Series(f"{name}_{suffix}", spread, nan_to_null=True)
                 columns.append(column.cast(pl.Boolean) if suffix == "flag" else column)
         return pl.DataFrame(dict(zip(distinct([column.name for column in columns]), columns, strict=True)))
-
-
-def _name(each: Field) -> str:
-    return each.name or f"column_{each.cell + 1}"
 
 
 def _are_rows(decoded: Decoded) -> np.ndarray:

@@ -19,6 +19,7 @@ from streamguard.formats.sheet import (
     RIGHT_BRACE,
     RIGHT_BRACKET,
     SPACE,
+    WORDS,
     add_cell,
     add_record,
     end_record,
@@ -74,7 +75,11 @@ def _scan_object(sheet: np.void, data: np.ndarray, at: int, limit: int, record: 
             if depth and not arrays:
                 if data[at - 1] == NEWLINE:  # the line before was cut off, and this one is a record of its own
                     return at, MALFORMED
-                write_mark(sheet, np.int64(OPEN if byte == LEFT_BRACE else ARRAY))
+                mark = OPEN if byte == LEFT_BRACE else ARRAY
+                if mark == ARRAY and data[_skip_space(data, at + 1, limit)] != LEFT_BRACE:  # no records, and no number
+                    add_cell(sheet, at, at + 1)
+                    mark = WORDS
+                write_mark(sheet, mark)
             elif depth and byte == LEFT_BRACE and arrays == 1 << (depth - 1):
                 child = add_record(sheet, at)
                 sheet["parent"][child], sheet["key_start"][child], sheet["key_end"][child] = record, key_start, key_end

@@ -8,7 +8,7 @@ import numpy as np
 from streamguard.formats import faults, sheet
 from streamguard.formats.book import Book, Records
 from streamguard.formats.columns import Rows, plan_of_table
-from streamguard.formats.heading import Heading, is_data, is_header, trimmed
+from streamguard.formats.heading import Heading, is_comment, is_header, trimmed
 from streamguard.formats.memo import Keys, Memo
 from streamguard.formats.plan import Plan
 from streamguard.formats.scan_lines import scan_lines
@@ -75,7 +75,7 @@ class TableScanner(Scanner):
         super().__init__(sheets, settings, label)
         self._heading = heading
         self._start = heading.start
-        self._names = tuple(heading.names)
+        self._before = self._names = tuple(heading.names)
         self._plans: dict[tuple[str, ...], int] = {}
         self._around = {tuple(cells) for cells in heading.around}
         if heading.samples:
@@ -97,22 +97,23 @@ class TableScanner(Scanner):
         start = 0
         for record in np.flatnonzero(self._sheet["wordy"][: len(records)] & (records.faults == faults.SOUND)).tolist():
             cells = _cells(records, record)
-            comment = cells[0].startswith("# ") or (
-                cells[0].startswith("#") and len(cells[0]) > 1 and not is_data(cells)
-            )
+            comment = is_comment(cells)
             header = not comment and is_header(cells) and (cells not in self._around or cells in self._plans)
             if comment or header or cells in self._around:
                 records.faults[record] = faults.SKIPPED
             if header and cells != self._names:
                 yield from self._section(records[start:record])
-                start, self._names = record, cells
+                start, self._before, self._names = record, self._names, cells
         yield from self._section(records[start:] if start else records)
 
     def _section(self, records: Records) -> Iterator[Records]:
         if self._names not in self._plans:
             sound = np.flatnonzero(records.faults == faults.SOUND)
-            if len(sound):
-                self._add_plan([_cells(records, sound[0])])
+            row = _cells(records, sound[0]) if len(sound) else ()
+            if row and len(self._names) != len(row) == len(self._before) and self._before in self._plans:
+                self._names = self._before  # what looked like a header was a stray line
+            elif row:
+                self._add_plan([row])
         if len(records):
             records.book, records.plans = self._book, np.full(len(records), self._plans.get(self._names, 0), np.int32)
             yield records

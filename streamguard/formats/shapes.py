@@ -4,9 +4,10 @@ import json
 import re
 
 from streamguard.formats import sheet
-from streamguard.formats.faults import MALFORMED, NO_READING, SKIPPED
+from streamguard.formats.faults import MALFORMED, SKIPPED
 from streamguard.formats.fields import Field, Kind
-from streamguard.formats.plan import Plan, Syntax, make_plan
+from streamguard.formats.plan import Plan, Syntax
+from streamguard.formats.roles import make_plan
 from streamguard.settings import Settings
 
 _KEY_AND_MARK = re.compile(rb"([^\xf5-\xff]*)([\xf5-\xfe])")
@@ -38,7 +39,7 @@ def unquote_cell(text: str) -> str:
 SYNTAXES = {
     sheet.JSON: Syntax("JSON", _unquote_json),
     sheet.INFLUX: Syntax("InfluxDB line protocol", _unescape_influx),
-    sheet.MQTT: Syntax("a topic and its payload", _unquote_json, joiner="/"),
+    sheet.MQTT: Syntax("a topic and its payload", _unquote_json, has_topic=True),
     sheet.PLAIN: Syntax("CSV", unquote_cell),
 }
 _NUMBERS = Syntax("bare numbers", str.strip)
@@ -63,8 +64,6 @@ def plan_of_shape(shape: bytes, settings: Settings, label: str | None) -> Plan:
     plan = make_plan(fields, syntax, settings, label, array)
     if has_arrays and all(value.field.kind == "words" for value in plan.values):
         plan.fault = SKIPPED  # an envelope: its readings are in the records of its arrays
-    elif settings.value_field and plan.fault == NO_READING:
-        plan.fault = SKIPPED  # fields come and go
     return plan
 
 
@@ -90,4 +89,5 @@ def _nested(marks: list[tuple[str, int]], fields: list[Field]) -> tuple[list[Fie
             array, has_arrays = key, False
         else:
             fields.append(Field(len(fields), (*around, key), _KINDS.get(mark, "number")))
-    return fields, array, has_arrays
+    last = {(each.path, each.outer): each for each in fields}  # of a repeated key
+    return list(last.values()), array, has_arrays

@@ -7,7 +7,7 @@ import mmap
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import Function, step
 from streamguard.formats.faults import MAX_COLUMNS, MAX_LINE, SOUND, TOO_LONG, TOO_WIDE
 
 TAB, NEWLINE, SPACE, QUOTE, HASH, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, NINE, COLON, EQUALS = b'\t\n "#+,-./09:='
@@ -50,6 +50,13 @@ BARE, WORDS, DIGITS, DATE, EPOCH, OPEN, CLOSE, ARRAY, CHILD, TAG = range(0xF5, 0
 def reserve(layout: np.dtype) -> np.ndarray:
     """One record of zeros, which takes memory only as far as it is used."""
     return np.frombuffer(mmap.mmap(-1, layout.itemsize, access=mmap.ACCESS_COPY), layout)
+
+
+def inlined(function: Function) -> Function:
+    """A step that runs for every cell, where a call with its arrays would cost more than the work."""
+    compiled = step(function)
+    getattr(compiled, "targetoptions", {})["forceinline"] = True
+    return compiled
 
 
 @step

@@ -24,4 +24,6 @@ class StreamDecoder:
         return joined(batches)
 
     def end(self) -> Batch:
-        return self.feed(b"", final=True)
+        batch = self.feed(b"", final=True)
+        self._note.end()
+        return batch

@@ -1,14 +1,13 @@
 """Looks through a file before it is read, only as far as something about it is still open."""
 
 import glob
-import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.cells import Cells, read_cells
-from streamguard.formats.decoder import Decoder, quoted
+from streamguard.formats.decoder import YEAR_LAST, Decoder, first_time, quoted
 from streamguard.formats.direction import Trend, start_if_descending
 from streamguard.formats.faults import OPEN_DATE, OPEN_NUMBER, SOUND
 from streamguard.formats.inputs import HEAD, Input
@@ -17,7 +16,7 @@ from streamguard.formats.plan import THE_VALUE
 from streamguard.formats.times import DAY_FIRST, EITHER_FIRST, MONTH_FIRST
 from streamguard.settings import Settings
 
-_YEAR_LAST = re.compile(r"(?<![\d:./-])\d\d?([-/.]) ?\d\d?\1 ?(\d+)")
+_IDS_TO_JUDGE = 500_000  # more than there can be series
 _CELLS_TO_JUDGE = 10_000_000  # enough to say what a column is
 
 
@@ -38,13 +37,12 @@ def _date_order(source: Input, settings: Settings, label: str | None) -> tuple[s
     doubt = ""
     for records in source.records(settings, label, HEAD):
         cells = read_cells(records, "auto")
-        dated = np.flatnonzero((cells.faults == SOUND) | (cells.faults == OPEN_DATE))
-        if not len(dated):
+        if (text := first_time(cells)) is None:
+            if (cells.faults == SOUND).any():
+                break
             continue
-        middle = dated[len(dated) // 2]
-        text = " ".join(records.text(middle, each.cell) for each in records.plan(middle).timing.fields)
-        votes, written = np.bincount(cells.found, minlength=EITHER_FIRST + 1), _YEAR_LAST.search(text)
-        if not (written or doubt or votes[DAY_FIRST:].any()):
+        votes, written = np.bincount(cells.found, minlength=EITHER_FIRST + 1), YEAR_LAST.search(text)
+        if not (written or doubt):
             break
         if written and len(written[2]) == 2 and votes[DAY_FIRST] and _fits_year_first(cells):
             return "auto", f"{quoted(text)} may have the year or the day first; set --date-order ymd or dmy."
@@ -74,19 +72,20 @@ def survey(source: Input, settings: Settings, label: str | None) -> Survey:
     if source.size is None:
         return Survey(settings)
     decoder, result = Decoder(settings, source.name), Survey(settings)
-    columns, decimal, trend = _Columns(), _Decimal(decoder), Trend()
+    columns, ids, decimal, trend = _Columns(), _RowIds(), _Decimal(decoder), Trend()
     for records in source.records(settings, label, HEAD):
         cells = decoder.read(records)
-        for question in (columns, decimal, trend):
+        for question in (columns, ids, decimal, trend):
             question.see(cells)
         if not result.series:
             readings = decoder.decode(decoder.read(records[:1000])).batch.readings
             result.series, result.begins = set(readings["series"]), readings["timestamp"].to_physical().min()  # type: ignore[assignment]
-        if not (trend.is_open or columns.is_open or decimal.doubt):
+        if not (trend.is_open or columns.is_open or ids.is_open or decimal.doubt):
             break
     if decimal.doubt:
         raise StreamguardError(f"{source.name}: {decimal.doubt}")
-    ignored = (*settings.ignore_field, *map(glob.escape, [] if settings.value_field else columns.not_series()))
+    found = ([] if settings.value_field else columns.not_series()) + ([] if settings.tag_field else ids.not_tags())
+    ignored = (*settings.ignore_field, *map(glob.escape, found))
     result.settings = replace(settings, decimal=decimal.mark, ignore_field=ignored)
     if trend.falls and (earliest := start_if_descending(source, result.settings, label)) is not None:
         result.descending, result.begins = True, earliest
@@ -133,6 +132,30 @@ class _Columns:
         ]
 
 
+class _RowIds:
+    """Finds whether `id` names series or, as it never repeats, rows."""
+
+    def __init__(self) -> None:
+        self.is_open, self._name = True, ""
+        self._ids: set[str] = set()
+
+    def see(self, cells: Cells) -> None:
+        sound = np.flatnonzero(cells.faults == SOUND)
+        if not self.is_open or not len(sound):
+            return
+        plan = cells.records.plan(sound[0])
+        sound = sound[cells.records.plans[sound] == cells.records.plans[sound[0]]]
+        found = [tag for _, tag in plan.tags if tag.word == "id" and not tag.declared]
+        count = len(self._ids) + len(sound)
+        self._ids.update(cells.records.texts(sound, found[0].cell) if found else ())
+        is_snapshot = len(plan.naming) == 1 and plan.timing.fields and np.ptp(cells.times[sound]) == 0
+        self._name = found[0].name if len(self._ids) == count > 4 and not is_snapshot else ""
+        self.is_open = len(self._ids) == count < _IDS_TO_JUDGE
+
+    def not_tags(self) -> list[str]:
+        return [self._name] if self._name else []
+
+
 class _Decimal:
     """Settles what the comma of 1,234 is, where the first rows did not."""
 
@@ -149,6 +172,6 @@ class _Decimal:
         numbers = np.flatnonzero(cells.states == NUMBER)[:2000]
         owners, records = cells.owners(numbers), cells.records
         places = zip(owners.tolist(), (numbers - cells.bounds[owners]).tolist(), strict=True)
-        texts = (records.text(record, records.plan(record).values[index].field.cell) for record, index in places)
-        self.mark = decimal_of(text.strip('" ') for text in texts)
+        texts = (records.joined(record, [records.plan(record).values[index].field]) for record, index in places)
+        self.mark = decimal_of(texts)
         self.doubt = self.doubt if self.mark == "auto" else ""

@@ -63,9 +63,8 @@ class TextScanner:
             self._held, self._begun = bytearray(without_mark(bytes(self._held))), True
         if final or b"\n" in data or not _LONG < self._tried > len(self._held) / 2 or len(self._held) > MAX_LINE:
             yield from self._scan_held(final)
-        while len(self._held) > MAX_LINE:
-            yield self._refuse_first_line()
-            yield from self._scan_held(final)
+        if len(self._held) > MAX_LINE:
+            yield self._refuse_held()
 
     def _scan_held(self, final: bool) -> Iterator[Records]:
         self._scanner = self._scanner or self._recognise(final)
@@ -84,8 +83,8 @@ class TextScanner:
             form = recognise(bytes(held[:64]), self._sheets, self._settings, False)  # it may be one endless line
         while form is None and (end := held.find(b"\n", self._opening_end) + 1):
             self._opening_lines += bool(held[self._opening_end : end].strip())
-            if end > self._opening_end + 1:
-                last = self._opening_lines >= _OPENING_LINES or end > MAX_LINE // 16
+            last = self._opening_lines >= _OPENING_LINES or end > MAX_LINE // 16
+            if last or held[self._opening_end : end].strip():
                 form = recognise(bytes(held[:end]), self._sheets, self._settings, last)
             self._opening_end = end
         if form is None and final:
@@ -97,11 +96,11 @@ class TextScanner:
             return TableScanner(self._sheets, self._settings, self._label, form)
         return LineScanner(self._sheets, self._settings, self._label, form)
 
-    def _refuse_first_line(self) -> Records:
-        end = self._held.find(b"\n")
-        kept, line = self._held[: min(MAX_KEPT, end if end >= 0 else MAX_KEPT)], self._line
-        self._held, self._discarding = self._held[end + 1 :] if end >= 0 else bytearray(), end < 0
-        self._line, self._opening_end = line + (end >= 0), 0
+    def _refuse_held(self) -> Records:
+        kept, line = self._held[:MAX_KEPT], self._line
+        self._line += self._held.count(b"\n")
+        self._discarding = not self._held.endswith(b"\n")
+        self._held, self._opening_end, self._tried = bytearray(), 0, 0
         zero, fault = np.zeros(1, np.int32), np.array([TOO_LONG], np.uint8)
         return Records(kept, line, Book(), zero, zero + len(kept), zero, zero, fault, zero, zero, zero)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamguard.compiled import step
 from streamguard.formats.numerals import BLANK, NULL, NUMBER, hash_of, index_of, parse_number, word_hash, word_state
-from streamguard.formats.sheet import COLON, COMMA, MINUS, PLUS, POINT, ZERO, is_digit
+from streamguard.formats.sheet import COLON, COMMA, MINUS, PLUS, POINT, ZERO, inlined, is_digit
 from streamguard.vocabulary import NO_TIME
 
 UNITS = ("auto", "s", "ms", "us", "ns", "calendar", "excel")
@@ -28,13 +28,14 @@ _MONTHS = (
     *("jan january", "feb february", "mar march", "apr april", "may", "jun june", "jul july", "aug august"),
     *("sep sept september", "oct october", "nov november", "dec december"),
 )
-_ZONES = {  # abbreviations with several meanings, such as CST and IST, are left out
+_ZONES = {  # abbreviations with several meanings, such as IST, are left out
     **{"z utc gmt ut wet": 0, "cet west bst": 1, "cest eet": 2, "eest msk": 3, "jst kst": 9, "aest": 10, "aedt": 11},
-    **{"nzst": 12, "nzdt": 13, "edt": -4, "est cdt": -5, "mdt": -6, "mst pdt": -7, "pst akdt": -8, "akst": -9},
+    **{"nzst": 12, "nzdt": 13, "edt": -4, "est cdt": -5, "cst mdt": -6, "mst pdt": -7, "pst akdt": -8, "akst": -9},
 }
+ZONES = {word: hours for words, hours in _ZONES.items() for word in words.split()}
 _WORDS = {
     "t": _T,
-    **{words: _ZONE + 60 * hours for words, hours in _ZONES.items()},
+    **{word: _ZONE + 60 * hours for word, hours in ZONES.items()},
     "am a 上午": _AM,
     "pm p 下午": _PM,
     **{words: month for month, words in enumerate(_MONTHS, 1)},
@@ -55,7 +56,7 @@ def new_parts() -> np.ndarray:
     return np.zeros(1, _PARTS)
 
 
-@step
+@inlined
 def parse_time(data: np.ndarray, start: int, end: int, unit: int, order: int, parts: np.void) -> tuple[int, int]:
     """Nanoseconds from a trimmed cell, and what it turned out to be. A missing time is the instant NO_TIME."""
     negative = start < end and data[start] == MINUS
@@ -70,6 +71,8 @@ def parse_time(data: np.ndarray, start: int, end: int, unit: int, order: int, pa
             value, state = parse_number(data, start, end, np.int64(POINT))
             if state == NUMBER and abs(value) < 9e18:
                 return _from_count(np.int64(abs(value)), np.int64(abs(value) % 1 * 1e6 + 0.5) * 1000, negative, unit)
+    elif at + 2 == end and data[at] == POINT and data[at + 1] == ZERO:  # 1871.0
+        end = at
     if at == start + negative and word_state(data, start, end) in (NULL, BLANK):
         return NO_TIME, INSTANT
     if end - start > 80 or negative or not _split(data, start, end, parts):
@@ -77,11 +80,11 @@ def parse_time(data: np.ndarray, start: int, end: int, unit: int, order: int, pa
     return _from_parts(parts, order)
 
 
-@step
+@inlined
 def _digits(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     value = 0
     while at < end and is_digit(data[np.uintp(at)]):
-        value, at = value * 10 + (data[np.uintp(at)] - ZERO), at + 1
+        value, at = value * 10 + (int(data[np.uintp(at)]) - ZERO), at + 1
     return value, at
 
 
@@ -95,7 +98,7 @@ def _fraction(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     return nanos, at
 
 
-@step
+@inlined
 def _from_count(whole: int, billionths: int, negative: bool, unit: int) -> tuple[int, int]:
     if negative and whole in _GO_ZERO:
         return NO_TIME, INSTANT
@@ -128,12 +131,14 @@ def _split(data: np.ndarray, start: int, end: int, parts: np.void) -> bool:
                 parts["nanos"], stop = _fraction(data, at, end)
             elif in_clock and (before == PLUS or (before == MINUS and formal)):
                 return _offset(data, at, end, parts)
-            elif parts["clocks"] < 3 and (dated or after == COLON or (in_clock and before == COLON)):
+            elif parts["clocks"] < 3 and (
+                dated or (after == COLON and stop - at < 3) or (in_clock and before == COLON)
+            ):
                 value, stop = _digits(data, at, min(stop, at + 2 - (stop - at) % 2))
                 parts["clock"][parts["clocks"]] = value
                 parts["clocks"] += 1
                 in_clock, formal = True, formal or after == COLON
-            elif dated:
+            elif dated or (stop - at == 3 and not compact):
                 return False
             else:
                 if compact or stop - at > 4:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from zoneinfo import available_timezones
 
-from streamguard.formats.fields import DATE_PARTS, TABLE_TIMES, TIMELY, TIMES, Field
+from streamguard.formats.fields import DATE_PARTS, EPOCHS, TABLE_TIMES, TIMELY, TIMES, Field
+from streamguard.formats.times import ZONES
 from streamguard.settings import Settings
 
 _CALENDAR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])([0-2]\d[0-5]\d([0-5]\d)?)?")
@@ -32,15 +33,14 @@ def find_timing(fields: Sequence[Field], settings: Settings, is_table: bool) -> 
 
 def is_timely(field: Field) -> bool:
     """Whether the field holds a time of some sort, be it the reading's or not."""
-    named = any(word in TIMELY for word in field.word.split("_")) and not field.declared
-    return field.kind in ("date", "clock") or (field.kind == "epoch" and named)
+    return field.kind in ("date", "clock") or (field.kind == "epoch" and bool(EPOCHS.fullmatch(field.word)))
 
 
 def _usual(fields: list[Field], is_table: bool) -> list[Field]:
     by_word = {field.word: field for field in fields}
     ranked = sorted((rank, field.cell, field) for field in fields if (rank := _rank(field, is_table)) is not None)
     best = ranked[0][2] if ranked else None
-    if "year" in by_word and (best is None or best.kind not in ("date", "epoch")) and is_table:
+    if "year" in by_word and (best is None or (is_table and best.kind not in ("date", "epoch"))):
         return _date_parts(fields, by_word)
     if best is None:
         return []
@@ -58,7 +58,7 @@ def _rank(field: Field, is_table: bool) -> tuple | None:
     evident = field.kind in ("date", "epoch")
     if field.word in TIMES and field.kind != "clock":
         rank = TIMES[field.word]
-    elif evident and any(word in TIMELY for word in field.word.split("_")):
+    elif evident and is_timely(field) and any(word in TIMELY for word in field.word.split("_")):
         rank = len(TIMES)
     elif is_table and (field.kind == "date" or (field.kind == "epoch" and field.word in ("", "index", "x", "ds"))):
         rank = len(TIMES) + 1
@@ -90,7 +90,8 @@ def _date_parts(fields: list[Field], by_word: dict[str, Field]) -> list[Field]:
 
 def _unit(fields: list[Field]) -> str:
     field = fields[0]
-    if field.word == "year" or len(fields) > 1:
+    is_date_field = field.word == "date" and not field.samples and field.kind != "epoch"
+    if field.word == "year" or len(fields) > 1 or is_date_field:
         return "calendar"
     for unit, spellings in _UNITS.items():
         if re.search(rf"(?<![a-z])({spellings})\W*$", field.name.lower()):
@@ -111,7 +112,8 @@ def _unit(fields: list[Field]) -> str:
 def _zone(header: str) -> str | int | None:
     if offset := re.search(r"(?:gmt|utc) ?([+\-\u2212])(\d\d?)(?::?(\d\d))?", header, re.I):
         return (int(offset[2]) * 60 + int(offset[3] or 0)) * (1 if offset[1] == "+" else -1)
-    if re.search(r"(?<![a-z])(gmt|utc)(?![a-z])", header, re.I):
-        return 0
+    found = {ZONES[word] for word in re.findall("[a-z]+", header.lower()) if word in ZONES and len(word) > 2}
+    if len(found) == 1:
+        return found.pop() * 60
     name = re.search(r"[A-Z][a-z]{3,}(/[A-Z][\w-]+)+", header)
     return name[0] if name and name[0] in available_timezones() else None

@@ -1,0 +1,67 @@
+import gzip
+import json
+
+import pytest
+
+from streamguard.errors import StreamguardError
+from streamguard.formats import ledger
+from streamguard.formats.faults import MAX_COLUMNS, MAX_DEPTH, MAX_KEPT, MAX_LINE, MAX_NAME
+from streamguard.formats.sheet import RECORDS
+
+GOOD = '{"series":"a","value":1}\n'
+
+
+def nested(depth):
+    return '{"a":' * depth + "1" + "}" * depth
+
+
+def fields(count):
+    return json.dumps({f"f{number}": 1 for number in range(count)})
+
+
+def named(length):
+    return json.dumps({"series": "x" * length, "value": 1})
+
+
+@pytest.mark.parametrize(("make", "limit"), [(nested, MAX_DEPTH), (fields, MAX_COLUMNS), (named, MAX_NAME - 2)])
+def test_at_a_limit_and_past_it(from_stream, make, limit):
+    assert from_stream(make(limit)).rejects == []
+    assert from_stream(GOOD, make(limit + 1), "\n", GOOD)[:2] == ([(None, "a", 1.0)] * 2, [(2, "too_large")])
+
+
+@pytest.mark.parametrize("good", [GOOD, "1700000000,a,1\n", "a b=1\n"])
+def test_an_endless_line_is_refused_and_not_kept(from_files, good):
+    content = gzip.compress((good * 20 + good.strip() + "7" * 3 * MAX_LINE + "\n" + good).encode(), 1)
+    readings, rejects, details = from_files(content)
+    assert (len(readings), rejects, len(details[0].raw)) == (21, [(21, "too_large")], MAX_KEPT)
+
+
+def test_a_message_past_the_limit(from_messages):
+    assert from_messages(named(MAX_LINE), GOOD)[:2] == ([(None, "a", 1.0)], [(0, "too_large")])
+
+
+def test_an_array_that_would_multiply_its_envelope(from_messages):
+    bomb = fields(10_000)[:-1] + ',"data":[' + ",".join(["{}"] * 10_000) + "]}"
+    assert from_messages(GOOD, bomb, GOOD)[:2] == ([(None, "a", 1.0)] * 2, [(1, "too_large")])
+
+
+def test_a_table_with_too_many_columns(from_files):
+    with pytest.raises(StreamguardError, match="the limit is 20,000"):
+        from_files("".join(",".join([cell] * (MAX_COLUMNS + 1)) + "\n" for cell in "a1"))
+
+
+@pytest.mark.parametrize("line", ["1\n", '{"a":1}\n'])
+def test_more_records_than_a_sheet_holds(from_stream, from_messages, line):
+    for read in (from_stream, from_messages):
+        readings, rejects, _ = read(line * (RECORDS + 5))
+        assert (len(readings), rejects) == (RECORDS + 5, [])
+
+
+def test_names_are_forgotten_when_there_are_too_many(from_stream, monkeypatch):
+    monkeypatch.setattr(ledger, "_MAX_ENTRIES", 10)
+    pieces = [f"s/{number} {number}\ns/0 0\n" for number in range(50)]
+    assert all(name == f"s/{value:.0f}" for _, name, value in from_stream(*pieces).readings)
+
+
+def test_blank_lines_without_end(from_stream):
+    assert from_stream("\n" * 2_000_000, GOOD).readings == [(None, "a", 1.0)]

@@ -1,0 +1,216 @@
+"""Tables as people and programs save them."""
+
+import logging
+
+import pytest
+
+from streamguard.errors import SettingsError, StreamguardError
+
+T0, T1, T2 = (f"2024-01-31T{hour}:00:00" for hour in (13, 14, 15))
+CLEAN = [(T0, "a", 1.5), (T0, "b", -1200.25), (T1, "a", None), (T1, "b", 3.0)]
+ROWS = f"{T0}Z,a,1.5\n{T0}Z,b,-1200.25\n{T1}Z,a,\n{T1}Z,b,3\n"
+PLAIN = "timestamp,series,value\n" + ROWS
+
+SAVED = {
+    "plain": PLAIN,
+    "no last line end": PLAIN.rstrip(),
+    "crlf": PLAIN.replace("\n", "\r\n"),
+    "cr": PLAIN.replace("\n", "\r"),
+    "byte-order mark": "\ufeff" + PLAIN,
+    "tabs": PLAIN.replace(",", "\t"),
+    "bars": PLAIN.replace(",", "|"),
+    "padding": PLAIN.replace(",", " , "),
+    "capitals": "TIMESTAMP , Series,VALUE \n" + ROWS,
+    "quoted": "".join(",".join(f'"{cell}"' for cell in line.split(",")) + "\n" for line in PLAIN.splitlines()),
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+    "thousands": PLAIN.replace("-1200.25", '"-1,200.25"'),
+    "typographic minus": PLAIN.replace("-1200", "\u22121\u00a0200"),
+    "separator line": "sep=;\n" + PLAIN.replace(",", ";"),
+    "title": "Boiler house,,\n,,\n" + PLAIN,
+    "comments": "# Exported: 2024-02-01\n# Site: 7\n" + PLAIN.replace("\n", "\n# checked, 2 of them\n", 2),
+    "commented header": "# " + PLAIN,
+    "units": "timestamp,series,value\nUTC,,kW\n" + ROWS,
+    "two header rows": "Details,,Values\n" + PLAIN,
+    "empty rows": PLAIN.replace("\n", "\n\n  \n,,\n"),
+    "last separator": PLAIN.replace("\n", ",\n"),
+    "remarks": PLAIN.replace("\n", ',"fine,\nthanks"\n').replace('"fine,\nthanks"', "Remarks", 1),
+    "no header": ROWS,
+    "header again": PLAIN.replace(f"{T1}Z,a", f"timestamp,series,value\n{T1}Z,a"),
+    "another header": PLAIN.split(T1)[0] + f"value,time,series\n,{T1},a\n3,{T1},b\n",
+    "date and time apart": "Date,Time,Sensor,Reading\n" + ROWS.replace("T", ",").replace("Z", ""),
+    "row numbers": ",timestamp,series,value\n" + "".join(f"{n},{row}\n" for n, row in enumerate(ROWS.split())),
+    **{f"missing as {word}": PLAIN.replace("a,\n", f"a,{word}\n") for word in ("NaN", "#N/A", "-", "null", "-inf")},
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_table_reads_as_the_clean_one(from_both, form):
+    assert from_both(SAVED[form])[:2] == (CLEAN, [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_read_when_named_and_refused_when_not(from_both, encoding):
+    content = f"time,°C\n{T0},1\n".encode(encoding)
+    assert from_both(content, encoding=encoding).readings == [(T0, "°C", 1.0)]
+    with pytest.raises(StreamguardError, match="--encoding"):
+        from_both(content)
+
+
+def test_a_wide_series_begins_with_its_first_number(from_both):
+    assert from_both(f"time,a,b,note\n{T0},1,,x\n{T1},,2,y\n{T2},3,n/a,\n")[:2] == (
+        [(T0, "a", 1.0), (T1, "a", None), (T1, "b", 2.0), (T2, "a", 3.0), (T2, "b", None)],
+        [],
+    )
+
+
+def test_a_spoilt_cell_costs_only_itself(from_both):
+    readings, rejects, details = from_both(f"time,a,b\n{T0},1,2\n{T1},#DIV/0!,4\n{T2},5,6\n")
+    assert [value for *_, value in readings] == [1, 2, 4, 5, 6]
+    assert rejects == [(3, "not_a_number")]
+    assert details[0].detail == '"#DIV/0!" in "a" is not a number.'
+
+
+def test_bad_rows_are_kept_with_their_line(from_both):
+    bad = [
+        f"{T0},a",
+        f"{T0},a,1,2",
+        "never,a,1",
+        f"{T0},,1",
+        f'{T0},"a,1',
+        f"{T0},a,12abc",
+        "timestamp,ser",
+        ",Total,9",
+    ]
+    content = PLAIN + "".join(f"{line}\n{T2},c,7\n" for line in bad)
+    readings, rejects, details = from_both(content.encode() + b"\xff,a,1\n")
+    assert readings == CLEAN + [(T2, "c", 7.0)] * len(bad)
+    assert rejects == [
+        *[(6, "wrong_columns"), (8, "wrong_columns"), (10, "bad_time"), (12, "no_series"), (14, "malformed")],
+        *[(16, "not_a_number"), (20, "bad_time"), (22, "bad_encoding")],
+    ]
+    assert details[0].raw == bad[0].encode()
+
+
+def test_a_logger_file_with_a_zone_in_its_header(from_both):
+    content = '"Plot Title: shed"\n"#","Date Time, GMT+05:30","Temp, °C (S/N: 1)","Stopped"\n'
+    content += "1,01/31/24 06:30:00 PM,4.5,\n2,01/31/24 07:30:00 PM,,Logged\n"
+    wanted = [(T0, "Temp, °C (S/N: 1)", 4.5), (T1, "Temp, °C (S/N: 1)", None)]
+    assert from_both(content, timezone="Europe/Paris")[:2] == (wanted, [])
+
+
+def test_a_logger_file_with_unit_rows_and_an_error_code(from_both, caplog):
+    content = '"TOA5","hill","CR300","1234","Std","CPU:a.CR3","777","Hourly"\n"TIMESTAMP","RECORD","Air","Fix","Sats"\n'
+    content += f'"TS","RN","C","",""\n"","","Avg","Smp","Smp"\n"{T0}",7,-999,"N51","09"\n"{T1}",8,"NAN","N52","10"\n'
+    with caplog.at_level(logging.INFO, "streamguard"):
+        assert from_both(content)[:2] == ([(T0, "Air", -999), (T0, "Sats", 9), (T1, "Air", None), (T1, "Sats", 10)], [])
+    assert caplog.messages[-1] == (
+        'Reading stdin as CSV: time from "TIMESTAMP", in UTC; 2 series from "Air", "Sats"; left out "RECORD", "Fix"; '
+        '3 rows around the header skipped; -999 in "Air" is likely an error code (--error-code=-999 says so).'
+    )
+
+
+def test_entities_and_their_states(from_both):
+    content = f"entity_id,state,last_changed\nsensor.x,unavailable,{T0}Z\nsensor.x,2,{T1}Z\nsensor.x,unknown,{T2}Z\n"
+    assert from_both(content)[:2] == ([(T0, "sensor.x", None), (T1, "sensor.x", 2.0), (T2, "sensor.x", None)], [])
+
+
+def test_repeated_column_names_stay_apart(from_both):
+    assert [name for _, name, _ in from_both(f"Time,x,x,x#2,x\n{T0},1,2,3,4\n").readings] == ["x", "x#3", "x#2", "x#4"]
+
+
+def test_annotated_tables_with_different_tags(from_both):
+    notes = "#group,false,false,true,false,false,true,true\n#datatype,string,long,dateTime:RFC3339,x,double\n"
+    header = notes + "#default,_result,,,,,,\n,result,table,_start,_time,_value,_field,_measurement"
+    content = f"{header},rack\n,,0,{T0}Z,{T1}Z,1,temp,env,7\n\n{header},b,a\n,,1,{T0}Z,{T2}Z,2,hum,env,y,x\n"
+    assert from_both(content)[:2] == ([(T1, 'env_temp{rack="7"}', 1.0), (T2, 'env_hum{a="x",b="y"}', 2.0)], [])
+
+
+def test_labels_and_columns_that_turn_to_text_are_no_series(from_files):
+    rows = "".join(f"{1_700_000_000 + n},{n % 7},{n % 2},{'AB'[n % 2] if n == 19_000 else 0}\n" for n in range(20_000))
+    readings, rejects, _ = from_files("time,level,label_level,cause\n" + rows)
+    assert ({name for _, name, _ in readings}, len(readings), rejects) == ({"level"}, 20_000, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("time,Device,temp,status\n{0},x,1,ok\n{0},y,2,ok\n", ['temp{device="x"}', 'temp{device="y"}']),
+        ("time,channel,temp\n{0},1,1\n{0},2,2\n", ['temp{channel="1"}', 'temp{channel="2"}']),
+        ("time,room,outside\n{0},21,3\n", ["room", "outside"]),
+        ("time,channel\n{0},21\n", ["channel"]),
+        ("time,oven,value,unit\n{0},x,1,C\n", ['value{oven="x"}']),
+        ("time,series,kelvin\n{0},x,1\n", ["x"]),
+        ("time,metric,host,value,quality\n{0},load,x,1,192\n", ['load{host="x"}']),
+        ("unique_id,ds,y\nH1,{0},1\n", ["H1"]),
+        ("year,anomaly\n1990,0.4\n", ["anomaly"]),
+        ("time,a,b\n{0},21.5 °C,40%\n", ["a", "b"]),
+        ("time  a\tb\n{0}   1 2 \n", ["a", "b"]),
+        ('time,"Temp\n(C)"\n{0},1\n', ["Temp (C)"]),
+        ('"a"\n"1",{0}\n'.replace('"a"', '"time","a"').replace("{0}", "{0},5"), ["a"]),
+        ("{0},1,2\n", ["column_2", "column_3"]),
+    ],
+)
+def test_how_columns_name_series(from_both, content, names):
+    readings, rejects, _ = from_both(content.format(T0))
+    assert ([name for _, name, _ in readings], rejects) == (names, [])
+
+
+def test_a_column_that_tells_repeated_times_apart_is_a_tag(from_files):
+    rows = "".join(f"{time},{oven},1,2\n" for time in (T0, T1, T2) for oven in "xy")
+    assert from_files("time,oven,a,b\n" + rows).readings[1:3] == [(T0, 'b{oven="x"}', 2), (T0, 'a{oven="y"}', 1)]
+
+
+def test_an_id_is_a_name_only_if_it_repeats(from_files):
+    def names(ids):
+        rows = "".join(f"{number},{1_700_000_000 + row},1\n" for row, number in enumerate(ids))
+        return {name for _, name, _ in from_files("id,time,temp\n" + rows).readings}
+
+    assert names([3, 4, 9, 10, 11, 15]) == {"temp"}
+    assert len(names([*range(400), 0])) == 400
+
+
+def test_details_above_the_table_may_look_like_data(from_files):
+    content = (
+        f"latitude,longitude,height\n52.5,13.4,38\nExported,2024-02-01,\n\ntime,a,b\n{T0},1,2\n{T1},3,4\n{T2},5,6\n"
+    )
+    assert [value for *_, value in from_files(content).readings] == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_writer_that_leaves_off_empty_cells(from_files):
+    assert from_files(f"time,a,b\n{T0},1,2\n{T1},3\n{T2},4\n").readings[3] == (T1, "b", None)
+
+
+def test_a_comma_that_stays_open_is_not_guessed(from_files, from_stream):
+    content = f'time,a\n{T0},"1,234"\n{T1},"5,678"\n'
+    with pytest.raises(StreamguardError, match=r'"1,234".*--decimal'):
+        from_files(content)
+    assert from_stream(content).rejects == [(2, "ambiguous"), (3, "ambiguous")]
+    assert from_files(content, decimal="point").readings[0][2] == 1234
+    assert from_files(content + f'{T2},"5,6"\n').readings[0][2] == 1.234
+    assert from_files(content.replace(",", ";").replace("1;", "1,").replace("5;", "5,")).readings[0][2] == 1.234
+    with pytest.raises(StreamguardError, match="--decimal"):
+        from_files("21,5\n21,7\n")
+    assert from_files("21,5\n21,7\n", decimal="comma").readings == [(None, "value", 21.5), (None, "value", 21.7)]
+
+
+def test_one_stray_comma_does_not_turn_points_into_thousands(from_files):
+    readings = from_files("a\n" + "26.256\n" * 100 + '"26,5"\n').readings
+    assert {value for *_, value in readings} == {26.256, 26.5}
+
+
+def test_options_name_and_select_columns(from_both):
+    content = f"made,seen,oven,line,a,b\n{T0},{T1},x,7,1,2\n"
+    options = {"time_field": ["seen"], "series_field": ["OVEN"], "tag_field": ["line"]}
+    assert from_both(content, value_field=["b"], **options).readings == [(T1, 'x{line="7"}', 2.0)]
+    assert from_both(content, ignore_field=["b"], **options).readings == [(T1, 'x{line="7"}', 1.0)]
+    assert from_both(content, ignore_series=["x_a*"], **options).readings == [(T1, 'x_b{line="7"}', 2.0)]
+    assert from_both(content, only_series=["a"]).readings == [(T1, "a", 1.0)]
+    with pytest.raises(SettingsError, match='no column "c" is among made, seen'):
+        from_both(content, value_field=["c"])
+    with pytest.raises(StreamguardError, match="No reading in the input matches"):
+        from_both(content, only_series=["c"])
+
+
+@pytest.mark.parametrize("content", ["", "\n\n", "timestamp,series,value\n"])
+def test_no_data_is_no_fault(from_both, content):
+    assert from_both(content)[:2] == ([], [])
