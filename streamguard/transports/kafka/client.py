@@ -1,0 +1,120 @@
+"""What the rest of the package needs from a Kafka library. `confluent` and `kafka_python` each provide it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from streamguard.errors import StreamguardError
+
+EARLIEST, LATEST = -2, -1  # Kafka's own codes, given in place of a time
+PATIENCE = 10.0  # seconds to wait for the answer to one request
+
+
+class Interrupted(StreamguardError):
+    """A failure that may pass: a broker is away, or the group has moved on. Any other is a `StreamguardError`."""
+
+
+class OutOfRange(Interrupted):
+    """The topic no longer has the offset that was to be read next."""
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.number}"
+
+
+Offsets = dict[Partition, int]
+
+
+class Mark(NamedTuple):
+    """A committed offset, and the text that Kafka keeps with it."""
+
+    offset: int
+    note: str = ""
+
+
+class Messages(NamedTuple):
+    """Consecutive messages of one partition, as columns."""
+
+    offsets: list[int]
+    stamps: list[int]  # milliseconds since the epoch
+    keys: list[bytes | None]
+    values: list[bytes | None]
+
+
+class Reader(Protocol):
+    """Reads the partitions that it is told to, outside any group. It sees committed transactions only."""
+
+    def assign(self, offsets: Offsets) -> None: ...
+
+    def poll(self, seconds: float) -> dict[Partition, Messages]:
+        """What has arrived, as soon as there is anything."""
+
+    def position(self, partition: Partition) -> int:
+        """The offset before which all has been returned. Transaction markers take up offsets too."""
+
+    def pause(self, partition: Partition) -> None: ...
+
+    def resume(self, partition: Partition) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Member(Protocol):
+    """A place in a consumer group. It reads nothing, and its partitions change hands only within `poll`."""
+
+    def subscribe(self, topics: list[str]) -> None: ...
+
+    def poll(self) -> bool:
+        """Take part in any rebalance, and say whether there was one."""
+
+    def partitions(self) -> list[Partition] | None:
+        """None while a rebalance is under way."""
+
+    def committed(self, partitions: list[Partition]) -> dict[Partition, Mark]: ...
+
+    def commit(self, marks: dict[Partition, Mark]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Writer(Protocol):
+    def send(
+        self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes | None], partition: int | None = None
+    ) -> None:
+        """Blocks while too much is waiting to be delivered."""
+
+    def flush(self, seconds: float) -> bool:
+        """Whether all has been delivered. Raises if anything never will be."""
+
+    def begin(self) -> None: ...
+
+    def commit(self, marks: dict[Partition, Mark], member: Member) -> None:
+        """End the transaction, with the group's offsets in it."""
+
+    def close(self) -> None:
+        """Drop whatever is undelivered or uncommitted."""
+
+
+class Client(Protocol):
+    def cluster_id(self) -> str: ...
+
+    def topics(self) -> dict[str, int]:
+        """How many partitions each topic has."""
+
+    def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
+        """A topic that exists is left as it is. -1 partitions is the broker's default."""
+
+    def offsets(self, partitions: list[Partition], time: int) -> Offsets:
+        """The first offset at or after a time in milliseconds, for the partitions that have one."""
+
+    def reader(self) -> Reader: ...
+
+    def member(self, group: str) -> Member: ...
+
+    def writer(self, transactional_id: str | None = None) -> Writer:
+        """A transactional writer fences off any other with the same id, and aborts what that one left open."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,118 @@
+"""Opens the Kafka source and sinks of one run, and refuses those that do not go together."""
+
+import hashlib
+import logging
+import re
+import time
+from importlib import import_module
+from importlib.util import find_spec
+
+from streamguard.engine import Engine
+from streamguard.errors import SettingsError, StreamguardError
+from streamguard.ports import Keeper, Sink, Source
+from streamguard.settings import Settings
+from streamguard.transports.kafka import store
+from streamguard.transports.kafka.address import SCHEME, STATE_PREFIX, TOPIC, Address
+from streamguard.transports.kafka.client import LATEST, PATIENCE, Client, Interrupted, Partition
+from streamguard.transports.kafka.options import client_options
+from streamguard.transports.kafka.sink import Outbox, PlainCommits, TopicSink, Transactions
+from streamguard.transports.kafka.solo import Solo
+from streamguard.transports.kafka.topics import Topics
+from streamguard.transports.kafka.worker import Worker, WorkerKeeper
+from streamguard.vitals import Vitals
+
+_log = logging.getLogger("streamguard")
+
+
+class Connections:
+    def __init__(self, settings: Settings, vitals: Vitals) -> None:
+        self._settings, self._vitals = settings, vitals
+        self._topics: Topics | None = None
+        self._transactions: Transactions | None = None
+
+    def source(self, url: str, engine: Engine) -> tuple[Source, Keeper | None]:
+        """Call it before `sink`. The source changes the engine, so it must be read on the engine's thread."""
+        settings, address = self._settings, Address.parse(url)
+        _check(settings)
+        client = connect(address.servers, settings)
+        self._topics = topics = Topics(client, address, settings, self._vitals)
+        if not settings.consumer_group:
+            return Solo(topics, engine, self._vitals), None
+        state_topic = _state_topic(settings)
+        if _ensure(client, state_topic, store.PARTITIONS, store.CONFIG) < store.PARTITIONS:
+            raise StreamguardError(f"The state topic {state_topic} needs {store.PARTITIONS} partitions.")
+        self._transactions = Transactions(client) if settings.exactly_once else None
+        worker = Worker(topics, state_topic, self._transactions or PlainCommits(), engine, self._vitals)
+        return worker, WorkerKeeper(worker)
+
+    def sink(self, url: str) -> Sink:
+        address = Address.parse(url)
+        topic = address.topics[0]
+        if len(address.topics) > 1 or not TOPIC.fullmatch(topic):
+            raise SettingsError(f"{url} is an output, so it must name one topic.")
+        client = connect(address.servers, self._settings)
+        try:
+            return TopicSink(self._outbox(client, topic), topic)
+        finally:
+            client.close()
+
+    def _outbox(self, client: Client, topic: str) -> Outbox | Transactions:
+        source = self._topics
+        beside_source = source is not None and source.client.cluster_id() == client.cluster_id()
+        if source and beside_source and source.address.matches(topic):
+            raise SettingsError(f"The output topic {topic} is also an input, so the run would read its own output.")
+        if self._transactions and not beside_source:
+            raise SettingsError(f"--exactly-once needs the output topic {topic} to be on the source's cluster.")
+        if source and not self._settings.consumer_group and topic not in client.topics():
+            raise StreamguardError(f"There is no topic {topic}, and a run without --consumer-group creates none.")
+        _ensure(client, topic, -1, {})
+        return self._transactions or Outbox(client)
+
+
+def connect(servers: str, settings: Settings) -> Client:
+    fast = find_spec("confluent_kafka") is not None
+    if settings.client == "confluent-kafka" and not fast:
+        raise SettingsError("confluent-kafka is not installed: install streamguard with its `fast` extra.")
+    adapter = "confluent" if fast and settings.client != "kafka-python" else "kafka_python"
+    return import_module(f"{__package__}.{adapter}").Client(servers, client_options(settings.kafka))
+
+
+def _check(settings: Settings) -> None:
+    if settings.state:
+        raise SettingsError("--state is for standard input and files; with Kafka, --consumer-group keeps the state.")
+    if settings.exactly_once:
+        if not (settings.output or "").startswith(SCHEME):
+            raise SettingsError("--exactly-once needs the rows to go to Kafka: add -o kafka://HOST:PORT/TOPIC.")
+        for sink in (settings.events, settings.rejects):
+            if sink and not sink.startswith(SCHEME):
+                _log.warning("%s is outside Kafka's transactions, so a crash may repeat lines in it.", sink)
+
+
+def _state_topic(settings: Settings) -> str:
+    if settings.state_topic:
+        return settings.state_topic
+    name = f"{STATE_PREFIX}{settings.consumer_group}"
+    if TOPIC.fullmatch(name):
+        return name
+    plain = re.sub(r"[^\w.-]", "-", name, flags=re.ASCII)
+    return f"{plain[:200]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _ensure(client: Client, topic: str, partitions: int, config: dict[str, str]) -> int:
+    """Create a topic unless it exists, and return how many partitions it has."""
+    if topic not in client.topics():
+        try:
+            client.create(topic, partitions, config)
+        except StreamguardError as error:
+            raise StreamguardError(f"Topic {topic} does not exist and could not be created. {error}") from None
+    deadline = time.monotonic() + 3 * PATIENCE
+    while True:  # a new topic takes a moment to reach each broker
+        try:
+            count = client.topics().get(topic, 0)
+            if count and client.offsets([Partition(topic, number) for number in range(count)], LATEST):
+                return count
+            raise Interrupted(f"Topic {topic} was created but has not appeared.")
+        except Interrupted:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)

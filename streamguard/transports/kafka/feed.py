@@ -1,0 +1,172 @@
+"""Batches of readings from a set of partitions, in an order that can be repeated."""
+
+import logging
+import time
+from bisect import bisect_left
+from collections import deque
+from itertools import accumulate, chain
+
+import numpy as np
+import polars as pl
+
+from streamguard.engine import Engine
+from streamguard.formats.messages import MessageDecoder
+from streamguard.records import Batch
+from streamguard.transports.kafka.client import (
+    Interrupted,
+    Messages,
+    Offsets,
+    OutOfRange,
+    Partition,
+)
+from streamguard.transports.kafka.homes import Homes
+from streamguard.transports.kafka.merge import Merge, Run
+from streamguard.transports.kafka.topics import Topics
+from streamguard.vitals import Vitals
+
+_log = logging.getLogger("streamguard")
+_IDLE = 0.1  # seconds to wait for a message
+_SURVEY_EVERY = 0.5  # seconds between asking where the partitions end
+_BACKLOG_AGE = 10.0  # seconds for which a message must have waited to count as backlog
+
+
+class Feed:
+    def __init__(self, topics: Topics, engine: Engine, vitals: Vitals) -> None:
+        self.homes = Homes(engine)
+        self.keyless = False  # a reading of the last batch came without a key
+        # Where a straggler came after its turn. A rerun that stops at each of these repeats the same order.
+        self.cuts: list[Offsets] = []
+        self._topics, self._settings, self._vitals = topics, engine.settings, vitals
+        self._decoder = MessageDecoder(engine.settings)
+        self._reader = topics.client.reader()
+        self._last_keyless = -np.inf
+        self.open({})
+
+    def open(self, start: Offsets, until: Offsets | None = None) -> None:
+        """Read from `start`: up to `until` if given, else for ever or as `--stop-at-end` says."""
+        ends = self._topics.ends(start)
+        self._until = ends if until is None and self._settings.stop_at_end else until
+        self._ends = deque([ends], maxlen=int((_BACKLOG_AGE + self._settings.merge_wait) / _SURVEY_EVERY))
+        self._surveyed = self._asked = time.monotonic()
+        self._fetched = dict(start)
+        self._merge = Merge(list(start))
+        self._paused: set[Partition] = set()
+        self._latest_turn = np.inf
+        self._flowing = False
+        self._reader.assign(start)
+
+    def done(self) -> Offsets:
+        """How far the batches handed out so far reach."""
+        queues = self._merge.queues
+        return {each: queues[each].messages.offsets[0] if queues[each] else end for each, end in self._fetched.items()}
+
+    @property
+    def finished(self) -> bool:
+        return self._until is not None and _reaches(self.done(), self._until)
+
+    def read(self) -> Batch:
+        self.homes.start_batch()
+        self._receive()
+        before = self.done()
+        ends = self._until or self._ends[-1]
+        runs = self._merge.take((each for each, end in ends.items() if self._fetched[each] < end), self._settled_by())
+        self._flowing, self.keyless = bool(runs) and any(self._merge.queues.values()), False
+        batch = self._decode(runs) if runs else Batch()
+        if runs:
+            self._note_order(runs, before)
+        batch.caught_up = self._vitals.connected and _reaches(before, self._ends[0])
+        self._vitals.lag = {each: max(self._ends[-1][each] - done, 0) for each, done in self.done().items()}
+        return batch
+
+    def lost_contact(self, error: Interrupted) -> None:
+        if self._vitals.connected:
+            _log.warning("%s Waiting for it.", error)
+        self._vitals.connected = False
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _receive(self) -> None:
+        try:
+            try:
+                self._fetch()
+            except OutOfRange:
+                self.open(self._topics.in_range(self.done()), self._until)
+            if time.monotonic() > self._asked + _SURVEY_EVERY:
+                self._survey()
+        except Interrupted as error:
+            self.lost_contact(error)
+            time.sleep(_IDLE)
+
+    def _fetch(self) -> None:
+        for partition, messages in self._reader.poll(0 if self._flowing else _IDLE).items():
+            if self._until is not None:
+                count = bisect_left(messages.offsets, self._until[partition])
+                messages = Messages._make(column[:count] for column in messages)
+            if messages.offsets:
+                self._merge.queues[partition].add(messages)
+                self._last_keyless = time.monotonic() if None in messages.keys else self._last_keyless
+        for partition, queue in self._merge.queues.items():
+            end = np.inf if self._until is None else self._until[partition]
+            self._fetched[partition] = int(min(self._reader.position(partition), end))
+            enough = queue.full or self._fetched[partition] == end
+            if enough and partition not in self._paused:
+                self._reader.pause(partition)
+                self._paused.add(partition)
+            elif not enough and queue.roomy and partition in self._paused:
+                self._reader.resume(partition)
+                self._paused.remove(partition)
+
+    def _survey(self) -> None:
+        self._asked = time.monotonic()
+        ends = self._topics.ends(self._fetched)
+        if not self._vitals.connected:
+            _log.warning("Kafka is back.")
+            self._ends.clear()  # all that has piled up is backlog
+        self._ends.append(ends)
+        self._surveyed, self._vitals.connected = self._asked, True
+
+    def _settled_by(self) -> float | None:
+        """If stragglers are to be feared, the moment by which a message must have arrived to have none left."""
+        moment = self._surveyed - self._settings.merge_wait
+        feared = self.homes.tangled or self._last_keyless > moment
+        return moment if feared and self._until is None and len(self._fetched) > 1 else None
+
+    def _decode(self, runs: list[Run]) -> Batch:
+        offsets, stamps, keys, values = (
+            list(chain(*column)) for column in zip(*(run.messages for run in runs), strict=True)
+        )
+        batch = self._decoder.decode(values, stamps)
+        lanes = np.repeat(np.arange(len(runs)), [len(run.turns) for run in runs])
+        batch.rejects = [
+            reject._replace(source=str(runs[lanes[reject.position]].partition), position=offsets[reject.position])
+            for reject in batch.rejects
+        ]
+        origins = batch.readings.drop_in_place("origin").to_numpy()
+        self.keyless = None in keys and any(keys[origin] is None for origin in origins.tolist())
+        names = batch.readings["series"].to_list()
+        edges = origins.searchsorted([0, *accumulate(len(run.turns) for run in runs)])
+        for run, first, last in zip(runs, edges, edges[1:], strict=False):
+            self.homes.note(run.partition, names[first:last])
+        if len(runs) > 1:
+            turns = np.concatenate([run.turns for run in runs])[origins]
+            ties = [_ties(batch.readings, lanes[origins], turns, self.homes)] if self.homes.tangled else []
+            batch.readings = batch.readings[np.lexsort([*ties, turns])]
+        return batch
+
+    def _note_order(self, runs: list[Run], before: Offsets) -> None:
+        if self.homes.tangled:
+            if min(run.turns[0] for run in runs) <= self._latest_turn:
+                self.cuts.append(before)
+            self._latest_turn = max(run.turns[-1] for run in runs)
+
+
+def _reaches(offsets: Offsets, goal: Offsets) -> bool:
+    return all(offsets[partition] >= offset for partition, offset in goal.items())
+
+
+def _ties(readings: pl.DataFrame, lanes: np.ndarray, turns: np.ndarray, homes: Homes) -> np.ndarray:
+    """Within a millisecond the readings' own times decide, but a unit keeps its order within each partition."""
+    units = readings["series"].replace({name: homes.unit(name) for name in readings["series"].unique()})
+    table = pl.DataFrame({"time": readings["timestamp"].to_physical(), "unit": units, "lane": lanes, "turn": turns})
+    return table.select(pl.col("time").fill_null(0).cum_max().over("unit", "lane", "turn")).to_series().to_numpy()

@@ -1,0 +1,315 @@
+"""The client, on kafka-python."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import Any
+
+from kafka import (
+    ConsumerRebalanceListener,
+    KafkaAdminClient,
+    KafkaConsumer,
+    KafkaProducer,
+    OffsetAndMetadata,
+    OffsetSpec,
+    TopicPartition,
+    errors,
+)
+from kafka.partitioner import murmur2
+
+from streamguard.errors import SettingsError, StreamguardError
+from streamguard.settings.declare import boolean
+from streamguard.transports.kafka.client import (
+    PATIENCE,
+    Interrupted,
+    Mark,
+    Messages,
+    Offsets,
+    OutOfRange,
+    Partition,
+)
+from streamguard.transports.kafka.options import KAFKA_PYTHON_NAMES, without_secrets
+
+_LASTING = (
+    *(errors.AuthorizationError, errors.MessageSizeTooLargeError, errors.RecordListTooLargeError),
+    *(errors.InvalidRecordError, errors.PolicyViolationError, errors.InvalidTopicError),
+    *(errors.InvalidConfigurationError, errors.InvalidReplicationFactorError, errors.InvalidSessionTimeoutError),
+    *(errors.InvalidTransactionTimeoutError, errors.InconsistentGroupProtocolError, errors.FencedInstanceIdError),
+    *(errors.UnsupportedCodecError, errors.UnsupportedVersionError),
+)
+_KNOWN = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
+_CONSUMER = {"enable_auto_commit": False, "isolation_level": "read_committed", "max_poll_records": 20_000}
+_PRODUCER = {"delivery_timeout_ms": 2**31 - 1, "batch_size": 256 << 10, "max_block_ms": 3000 * PATIENCE}
+_MOST_UNDELIVERED = 32 << 20  # bytes; the library sets no bound of its own
+_PATIENCE_MS = int(PATIENCE * 1000)
+_hash = lru_cache(1 << 18)(murmur2)  # it is pure Python, and keys recur
+
+
+class _Cause(logging.Handler):
+    """Takes the library's log, which can hold passwords, and keeps only why the last connection failed."""
+
+    text = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if str(record.msg).startswith("Connection failed"):
+            self.text = record.getMessage()
+
+
+_cause = _Cause()
+logging.getLogger("kafka").addHandler(_cause)
+logging.getLogger("kafka").setLevel(logging.ERROR)
+logging.getLogger("kafka").propagate = False
+
+
+class Client:
+    def __init__(self, servers: str, options: dict[str, str]) -> None:
+        self._servers, self._options = servers, options
+        self._given = dict(_translated(name, value) for name, value in options.items())
+        self._admin = self.make(KafkaAdminClient, {"request_timeout_ms": _PATIENCE_MS})
+
+    def make(self, kind: Any, config: dict[str, Any]) -> Any:
+        ours = {"bootstrap_servers": self._servers.split(","), "bootstrap_timeout_ms": _PATIENCE_MS}
+        config = ours | {"allow_auto_create_topics": False, "metrics_enabled": False} | config | self._given
+        with self.explained():
+            try:
+                return kind(**{name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG})
+            except (ValueError, RuntimeError, errors.KafkaConfigurationError) as error:
+                reason = without_secrets(str(error), self._options)
+                raise SettingsError(f"kafka-python refuses the Kafka settings: {reason}.") from None
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (errors.KafkaError, OSError) as error:
+            lasting = isinstance(error, _LASTING)
+            cause, _cause.text = (not lasting and _cause.text) or str(error) or "no answer", ""
+            text = without_secrets(f"Kafka at {self._servers}: {cause}", self._options)
+            if isinstance(error, errors.OffsetOutOfRangeError | errors.LogTruncationError):
+                raise OutOfRange(f"{text}.") from None
+            raise (StreamguardError if lasting else Interrupted)(f"{text}.") from None
+
+    def cluster_id(self) -> str:
+        with self.explained():
+            return str(self._admin.describe_cluster()["cluster_id"])
+
+    def topics(self) -> dict[str, int]:
+        with self.explained():
+            return {topic["name"]: len(topic["partitions"]) for topic in self._admin.describe_topics()}
+
+    def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
+        with self.explained(), suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics({topic: {"num_partitions": partitions, "configs": config}})
+
+    def offsets(self, partitions: list[Partition], time: int) -> Offsets:
+        wanted = {TopicPartition(*partition): OffsetSpec(time) if time < 0 else time for partition in partitions}
+        with self.explained():
+            found = self._admin.list_partition_offsets(wanted, "read_committed")
+        _cause.text = ""
+        return {Partition(*place): answer.offset for place, answer in found.items() if answer.offset >= 0}
+
+    def reader(self) -> "Reader":
+        return Reader(self)
+
+    def member(self, group: str) -> "Member":
+        return Member(self, group)
+
+    def writer(self, transactional_id: str | None = None) -> "Writer":
+        return Writer(self, transactional_id)
+
+    def close(self) -> None:
+        self._admin.close()
+
+
+class Reader:
+    def __init__(self, client: Client) -> None:
+        self._explained = client.explained
+        self._consumer = client.make(
+            KafkaConsumer, _CONSUMER | {"auto_offset_reset": "none", "group_instance_id": None}
+        )
+
+    def assign(self, offsets: Offsets) -> None:
+        self._consumer.unsubscribe()
+        self._consumer.assign([TopicPartition(*partition) for partition in offsets])
+        for partition, offset in offsets.items():
+            self._consumer.seek(TopicPartition(*partition), offset)
+
+    def poll(self, seconds: float) -> dict[Partition, Messages]:
+        with self._explained():
+            return {Partition(*place): _columns(run) for place, run in self._consumer.poll(seconds * 1000).items()}
+
+    def position(self, partition: Partition) -> int:
+        with self._explained():
+            return int(self._consumer.position(TopicPartition(*partition), 0))
+
+    def pause(self, partition: Partition) -> None:
+        self._consumer.pause(TopicPartition(*partition))
+
+    def resume(self, partition: Partition) -> None:
+        self._consumer.resume(TopicPartition(*partition))
+
+    def close(self) -> None:
+        self._consumer.close()
+
+
+class Member(ConsumerRebalanceListener):
+    def __init__(self, client: Client, group: str) -> None:
+        self._explained = client.explained
+        self.consumer = client.make(KafkaConsumer, _CONSUMER | {"group_id": group})
+        self._partitions: list[Partition] | None = None
+        self._rebalanced = False
+
+    def subscribe(self, topics: list[str]) -> None:
+        with self._explained():
+            self.consumer.subscribe(topics, listener=self)
+            self.consumer.topics()  # or a leader that has yet to hear of the topics assigns nothing
+
+    def poll(self) -> bool:
+        with self._explained():
+            self.consumer.poll(0)
+            # The library starts over if a join completes between two polls, so leave no gaps.
+            deadline = time.monotonic() + 2
+            while self._partitions is None and time.monotonic() < deadline:
+                self.consumer.poll(250)
+        rebalanced, self._rebalanced = self._rebalanced, False
+        return rebalanced
+
+    def partitions(self) -> list[Partition] | None:
+        return self._partitions
+
+    def committed(self, partitions: list[Partition]) -> dict[Partition, Mark]:
+        with self._explained():
+            found = {each: self.consumer.committed(TopicPartition(*each), True, _PATIENCE_MS) for each in partitions}
+        return {partition: Mark(mark.offset, mark.metadata or "") for partition, mark in found.items() if mark}
+
+    def commit(self, marks: dict[Partition, Mark]) -> None:
+        with self._explained():
+            self.consumer.commit(_places(marks), _PATIENCE_MS)
+
+    def close(self) -> None:
+        with suppress(errors.KafkaError):
+            self.consumer.close(autocommit=False, timeout_ms=_PATIENCE_MS)
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        self.consumer.pause(*assigned)
+        self._partitions, self._rebalanced = sorted(Partition(*place) for place in assigned), True
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        self._partitions, self._rebalanced = None, True
+
+
+class Writer:
+    def __init__(self, client: Client, transactional_id: str | None) -> None:
+        self._explained = client.explained
+        self._producer = client.make(KafkaProducer, _PRODUCER | {"transactional_id": transactional_id})
+        self._undelivered: deque[tuple[Any, int]] = deque()  # a future and its message's size
+        self._bytes = 0
+        self._in_transaction = False
+        if transactional_id:
+            try:
+                with self._explained():
+                    self._producer.init_transactions()
+            except StreamguardError:
+                self.close()
+                raise
+
+    def send(
+        self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes | None], partition: int | None = None
+    ) -> None:
+        with self._explained():
+            self._check_delivered()
+            count = self._count_partitions(topic)
+            for key, value in zip(keys, values, strict=True):
+                number = (_hash(key) & 0x7FFFFFFF) % count if partition is None and key is not None else partition
+                size = len(value or b"") + 500  # for the future itself
+                self._undelivered.append((self._producer.send(topic, value, key, partition=number), size))
+                self._bytes += size
+                while self._bytes > _MOST_UNDELIVERED:
+                    self._await_oldest()
+
+    def flush(self, seconds: float) -> bool:
+        with self._explained():
+            with suppress(errors.KafkaTimeoutError):
+                self._producer.flush(seconds)  # says nothing of failures
+            self._check_delivered()
+        return not self._undelivered
+
+    def begin(self) -> None:
+        with self._explained():
+            self._producer.begin_transaction()
+        self._in_transaction = True
+
+    def commit(self, marks: dict[Partition, Mark], member: Any) -> None:
+        with self._explained():
+            if marks:
+                group = member.consumer.group_metadata()
+                _patiently(lambda: self._producer.send_offsets_to_transaction(_places(marks), group))
+            _patiently(self._producer.commit_transaction)
+        self._in_transaction = False
+
+    def close(self) -> None:
+        if self._in_transaction:
+            with suppress(errors.KafkaError, OSError):
+                _patiently(self._producer.abort_transaction)
+        with suppress(errors.KafkaError):
+            self._producer.close(0)
+
+    def _count_partitions(self, topic: str) -> int:
+        while True:
+            with suppress(errors.KafkaTimeoutError):
+                return len(self._producer.partitions_for(topic))
+
+    def _check_delivered(self) -> None:
+        while self._undelivered and self._undelivered[0][0].is_done:
+            self._await_oldest()
+
+    def _await_oldest(self) -> None:
+        future, size = self._undelivered.popleft()
+        self._bytes -= size
+        if not future.succeeded():
+            future.get()
+
+
+def _translated(name: str, text: str) -> tuple[str, Any]:
+    if name == "ssl.endpoint.identification.algorithm":
+        return "ssl_check_hostname", text.lower() not in ("none", "")
+    key = KAFKA_PYTHON_NAMES.get(name, name).replace(".", "_")
+    if key not in _KNOWN:
+        raise SettingsError(f"kafka-python has no setting {name}.")
+    try:
+        if isinstance(_KNOWN[key], bool):
+            return key, boolean(text)
+        if isinstance(_KNOWN[key], int | float) or key.endswith("_bytes"):
+            return key, int(text)
+    except ValueError:
+        raise SettingsError(f"The Kafka setting {name} has a value of the wrong kind.") from None
+    if key == "compression_type" and text == "none":
+        return key, None
+    return key, text.upper() if key in ("security_protocol", "sasl_mechanism") else text
+
+
+def _patiently(call: Callable[[], None]) -> None:
+    """The library's transaction calls have no timeout of their own."""
+    result: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    result.result(PATIENCE)
+
+
+def _places(marks: dict[Partition, Mark]) -> dict[TopicPartition, OffsetAndMetadata]:
+    return {TopicPartition(*partition): OffsetAndMetadata(*mark, -1) for partition, mark in marks.items()}
+
+
+def _columns(run: list[Any]) -> Messages:
+    return Messages([m.offset for m in run], [m.timestamp for m in run], [m.key for m in run], [m.value for m in run])

@@ -1,0 +1,144 @@
+"""What a worker has learned: saved now and then, and brought back to exactly the committed offsets.
+
+State is too large to save at every commit, but it is a function of the input. So it is enough to load the last
+snapshot and rerun, without output, the input between that and the commit.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+
+from streamguard import state
+from streamguard.engine import Engine
+from streamguard.transports.kafka.client import Interrupted, Mark, Offsets, Partition
+from streamguard.transports.kafka.feed import Feed
+from streamguard.transports.kafka.store import Snapshot, Store
+from streamguard.transports.kafka.topics import Topics
+from streamguard.vitals import Vitals
+
+_log = logging.getLogger("streamguard")
+_TANGLED = "cuts"  # begins the note of a commit whose partitions have one state between them
+_MOST_CUTS = 100  # Kafka keeps 4,096 characters with an offset
+_PIECE = 1000  # series
+_WORK_TO_SAVING = 20
+
+
+def is_tangled(mark: Mark) -> bool:
+    return mark.note.startswith(_TANGLED)
+
+
+class Memory:
+    def __init__(self, store: Store, topics: Topics, feed: Feed, engine: Engine, vitals: Vitals) -> None:
+        self._store, self._topics, self._feed, self._engine, self._vitals = store, topics, feed, engine, vitals
+        self._saved: Offsets = {}
+        self._next_save = 0.0
+
+    def marks(self) -> dict[Partition, Mark]:
+        """What to commit: the offsets, with what a rerun needs to reach them in the same order."""
+        done, cuts = self._feed.done(), self._feed.cuts
+        if not self._feed.homes.tangled:
+            return {partition: Mark(offset) for partition, offset in done.items()}
+        notes = {each: " ".join([_TANGLED, *(str(cut.get(each, 0)) for cut in cuts)]) for each in done}
+        return {partition: Mark(offset, notes[partition]) for partition, offset in done.items()}
+
+    @property
+    def crowded(self) -> bool:
+        """The notes are growing long, and only a snapshot makes them needless."""
+        return len(self._feed.cuts) >= _MOST_CUTS
+
+    @property
+    def due(self) -> bool:
+        return self.crowded or time.monotonic() >= self._next_save
+
+    def keep_only(self, partitions: list[Partition]) -> None:
+        self._feed.homes.keep_only(partitions)
+        self._saved = {each: offset for each, offset in self._saved.items() if each in partitions}
+        if not partitions:
+            self._feed.cuts.clear()
+
+    def recover(self, partitions: list[Partition], committed: dict[Partition, Mark]) -> Offsets:
+        """Bring these partitions' series into the engine. Returns the offsets from which to go on."""
+        goal = self._topics.start_of(set(partitions) - set(committed))
+        goal |= {partition: mark.offset for partition, mark in committed.items() if partition in partitions}
+        snapshots = self._store.load(partitions)
+        start = self._restore(snapshots, goal)
+        for partition in sorted({partition for snapshot in snapshots for partition in snapshot.offsets} & set(goal)):
+            if partition not in committed:
+                self._topics.report_reset(partition, goal[partition], "The group's offset has expired or been deleted")
+            if partition not in start:
+                _log.warning("The saved state of %s is ahead of its offset, so its series start afresh.", partition)
+        self._feed.homes.tangled |= any(is_tangled(committed[partition]) for partition in start.keys() & committed)
+        self._rerun(start, [*_cuts(committed), goal])
+        self._next_save = 0.0
+        return self._topics.in_range(goal)
+
+    def save(self, offsets: Offsets, everything: bool = False) -> None:
+        """Snapshot the partitions that have moved. The engine must stand at these offsets, and they be committed."""
+        started, homes = time.monotonic(), self._feed.homes
+        parts = [offsets] if homes.tangled else [{partition: offset} for partition, offset in offsets.items()]
+        changed = [part for part in parts if everything or not part.items() <= self._saved.items()]
+        try:
+            size = sum(self._store.save(part, self._pieces(homes.names(part))) for part in changed)
+        except Exception:
+            self._vitals.snapshots.failed()
+            raise
+        self._saved = offsets
+        self._feed.cuts.clear()
+        seconds = time.monotonic() - started
+        self._next_save = time.monotonic() + max(self._engine.settings.state_every, _WORK_TO_SAVING * seconds)
+        if changed:
+            self._vitals.snapshots.succeeded(seconds)
+            self._vitals.snapshot_bytes = size
+
+    def _pieces(self, names: list[str]) -> Iterator[bytes]:
+        for first in range(0, len(names), _PIECE):
+            yield state.encode(self._engine.export(names[first : first + _PIECE]))
+
+    def _restore(self, snapshots: list[Snapshot], goal: Offsets) -> Offsets:
+        """Load the most advanced snapshots that are not past the goal. Returns where they stand."""
+        start: Offsets = {}
+        for offsets, pieces in snapshots:
+            if start.keys() & offsets or any(offset > goal.get(each, offset) for each, offset in offsets.items()):
+                continue
+            for chunks in pieces:
+                try:
+                    learned = state.decode(b"".join(chunks))
+                except (state.DamagedSnapshot, state.NewerSnapshot) as error:
+                    raise self._store.unreadable(error) from None
+                self._engine.restore(learned)
+                self._feed.homes.note(min(offsets), learned.names)
+                self._vitals.progressed()
+            self._feed.homes.tangled |= len(offsets) > 1
+            start |= {partition: offset for partition, offset in offsets.items() if partition in goal}
+        self._saved |= start
+        return start
+
+    def _rerun(self, start: Offsets, stops: list[Offsets]) -> None:
+        oldest = self._topics.oldest(start)
+        ends = self._topics.ends(start)
+        for partition, offset in start.items():
+            if offset < min(oldest[partition], stops[-1][partition]):
+                _log.warning("Input of %s since its last snapshot has expired, and cannot be relearned.", partition)
+        reached = {
+            partition: min(max(offset, oldest[partition]), ends[partition]) for partition, offset in start.items()
+        }
+        for stop in stops:
+            until = {each: min(max(offset, stop.get(each, 0)), ends[each]) for each, offset in reached.items()}
+            if until != reached:
+                self._feed.open(reached, until)
+                self._learn_silently()
+            reached = until
+
+    def _learn_silently(self) -> None:
+        while not self._feed.finished:
+            readings = self._feed.read().readings
+            if not self._vitals.connected:
+                raise Interrupted(f"Kafka at {self._topics.address.servers} went away while state was being restored.")
+            if len(readings):
+                self._engine.process(readings)
+                self._vitals.progressed()
+
+
+def _cuts(committed: dict[Partition, Mark]) -> list[Offsets]:
+    columns = {each: map(int, mark.note.split()[1:]) for each, mark in committed.items() if is_tangled(mark)}
+    return [dict(zip(columns, cut, strict=True)) for cut in zip(*columns.values(), strict=False)]

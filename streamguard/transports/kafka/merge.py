@@ -1,0 +1,105 @@
+"""Messages of several partitions, merged by their Kafka timestamps.
+
+A series that spans partitions is judged rightly only if no partition runs ahead of the others.
+"""
+
+import time
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from streamguard.transports.kafka.client import Messages, Partition
+
+_BATCH = 50_000  # messages
+_MOST_BYTES = 128 << 20  # for all the queues together
+_OVERHEAD = 200  # bytes that Python spends on a message
+
+
+class Run(NamedTuple):
+    partition: Partition
+    messages: Messages
+    turns: np.ndarray  # each message's place in the merge: the latest timestamp up to it in its partition
+
+
+class Queue:
+    """The messages of one partition that wait for their turn."""
+
+    def __init__(self, room: int) -> None:
+        self.messages = Messages([], [], [], [])
+        self.turns = np.empty(0, np.int64)
+        self._stamps = np.empty(0, np.int64)
+        self._arrivals: deque[tuple[float, int]] = deque()  # when each fetch came, and its last offset
+        self._room = room
+        self._bytes = 0
+
+    def __len__(self) -> int:
+        return len(self.turns)
+
+    @property
+    def full(self) -> bool:
+        return self._bytes > self._room
+
+    @property
+    def roomy(self) -> bool:
+        return self._bytes < self._room / 2 or (self.turns[0] == self.turns[-1] and not self.full)
+
+    def add(self, messages: Messages) -> None:
+        for column, more in zip(self.messages, messages, strict=True):
+            column += more  # type: ignore[operator]
+        self._arrivals.append((time.monotonic(), messages.offsets[-1]))
+        self._bytes += _size(messages)
+        self._set_stamps(np.concatenate([self._stamps, messages.stamps]))
+
+    def take(self, count: int) -> tuple[Messages, np.ndarray]:
+        taken, turns = Messages._make(column[:count] for column in self.messages), self.turns[:count]
+        for column in self.messages:
+            del column[:count]
+        while self._arrivals and self._arrivals[0][1] <= taken.offsets[-1]:
+            self._arrivals.popleft()
+        self._bytes = self._bytes - _size(taken) if self._arrivals else 0
+        self._set_stamps(self._stamps[count:])
+        return taken, turns
+
+    def last_complete_turn(self) -> float:
+        """More of the last millisecond may be on its way, unless there is no room for it."""
+        return self.turns[-1] - (not self.full) if len(self) else -np.inf
+
+    def last_turn_by(self, moment: float) -> float:
+        """That of the last message which had arrived by then."""
+        offset = max((last for arrived, last in self._arrivals if arrived <= moment), default=-1)
+        count = bisect_right(self.messages.offsets, offset)
+        return self.turns[count - 1] if count else -np.inf
+
+    def _set_stamps(self, stamps: np.ndarray) -> None:
+        self._stamps, self.turns = stamps, np.maximum.accumulate(stamps)
+
+
+class Merge:
+    def __init__(self, partitions: list[Partition]) -> None:
+        room = max(_MOST_BYTES // max(len(partitions), 1), 1 << 20)
+        self.queues = {partition: Queue(room) for partition in sorted(partitions)}
+
+    def take(self, behind: Iterable[Partition], arrived_by: float | None = None) -> list[Run]:
+        """The messages whose turn has come, in whole milliseconds.
+
+        More is known to be coming on the partitions that are `behind`. With `arrived_by`, the merge goes no
+        further than the messages that had arrived by that moment, which leaves time for stragglers.
+        """
+        waiting = {partition: queue for partition, queue in self.queues.items() if len(queue)}
+        if not waiting:
+            return []
+        share = _BATCH // len(waiting)
+        limits = [self.queues[partition].last_complete_turn() for partition in behind]
+        limits += [queue.turns[share] for queue in waiting.values() if len(queue) > share]
+        if arrived_by is not None:
+            limits.append(max(queue.last_turn_by(arrived_by) for queue in waiting.values()))
+        limit = min(limits, default=np.inf)
+        counts = {partition: int(queue.turns.searchsorted(limit, "right")) for partition, queue in waiting.items()}
+        return [Run(partition, *waiting[partition].take(count)) for partition, count in counts.items() if count]
+
+
+def _size(messages: Messages) -> int:
+    return sum(map(len, filter(None, messages.values))) + _OVERHEAD * len(messages.values)

@@ -1,0 +1,128 @@
+"""Rows, events and rejects on their way to Kafka."""
+
+import logging
+from collections.abc import Sequence
+
+import polars as pl
+
+from streamguard.errors import StreamguardError
+from streamguard.formats.encode import json_lines
+from streamguard.transports.kafka.client import Client, Interrupted, Mark, Member, Partition, Writer
+
+_log = logging.getLogger("streamguard")
+_LONGEST_RAW = 100_000  # characters; escaped, they still fit in a message
+_GRUMBLE_AFTER = 10.0  # seconds
+
+
+class Outbox:
+    """Delivers at least once. It waits for a broker for as long as that takes, so any failure is final."""
+
+    def __init__(self, client: Client) -> None:
+        self._writer = client.writer()
+
+    def send(
+        self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes | None], partition: int | None = None
+    ) -> None:
+        self._writer.send(topic, keys, values, partition)
+
+    def flush(self) -> None:
+        try:
+            _flush(self._writer)
+        except Interrupted as error:
+            raise StreamguardError(str(error)) from None
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+class PlainCommits:
+    """Commits offsets by themselves, once the outputs are out. A crash between the two repeats those outputs."""
+
+    open = False
+
+    def restart(self, name: str) -> None:
+        pass
+
+    def commit(self, marks: dict[Partition, Mark], member: Member) -> None:
+        if marks:
+            member.commit(marks)
+
+    def close(self) -> None:
+        pass
+
+
+class Transactions:
+    """Delivers outputs and commits offsets together, or does neither."""
+
+    def __init__(self, client: Client) -> None:
+        self.open = False
+        self._client = client
+        self._writer: Writer | None = None
+
+    def restart(self, name: str) -> None:
+        self.close()
+        try:
+            self._writer = self._client.writer(name)
+        except Interrupted as error:
+            raise Interrupted(f"{error} Transactions need transaction.state.log.replication.factor brokers.") from None
+
+    def send(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> None:
+        """A failure shows at the commit, where the worker can go back and do the work again."""
+        try:
+            self._begun().send(topic, keys, values)
+        except Interrupted as error:
+            _log.warning("%s", error)
+            self.close()
+
+    def flush(self) -> None:
+        if self.open:
+            _flush(self._begun())
+
+    def commit(self, marks: dict[Partition, Mark], member: Member) -> None:
+        self._begun().commit(marks, member)
+        self.open = False
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+        self._writer, self.open = None, False
+
+    def _begun(self) -> Writer:
+        if self._writer is None:
+            raise Interrupted("The transaction was aborted.")
+        if not self.open:
+            self._writer.begin()
+            self.open = True
+        return self._writer
+
+
+class TopicSink:
+    """One JSON message for each line of a table, keyed by its series."""
+
+    def __init__(self, outbox: Outbox | Transactions, topic: str) -> None:
+        self._outbox, self._topic = outbox, topic
+
+    def write(self, table: pl.DataFrame) -> None:
+        if table.is_empty():
+            return
+        if "raw" in table.columns:
+            table = table.with_columns(pl.col("raw").str.head(_LONGEST_RAW))
+        keys = table["series"].cast(pl.Binary).to_list() if "series" in table.columns else [None] * len(table)
+        self._outbox.send(self._topic, keys, json_lines(table).splitlines())
+
+    def confirm(self) -> None:
+        self._outbox.flush()
+
+    def close(self, success: bool) -> None:
+        try:
+            if success:
+                self.confirm()
+        finally:
+            self._outbox.close()
+
+
+def _flush(writer: Writer) -> None:
+    if not writer.flush(_GRUMBLE_AFTER):
+        _log.warning("Kafka has yet to take the output. The input is held back until it does.")
+        while not writer.flush(_GRUMBLE_AFTER):
+            pass

@@ -1,0 +1,141 @@
+"""Snapshots in a compacted topic.
+
+A snapshot is the state of some partitions' series at certain offsets: numbered chunks, and then a manifest. No key is
+ever written twice, so neither a crash nor a former owner that wakes up late can spoil a snapshot that is whole.
+"""
+
+import json
+import time
+import uuid
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from streamguard.errors import StreamguardError
+from streamguard.transports.kafka.client import (
+    EARLIEST,
+    LATEST,
+    PATIENCE,
+    Client,
+    Interrupted,
+    Offsets,
+    Partition,
+    Reader,
+)
+from streamguard.transports.kafka.sink import Outbox
+from streamguard.vitals import Vitals
+
+CLAIMS = 0  # this partition of the topic is left to `claims`
+PARTITIONS = 9
+CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "min.cleanable.dirty.ratio": "0.2"}
+_CHUNK = 512 << 10  # brokers take messages of 1 MB by default
+_FORMAT = 1
+
+
+class Snapshot(NamedTuple):
+    offsets: Offsets
+    pieces: list[list[bytes]]  # each piece decodes by itself, once its chunks are joined
+
+
+class Store:
+    def __init__(self, client: Client, outbox: Outbox, topic: str, group: str, vitals: Vitals) -> None:
+        self.topic = topic
+        self._client, self._outbox, self._group, self._vitals = client, outbox, group, vitals
+        self._keys: defaultdict[Partition, list[bytes]] = defaultdict(list)  # what the next snapshot makes obsolete
+
+    def load(self, partitions: list[Partition]) -> list[Snapshot]:
+        """Every whole snapshot that is filed under one of these partitions, the most advanced first."""
+        records = self._read(partitions)
+        snapshots = []
+        for partition in partitions:
+            self._keys[partition] = list(records[partition])
+            manifests = [key for key in reversed(records[partition]) if key.endswith(b"/manifest")]
+            snapshots += filter(None, (self._assemble(key, records[partition]) for key in manifests))
+        return sorted(snapshots, key=lambda snapshot: -sum(snapshot.offsets.values()))
+
+    def save(self, offsets: Offsets, pieces: Iterable[bytes]) -> int:
+        """File a snapshot under the first of its partitions. Returns its size."""
+        home = min(offsets)
+        name = b"%s/%s/" % (self._folder(home), uuid.uuid4().hex.encode())
+        keys, counts, size = [], [], 0
+        for number, piece in enumerate(pieces):
+            chunks = [piece[start : start + _CHUNK] for start in range(0, len(piece), _CHUNK)]
+            keys += [b"%s%d.%d" % (name, number, index) for index in range(len(chunks))]
+            self._outbox.send(self.topic, keys[-len(chunks) :], chunks, self._shelf(home).number)
+            counts.append(len(chunks))
+            size += len(piece)
+            self._vitals.progressed()
+        manifest = {
+            "format": _FORMAT,
+            "offsets": [[*each, offset] for each, offset in offsets.items()],
+            "chunks": counts,
+        }
+        keys.append(name + b"manifest")
+        self._outbox.send(self.topic, keys[-1:], [json.dumps(manifest).encode()], self._shelf(home).number)
+        self._outbox.flush()
+        for partition in offsets:
+            obsolete = self._keys.pop(partition, [])
+            self._outbox.send(self.topic, obsolete, [None] * len(obsolete), self._shelf(partition).number)
+        self._keys[home] = keys
+        return size
+
+    def unreadable(self, fault: object) -> StreamguardError:
+        return StreamguardError(
+            f"The state in topic {self.topic} {fault}; "
+            "to learn afresh from the committed offsets, delete that topic or name another with --state-topic."
+        )
+
+    def _folder(self, partition: Partition) -> bytes:
+        return f"{self._group}/{partition}".encode()
+
+    def _shelf(self, partition: Partition) -> Partition:
+        """Where in the state topic the snapshots of an input partition go."""
+        return Partition(self.topic, 1 + (zlib.crc32(partition.topic.encode()) + partition.number) % (PARTITIONS - 1))
+
+    def _read(self, partitions: list[Partition]) -> dict[Partition, dict[bytes, bytes]]:
+        records: dict[Partition, dict[bytes, bytes]] = {partition: {} for partition in partitions}
+        folders = {self._folder(partition): records[partition] for partition in partitions}
+        shelves = list(set(map(self._shelf, partitions)))
+        first, ends = (self._client.offsets(shelves, edge) for edge in (EARLIEST, LATEST))
+        if first == ends:
+            return records
+        reader = self._client.reader()
+        try:
+            reader.assign(first)
+            for key, value in read_until(reader, ends):
+                folder = folders.get(key.rsplit(b"/", 2)[0], {})
+                if value is None:
+                    folder.pop(key, None)
+                else:
+                    folder[key] = value
+                self._vitals.progressed()
+        finally:
+            reader.close()
+        return records
+
+    def _assemble(self, key: bytes, records: dict[bytes, bytes]) -> Snapshot | None:
+        """None if a newer snapshot has begun to delete this one."""
+        name = key.removesuffix(b"manifest")
+        try:
+            manifest = json.loads(records[key])
+            if manifest["format"] > _FORMAT:
+                raise self.unreadable("was written by a later release")
+            offsets = {Partition(topic, number): int(offset) for topic, number, offset in manifest["offsets"]}
+            keys = [[b"%s%d.%d" % (name, n, i) for i in range(count)] for n, count in enumerate(manifest["chunks"])]
+        except (ValueError, KeyError, TypeError) as error:
+            raise self.unreadable(f"is damaged ({error})") from None
+        if not all(chunk in records for piece in keys for chunk in piece):
+            return None
+        return Snapshot(offsets, [[records[chunk] for chunk in piece] for piece in keys])
+
+
+def read_until(reader: Reader, ends: Offsets) -> Iterator[tuple[bytes, bytes | None]]:
+    """The keys and values from the reader's position to at least these offsets."""
+    deadline = time.monotonic() + 3 * PATIENCE
+    while any(reader.position(partition) < end for partition, end in ends.items()):
+        if time.monotonic() > deadline:
+            raise Interrupted(f"Kafka does not deliver topic {min(ends).topic}.")
+        for messages in reader.poll(0.1).values():
+            yield from zip((key or b"" for key in messages.keys), messages.values, strict=True)
+            deadline = time.monotonic() + 3 * PATIENCE

@@ -1,0 +1,176 @@
+"""A member of a consumer group: reads its partitions, commits, and takes over from others.
+
+Partitions change hands only just after a commit, so a rebalance repeats nothing. Any failure has one remedy: forget
+all that is not committed, and take over again from what is.
+"""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable
+
+from streamguard.engine import Engine
+from streamguard.errors import StreamguardError
+from streamguard.records import Batch
+from streamguard.transports.kafka.claims import Claims, Split
+from streamguard.transports.kafka.client import Interrupted, Mark, Partition
+from streamguard.transports.kafka.feed import Feed
+from streamguard.transports.kafka.memory import Memory, is_tangled
+from streamguard.transports.kafka.sink import Outbox, PlainCommits, Transactions
+from streamguard.transports.kafka.store import Store
+from streamguard.transports.kafka.topics import Topics
+from streamguard.vitals import Vitals
+
+_log = logging.getLogger("streamguard")
+_PAUSE = 0.2  # seconds between tries
+_WAIT_TO_BE_ALONE = 60.0  # seconds
+
+
+class Worker:
+    def __init__(
+        self, topics: Topics, state_topic: str, commits: PlainCommits | Transactions, engine: Engine, vitals: Vitals
+    ) -> None:
+        self._topics, self._commits, self._settings, self._vitals = topics, commits, engine.settings, vitals
+        self._group = str(engine.settings.consumer_group)
+        self._outbox = Outbox(topics.client)
+        self._feed = Feed(topics, engine, vitals)
+        store = Store(topics.client, self._outbox, state_topic, self._group, vitals)
+        self._memory = Memory(store, topics, self._feed, engine, vitals)
+        self._claims = Claims(topics, self._feed, self._outbox, state_topic, engine.settings)
+        self._member = topics.client.member(self._group)
+        self._subscribed: list[str] = []
+        self._committed: dict[Partition, Mark] = {}  # of the partitions whose state is in the engine
+        self.confirm: Callable[[], None] = lambda: None
+        self._working = False
+        self._next_commit = 0.0
+        self._refusal: tuple[Split, float] | None = None  # and when to give up waiting for the others to leave
+        vitals.restoring = True
+
+    def read(self) -> Batch | None:
+        try:
+            return self._read()
+        except Interrupted as error:
+            self._go_back(error)
+        except Split as refusal:
+            self._refuse(refusal)
+        return Batch()
+
+    def finish(self) -> None:
+        if self._working:
+            self._commit()
+            self._memory.save(self._feed.done(), everything=self._settings.flush)
+
+    def close(self) -> None:
+        for part in (self._commits, self._member, self._claims, self._feed, self._outbox, self._topics.client):
+            part.close()
+
+    def _read(self) -> Batch | None:
+        """Whatever an earlier call returned has been judged and written by now."""
+        due = time.monotonic() >= self._next_commit or self._memory.crowded
+        if not self._working or (due and self._vitals.connected):
+            self._checkpoint()
+            self._follow_group()
+        if not self._working:
+            return Batch()
+        if self._feed.finished:
+            self._checkpoint()
+            return None
+        batch = self._feed.read()
+        self._claims.check_batch()
+        return batch
+
+    def _checkpoint(self) -> None:
+        if self._working:
+            self._claims.check_others()
+            self._commit()
+            if self._memory.due:
+                self._memory.save(self._feed.done())
+        self._next_commit = time.monotonic() + self._settings.commit_every
+
+    def _commit(self) -> None:
+        started, marks = time.monotonic(), self._memory.marks()
+        if marks == self._committed and not self._commits.open:
+            return self.confirm()
+        try:
+            self.confirm()
+            self._commits.commit(marks, self._member)
+        except Exception:
+            self._vitals.commits.failed()
+            raise
+        self._committed = marks
+        self._vitals.commits.succeeded(time.monotonic() - started)
+
+    def _follow_group(self) -> None:
+        self._topics.look_now_and_then()
+        names = sorted({partition.topic for partition in self._topics.partitions})
+        if names and names != self._subscribed:
+            self._member.subscribe(names)
+            self._subscribed = names
+        if self._member.poll():
+            self._working, self._refusal = False, None
+            self._vitals.rebalances += self._member.partitions() is not None
+        partitions = self._member.partitions()
+        if self._refusal:
+            if time.monotonic() > self._refusal[1]:
+                raise StreamguardError(str(self._refusal[0]))
+            time.sleep(_PAUSE)
+        elif partitions is not None and not self._working:
+            self._take_over(partitions)
+
+    def _take_over(self, partitions: list[Partition]) -> None:
+        self._vitals.restoring = True
+        self._topics.look()
+        self._vitals.connected = True
+        # Named after a partition, a writer fences off its forerunner at once, and no other member has that name.
+        self._commits.restart(f"streamguard-{self._group}-{min(partitions) if partitions else uuid.uuid4()}")
+        committed = self._member.committed(partitions)
+        self._claims.take_over(partitions, tangled=any(map(is_tangled, committed.values())))
+        kept = {each: mark for each, mark in self._committed.items() if committed.get(each) == mark}
+        if self._feed.homes.tangled and kept != self._committed:
+            kept = {}
+        self._memory.keep_only(list(kept))
+        start = self._memory.recover([partition for partition in partitions if partition not in kept], committed)
+        self._feed.open(start | {partition: mark.offset for partition, mark in kept.items()})
+        self._claims.check_all()
+        self._committed, self._working = committed, True
+        self._checkpoint()  # a rerun needs a snapshot to start from, be it an empty one
+        self._vitals.restoring = False
+        _log.info(
+            "Reading %d of %d partitions in group %s.", len(partitions), len(self._topics.partitions), self._group
+        )
+
+    def _go_back(self, error: Interrupted) -> None:
+        if self._working:
+            _log.warning("%s Going back to the last commit.", error)
+        else:
+            self._feed.lost_contact(error)
+        self._drop_everything()
+        time.sleep(_PAUSE)
+
+    def _refuse(self, refusal: Split) -> None:
+        """The worker with the first partition stays, so that the stream goes on when the others have left."""
+        self._drop_everything()
+        if self._topics.partitions[0] not in (self._member.partitions() or []):
+            raise StreamguardError(str(refusal)) from None
+        _log.warning("%s Waiting for the other workers to leave.", refusal)
+        self._refusal = refusal, time.monotonic() + _WAIT_TO_BE_ALONE
+
+    def _drop_everything(self) -> None:
+        self._commits.close()
+        self._memory.keep_only([])
+        self._committed, self._working = {}, False
+        self._vitals.restoring, self._vitals.lag = True, {}
+
+
+class WorkerKeeper:
+    """The worker commits as it reads, so all that it needs from the loop is the way to confirm the outputs."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def keep(self, batch: Batch, confirm: Callable[[], None]) -> None:
+        self._worker.confirm = confirm
+
+    def close(self, confirm: Callable[[], None]) -> None:
+        self._worker.confirm = confirm
+        self._worker.finish()
