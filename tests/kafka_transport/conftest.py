@@ -1,0 +1,16 @@
+import pytest
+from kafka_rig import CLIENTS, Rig
+
+
+@pytest.fixture(params=CLIENTS)
+def rig(request, broker, tmp_path):
+    rig = Rig(broker, request.param, tmp_path)
+    yield rig
+    for worker in rig.workers:
+        worker.process.kill()
+        print(worker.said)
+
+
+@pytest.fixture(params=[[], ["--exactly-once"]], ids=["at-least-once", "exactly-once"])
+def delivery(request):
+    return request.param

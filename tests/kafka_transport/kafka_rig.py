@@ -1,0 +1,218 @@
+"""Topics, workers and the clean run to compare them with. Topics are filled and read without the code under test."""
+
+import json
+import multiprocessing
+import os
+import random
+import sys
+import time
+import uuid
+from collections import defaultdict
+from datetime import UTC, datetime
+
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from streamguard.cli import main
+
+CLIENTS = ["kafka-python", "confluent-kafka"]
+START = 1_700_000_000
+# Forks of a process that has done the imports start several times sooner than new interpreters.
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(
+    ["streamguard.cli.watch", "streamguard.transports.kafka", "kafka", "confluent_kafka.admin", "pytest"]
+)
+
+
+def sensors(points, count=6, seed=0):
+    """Readings in time order. Spikes and missing values are frequent, so that rows wait at any cut."""
+    noise = random.Random(seed)
+
+    def value(point, sensor):
+        fault = noise.random() if point > 60 else 1
+        return None if fault < 0.08 else round(20 + sensor + noise.gauss(0, 0.3) + 40 * (fault < 0.1), 3)
+
+    return [
+        {"timestamp": START + 60 * point, "series": f"s{sensor}", "value": value(point, sensor)}
+        for point in range(points)
+        for sensor in range(count)
+    ]
+
+
+def slices(items, count):
+    return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
+
+
+def seconds(row):
+    return datetime.fromisoformat(row["timestamp"]).astimezone(UTC).timestamp()
+
+
+def by_series(rows):
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row["series"]].append(row)
+    return dict(grouped)
+
+
+def without_repeats(rows):
+    """Only a row that is the same in every field counts as a repeat."""
+    return list({json.dumps(row): row for row in rows}.values())
+
+
+def last_records(events):
+    return {event["id"]: event for event in events}
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + 180
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+def _work(arguments, log):
+    os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
+    sys.exit(main(arguments))
+
+
+class Worker:
+    def __init__(self, arguments, log):
+        self._log = log
+        log.touch()
+        self.process = _PROCESSES.Process(target=_work, args=(arguments, log), daemon=True)
+        self.process.start()
+
+    @property
+    def said(self):
+        return self._log.read_text()
+
+    def wait_to_say(self, words, times=1):
+        wait_for(lambda: self.said.count(words) >= times or not self.process.is_alive(), words)
+        assert self.said.count(words) >= times, self.said
+
+    def status(self):
+        wait_for(lambda: not self.process.is_alive(), "a worker to exit")
+        return self.process.exitcode
+
+    def kill(self):
+        assert self.process.is_alive(), self.said
+        self.process.kill()
+        self.process.join()
+
+    def stop(self):
+        self.process.terminate()
+        assert self.status() == 0, self.said
+
+
+class Rig:
+    """An input topic, topics for rows and events, and a consumer group, all of one test's own."""
+
+    def __init__(self, broker, client, folder):
+        self.address, self.client, self.folder = broker.address, client, folder
+        self.name = uuid.uuid4().hex[:8]
+        self.input, self.rows, self.events = (f"{self.name}-{role}" for role in ("in", "rows", "events"))
+        self.group, self.state = f"{self.name}-group", f"streamguard-state-{self.name}-group"
+        self.config = {"bootstrap.servers": self.address, "log_level": 0, "reconnect.backoff.max.ms": 500}
+        self.admin = AdminClient(self.config)
+        self._producer = Producer(self.config | {"enable.idempotence": True, "linger.ms": 0})
+        self.workers = []
+
+    def url(self, topic):
+        return f"kafka://{self.address}/{topic}"
+
+    def create(self, topic, partitions=1, **config):
+        self.admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].result()
+        wait_for(lambda: self._producer.list_topics(topic).topics[topic].partitions, "a new topic")
+
+    def send(self, values, keys=None, partitions=None, topic=None, stamps=None):
+        for n, value in enumerate(values):
+            self._producer.produce(
+                topic or self.input,
+                json.dumps(value) if isinstance(value, dict | list) else value,
+                keys[n] if keys else None,
+                partitions[n] if partitions else 0,
+                timestamp=stamps[n] if stamps else 0,
+            )
+        wait_for(lambda: self._producer.flush(0.02) == 0, "the input to be delivered")
+
+    def send_keyed(self, readings, partitions=3):
+        names = [reading["series"] for reading in readings]
+        self.send(readings, names, [int(name[1:]) % partitions for name in names])
+
+    def send_unkeyed(self, readings, seed=0):
+        """Runs of random length go to random partitions, as with a producer that sets no key."""
+        dice, partitions = random.Random(seed), []
+        while len(partitions) < len(readings):
+            partitions += [dice.randrange(3)] * dice.randint(1, 40)
+        self.send(readings, partitions=partitions)
+
+    def messages(self, topic):
+        """All that is committed."""
+        consumer = Consumer(self.config | {"group.id": "-", "enable.partition.eof": True, "fetch.wait.max.ms": 10})
+        partitions = set(consumer.list_topics(topic, 60).topics[topic].partitions)
+        consumer.assign([TopicPartition(topic, number, -2) for number in partitions])
+        found = []
+        while partitions:
+            message = consumer.poll(180)
+            if not message.error():
+                found.append(message)
+            elif message.error().code() == KafkaError._PARTITION_EOF:
+                partitions.discard(message.partition())
+        consumer.unassign()
+        consumer.close()
+        return found
+
+    def records(self, topic):
+        return [json.loads(message.value()) for message in self.messages(topic)]
+
+    def consumer(self):
+        return Consumer(self.config | {"group.id": self.group, "enable.auto.commit": False})
+
+    def committed(self, partitions=3):
+        consumer = self.consumer()
+        places = consumer.committed([TopicPartition(self.input, number) for number in range(partitions)], 60)
+        consumer.close()
+        return sum(max(place.offset, 0) for place in places)
+
+    def wait_for_commit(self, count, partitions=3):
+        wait_for(lambda: self.committed(partitions) >= count, f"{count} messages to be committed")
+
+    def alone(self, *options, source=None):
+        return ["run", source or self.url(self.input), "--client", self.client, *map(str, options)]
+
+    def in_group(self, *options):
+        return self.alone(
+            *("--consumer-group", self.group, "-o", self.url(self.rows), "--events", self.url(self.events)),
+            *("--commit-every", "100ms", "--kafka", "heartbeat.interval.ms=200", *options),
+        )
+
+    def start(self, arguments):
+        self.workers.append(Worker(arguments, self.folder / f"worker-{len(self.workers)}.log"))
+        return self.workers[-1]
+
+    def rows_alone(self, *options, source=None):
+        output = self.folder / f"{uuid.uuid4().hex}.jsonl"
+        assert main(self.alone("--stop-at-end", "-o", output, *options, source=source)) == 0
+        return lines(output)
+
+    def finish(self, *options):
+        assert main(self.in_group("--stop-at-end", "--flush", *options)) == 0
+
+    def clean_run(self, readings, *options):
+        """The rows and events of `replay`, which knows nothing of Kafka."""
+        source, rows, events = (self.folder / f"clean-{name}.jsonl" for name in ("input", "rows", "events"))
+        source.write_text("".join(json.dumps(reading) + "\n" for reading in readings))
+        assert main(["replay", str(source), "-o", str(rows), "--events", str(events), "-q", *options]) == 0
+        return lines(rows), lines(events)
+
+    def assert_as_clean_run(self, readings, *options, repeats):
+        rows, events = self.clean_run(readings, *options)
+        assert len(rows) == len(readings) and any(row["outlier"] for row in rows)
+        written = self.records(self.rows)
+        assert by_series(without_repeats(written) if repeats else written) == by_series(rows)
+        assert last_records(self.records(self.events)) == last_records(events)
