@@ -6,9 +6,7 @@ from kafka_rig import CLIENTS, Rig
 def rig(request, broker, tmp_path):
     rig = Rig(broker, request.param, tmp_path)
     yield rig
-    for worker in rig.workers:
-        worker.process.kill()
-        print(worker.said)
+    rig.close()
 
 
 @pytest.fixture(params=[[], ["--exactly-once"]], ids=["at-least-once", "exactly-once"])

@@ -122,6 +122,11 @@ class Rig:
         self._producer = Producer(self.config | {"enable.idempotence": True, "linger.ms": 0})
         self.workers = []
 
+    def close(self):
+        for worker in self.workers:
+            worker.process.kill()
+            print(worker.said)
+
     def url(self, topic):
         return f"kafka://{self.address}/{topic}"
 

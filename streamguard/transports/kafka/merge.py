@@ -14,7 +14,7 @@ import numpy as np
 from streamguard.transports.kafka.client import Messages, Partition
 
 _BATCH = 50_000  # messages
-_MOST_BYTES = 128 << 20  # for all the queues together
+_ROOM = (128 << 20, 1 << 20)  # bytes: for all the queues together, but at least this for each
 _OVERHEAD = 200  # bytes that Python spends on a message
 
 
@@ -79,7 +79,7 @@ class Queue:
 
 class Merge:
     def __init__(self, partitions: list[Partition]) -> None:
-        room = max(_MOST_BYTES // max(len(partitions), 1), 1 << 20)
+        room = max(_ROOM[0] // max(len(partitions), 1), _ROOM[1])
         self.queues = {partition: Queue(room) for partition in sorted(partitions)}
 
     def take(self, behind: Iterable[Partition], arrived_by: float | None = None) -> list[Run]:

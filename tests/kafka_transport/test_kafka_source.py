@@ -1,0 +1,184 @@
+"""Reading and writing topics."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+from confluent_kafka import Producer, murmur2
+from kafka_rig import START, by_series, lines, seconds, sensors, wait_for
+
+from streamguard.cli import main
+from streamguard.engine import Engine
+from streamguard.settings.loading import load_settings
+from streamguard.transports.kafka import Connections, topics
+from streamguard.vitals import Vitals
+
+
+def _reading(n, series="a"):
+    return {"timestamp": START + n, "series": series, "value": n}
+
+
+def test_a_trial_gives_the_rows_of_a_replay_and_leaves_no_trace(rig):
+    rig.create(rig.input, 3)
+    readings = sensors(100)
+    rig.send_keyed(readings)
+
+    def traces():
+        groups = {group.group_id for group in rig.admin.list_consumer_groups().result().valid}
+        return groups, {topic for topic in rig.admin.list_topics().topics if not topic.startswith("__")}
+
+    before = traces()
+    assert by_series(rig.rows_alone()) == by_series(rig.clean_run(readings)[0])
+    assert main(rig.alone("--stop-at-end", "-o", rig.url(rig.rows))) == 1
+    assert main(rig.alone("--stop-at-end", source=rig.url(rig.input + "x"))) == 1
+    assert traces() == before
+
+
+def test_output_is_keyed_by_series_and_placed_as_java_would(rig, tmp_path):
+    rig.create(rig.rows, 5)
+    rows = rig.clean_run(sensors(20, count=12))[0]
+    assert main(["replay", str(tmp_path / "clean-input.jsonl"), "-o", rig.url(rig.rows), "--client", rig.client]) == 0
+    messages = rig.messages(rig.rows)
+    assert by_series(json.loads(message.value()) for message in messages) == by_series(rows)
+    for message in messages:
+        assert message.key().decode() == json.loads(message.value())["series"]
+        assert message.partition() == murmur2(message.key(), 5)
+
+
+def test_bad_messages_are_kept_by_reason_and_no_good_one_is_lost(rig):
+    rejects = f"{rig.name}-rejects"
+    rig.create(rig.input)
+    bad = {
+        "malformed": b'{"timestamp": 1700000000, "series": "a", "val',
+        "bad_encoding": b'{"timestamp": 1700000000, "series": "\xff\xfe", "value": 1}',
+        "tombstone": None,
+        "not_a_number": b'{"timestamp": 1700000000, "series": "a", "value": "warm"}',
+    }
+    huge = b"{" + b"\x01" * 900_000  # six times as long once escaped
+    messages = [each for n, message in enumerate([*bad.values(), huge]) for each in (_reading(n), message)]
+    rig.send([*messages, _reading(5)], keys=["a"] * 11)
+    rig.finish("--rejects", rig.url(rejects))
+    assert [row["value"] for row in rig.records(rig.rows)] == [0, 1, 2, 3, 4, 5]
+    kept = rig.records(rejects)
+    assert [(each["source"], each["position"]) for each in kept] == [(f"{rig.input}/0", n) for n in (1, 3, 5, 7, 9)]
+    assert [each["reason"] for each in kept[:4]] == list(bad)
+    assert kept[0]["raw"] == bad["malformed"].decode()
+
+
+SHAPES = {
+    "telegraf": (
+        {"name": "env", "tags": {"host": "a"}, "fields": {"temp": 21.5}, "timestamp": START},
+        [('env_temp{host="a"}', 21.5)],
+    ),
+    "telegraf-batch": (
+        {"metrics": [{"name": "env", "tags": {}, "fields": {"temp": 21.5, "hum": 60}, "timestamp": START}]},
+        [("env_temp", 21.5), ("env_hum", 60)],
+    ),
+    "line-protocol": (
+        b'env,room=2,host=a temp=21.5,n=3i,note="x" 1700000000000000000\n',
+        [('env_temp{host="a",room="2"}', 21.5), ('env_n{host="a",room="2"}', 3)],
+    ),
+    "prometheus-adapter": (
+        {"timestamp": "2023-11-14T22:13:20Z", "value": "NaN", "name": "up", "labels": {"__name__": "up", "job": "a"}},
+        [('up{job="a"}', None)],
+    ),
+    "nested": ([{"device": "a", "ts": START * 1000, "values": {"temp": 21.5}}], [('temp{device="a"}', 21.5)]),
+    "mqtt": (b"home/a/temp 21.5", [("home/a/temp", 21.5)]),
+    "bare": (b"21.5", [("value", 21.5)]),
+}
+
+
+def test_each_message_shape_and_a_missing_time_taken_from_kafka(rig):
+    rig.create(rig.input)
+    messages, readings = zip(*SHAPES.values(), strict=True)
+    rig.send(messages, stamps=[START * 1000] * len(messages))
+    rows = rig.rows_alone()
+    assert [(row["series"], row["value"]) for row in rows] == [reading for some in readings for reading in some]
+    assert {seconds(row) for row in rows} == {START}
+
+
+def test_compressed_and_transactional_input(rig):
+    rig.create(rig.input)
+    for n, codec in enumerate(["gzip", "snappy", "lz4", "zstd"]):
+        producer = Producer(rig.config | {"compression.type": codec, "transactional.id": rig.name})
+        producer.init_transactions()
+        for value, end in ((n, producer.commit_transaction), (-1, producer.abort_transaction)):
+            producer.begin_transaction()
+            producer.produce(rig.input, json.dumps(_reading(value)) + " " * 500)
+            producer.flush()
+            end()
+    assert [row["value"] for row in rig.rows_alone()] == [0, 1, 2, 3]
+
+
+def test_from_says_where_to_start_only_without_a_saved_position(rig):
+    rig.create(rig.input, 2)
+    rig.send([_reading(n) for n in range(10)], stamps=[(START + n) * 1000 for n in range(10)])
+    moment = datetime.fromtimestamp(START + 7, UTC)
+    assert [row["value"] for row in rig.rows_alone("--from", moment.isoformat())] == [7, 8, 9]
+    assert len(rig.rows_alone("--from", "2023-11-14 23:13:28", "--timezone", "Europe/Berlin")) == 2
+    assert rig.rows_alone("--from", "2100-01-01") == []
+    rig.finish("--from", "latest")
+    rig.send([_reading(10)])
+    rig.finish("--from", "latest")
+    assert [row["value"] for row in rig.records(rig.rows)] == [10]
+
+
+@pytest.mark.parametrize("group", [False, True], ids=["alone", "in-a-group"])
+def test_a_pattern_takes_in_new_topics_and_backlog_is_not_live(rig, group, monkeypatch):
+    monkeypatch.setattr(topics, "_LOOK_EVERY", 0.2)
+    for name in ("a", "b", "site-1"):
+        rig.create(f"{rig.name}-{name}")
+        rig.send([_reading(0, name)], topic=f"{rig.name}-{name}")
+    given = {"client": rig.client, "consumer_group": rig.group if group else None, "commit_every": "100ms"}
+    settings, vitals = load_settings(given), Vitals()
+    source, _ = Connections(settings, vitals).source(rig.url(f"{rig.name}-a,{rig.name}-site-*"), Engine(settings))
+    live = {}
+
+    def has_read(count):
+        batch = source.read()
+        live.update(dict.fromkeys(batch.readings["series"], batch.caught_up))
+        return len(live) == count and batch.caught_up
+
+    try:
+        wait_for(lambda: has_read(2), "the backlog")
+        assert live == {"a": False, "site-1": False}
+        assert vitals.lag == {(f"{rig.name}-a", 0): 0, (f"{rig.name}-site-1", 0): 0}
+        rig.create(f"{rig.name}-site-2")
+        rig.send([_reading(0, "site-2")], topic=f"{rig.name}-site-2")
+        wait_for(lambda: has_read(3), "the new topic")
+        assert "b" not in live
+    finally:
+        source.close()
+
+
+def test_a_lone_message_is_answered_and_a_signal_ends_the_run(rig, tmp_path):
+    rig.create(rig.input, 3)
+    output = tmp_path / "rows.jsonl"
+    worker = rig.start(rig.alone("-o", output))
+    rig.send([_reading(1)], keys=["a"])
+    wait_for(lambda: output.exists() and output.read_text().endswith("\n"), "the row")
+    worker.stop()
+    assert [row["value"] for row in lines(output)] == [1]
+
+
+def test_calls_that_cannot_work_are_refused_with_the_reason(rig, capfd, tmp_path):
+    rig.create(rig.input)
+    other_name = rig.url(rig.input).replace("127.0.0.1", "localhost")
+    group = ("--consumer-group", rig.group)
+    for arguments, status, words in [
+        (rig.alone("-o", other_name), 2, "its own output"),
+        (rig.alone("--events", rig.url(rig.events), source=rig.url(f"{rig.name}-*")), 2, "its own output"),
+        (rig.alone("-o", rig.url("a,b")), 2, "one topic"),
+        (rig.alone(source=rig.url(rig.input + "n")), 1, f"did you mean {rig.input}?"),
+        (rig.alone("--stop-at-end", source=rig.url(f"{rig.name}-none-*")), 1, "No topic"),
+        (rig.alone(source=rig.url("")), 2, "kafka://HOST:PORT/TOPIC"),
+        (rig.alone(source=f"kafka://me:hunter2@{rig.address}/a"), 2, "no credentials"),
+        (rig.alone("--exactly-once"), 2, "--consumer-group"),
+        (rig.alone(*group, "--exactly-once", "-o", tmp_path / "rows.csv"), 2, "-o kafka://"),
+        (rig.alone("--state", tmp_path / "state"), 2, "--consumer-group"),
+        (rig.alone("--kafka", "enable_auto_commit=true"), 2, "enable.auto.commit"),
+        (rig.alone("--kafka", "sasl.pasword=hunter2"), 2, "sasl.pasword"),
+    ]:
+        assert main(arguments) == status, arguments
+        said = capfd.readouterr().err
+        assert words in said and "hunter2" not in said
