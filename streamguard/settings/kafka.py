@@ -22,6 +22,12 @@ def start(text: Any) -> str | datetime:
         raise ValueError("expected earliest, latest or a time such as 2025-03-01T08:00:00Z") from None
 
 
+def commit_interval(text: Any) -> float:
+    if (seconds := duration(text)) > 60:  # a worker answers its group only after a commit
+        raise ValueError("expected a duration of at most 1m")
+    return seconds
+
+
 @dataclass(frozen=True, kw_only=True)
 class Kafka:
     consumer_group: str | None = setting(
@@ -39,7 +45,7 @@ class Kafka:
         False, "Write to Kafka in transactions, so that a crash repeats nothing.", parse=boolean, **_RUN
     )
     commit_every: float = setting(
-        1.0, "How often a consumer group's offsets are committed.", parse=duration, metavar="DURATION", **_RUN
+        1.0, "How often a consumer group's offsets are committed.", parse=commit_interval, metavar="DURATION", **_RUN
     )
     merge_wait: float = setting(
         1.0,
