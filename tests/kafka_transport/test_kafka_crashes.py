@@ -20,14 +20,17 @@ def test_killed_at_random_moments(rig, delivery):
     options = (*delivery, *TREAT, *SAME_MEMBER, "--state-every", "200ms")
     for life, part in enumerate(slices(readings, 20)):
         worker = rig.start(rig.in_group(*options))
-        if life % 4 != 3:  # the others die while they start or restore
+        first, *bursts = slices(part, dice.randint(2, 8))
+        rig.send_keyed(first)
+        if life % 4 == 0:  # however slow the machine, some die at work
+            rig.wait_for_commit(life * len(part) + len(first))
+        elif life % 4 != 3:  # and some while they start or restore
             worker.wait_to_say("Reading 3 of 3")
-        for burst in slices(part, dice.randint(1, 8)):
-            time.sleep(dice.uniform(0, 0.1))
+        for burst in bursts:
+            time.sleep(dice.uniform(0, 0.12))
             rig.send_keyed(burst)
         time.sleep(dice.uniform(0, 0.05))
         worker.kill()
-    assert rig.committed() > 0
     rig.finish(*options)
     rig.assert_as_clean_run(readings, *TREAT, repeats=not delivery)
 

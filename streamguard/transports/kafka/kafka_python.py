@@ -75,6 +75,8 @@ class Client:
     def make(self, kind: Any, config: dict[str, Any]) -> Any:
         ours = {"bootstrap_servers": self._servers.split(","), "bootstrap_timeout_ms": _PATIENCE_MS}
         config = ours | {"allow_auto_create_topics": False, "metrics_enabled": False} | config | self._given
+        if "group_id" not in config:
+            config.pop("group_instance_id", None)
         with self.explained():
             try:
                 return kind(**{name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG})
@@ -129,9 +131,7 @@ class Client:
 class Reader:
     def __init__(self, client: Client) -> None:
         self._explained = client.explained
-        self._consumer = client.make(
-            KafkaConsumer, _CONSUMER | {"auto_offset_reset": "none", "group_instance_id": None}
-        )
+        self._consumer = client.make(KafkaConsumer, _CONSUMER | {"auto_offset_reset": "none"})
 
     def assign(self, offsets: Offsets) -> None:
         self._consumer.unsubscribe()
