@@ -12,12 +12,13 @@ Each setting has one name, in four spellings. A later one wins over an earlier o
 
 | Where | Spelling | Several values | Keys and values |
 |---|---|---|---|
-| The file named by `--config` or `STREAMGUARD_CONFIG` | `valid-max = 90` | `error-code = [85, -999]` | a table, `[kafka]` |
-| Environment | `STREAMGUARD_VALID_MAX=90` | `STREAMGUARD_ERROR_CODE='[85, -999]'` | `STREAMGUARD_KAFKA_SASL_PASSWORD=...` |
+| TOML file | `valid-max = 90` | `error-code = [85, -999]` | a table, `[kafka]` |
+| Environment | `STREAMGUARD_VALID_MAX=90` | `'[85, -999]'` | `STREAMGUARD_KAFKA_SASL_PASSWORD=...` |
 | Option | `--valid-max 90` | repeat the option | `--kafka sasl.password=...` |
 | Python | `valid_max=90` | a list | a dict |
 
-A switch is turned off with `--no-`, as in `--no-alerts`. A duration is seconds, or has a unit: `90s`, `15m`, `1h`, `7d`.
+The file is named by `--config` or `STREAMGUARD_CONFIG`. A switch is turned off as in `--no-alerts`.
+A duration is seconds, or has a unit: `90s`, `15m`, `1h`, `7d`.
 Paths are relative to the working folder. The Python interface takes `config=` and ignores the environment.
 
 An unknown key or a wrong value ends the run with status 2, and the message offers the nearest valid key.

@@ -37,7 +37,8 @@ def _replay(parser: ArgumentParser) -> None:
 
 
 def _simulate(parser: ArgumentParser) -> None:
-    add, span = parser.add_argument, {"type": _typed(duration), "metavar": "DURATION"}
+    add = parser.add_argument
+    span: dict[str, Any] = {"type": _typed(duration), "metavar": "DURATION"}
     add("-o", "--output", dest="sink", default="-", help="A path, - (the default) or a kafka:// topic.")
     add("--sensors", type=_typed(count), default=6, metavar="N", help="Six to a pump. Default: 6.")
     add("--interval", default="5m", help="The time between a sensor's readings. Default: 5m.", **span)

@@ -1,41 +1,53 @@
 """`compile`: puts a few readings through every feature, so that no later run waits for the compiler."""
 
 import logging
+import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from streamguard import treatment
 from streamguard.engine import Engine
-from streamguard.formats.stream import StreamDecoder
+from streamguard.formats.files import read_files
 from streamguard.metrics.summary import Summary
 from streamguard.records import Batch
 from streamguard.settings import Settings
 from streamguard.settings.loading import declared, load_settings
 
+# Newest first, as that takes a kernel of its own.
 _SAMPLES = (
-    b"timestamp,series,value\n2025-03-03T00:00:00Z,a,1.5\n1740960060,b,\n",
-    b'{"timestamp": 1740960000, "series": "a", "value": 1.5}\n',
-    b"a,site=north value=1.5 1740960000000000000\n",
-    b"plant/a 1.5\n",
+    "timestamp,series,value\n1740960060,a,1.5\n1740960000,a,\n",
+    '{"timestamp": 1740960060, "a": 1.5}\n{"timestamp": 1740960000, "a": 2}\n',
 )
 
 
 def main(_arguments: Namespace, _settings: Settings) -> None:
-    for sample in reversed(_SAMPLES):
-        decoder = StreamDecoder(Settings())
-        readings = max(decoder.feed(sample).readings, decoder.end().readings, key=len)
+    log = logging.getLogger("streamguard")
+    log.setLevel(logging.WARNING)  # nobody needs to hear how the samples were understood
+    readings = pl.concat(batch.readings for sample in _SAMPLES for batch in _read(sample))
     for keywords in _features():
         engine = Engine(load_settings(keywords))
         if engine.settings.hindsight:
             treatment.foresee(engine.stages, [])
         Summary(engine).take(Batch(), engine.process(readings), 0.0)
+        engine.overdue(["a"], np.ones(1))
         engine.finish()
-    logging.getLogger("streamguard").info("Every kernel is compiled.")
+    log.setLevel(logging.INFO)
+    log.info("Every kernel is compiled.")
+
+
+def _read(sample: str) -> list[Batch]:
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(sample, end="", file=file, flush=True)
+        return list(read_files([file.name], Settings()))
 
 
 def _features() -> Iterator[dict[str, Any]]:
     for method in ("auto", "zscore", "mad", "river:GaussianScorer", "river:HoltWinters(alpha=0.5)"):
         yield {"method": method}
     for treat in declared()["treat"].choices:
-        yield {"treat": treat, "group": "*", "intervene": True, "hindsight": True}
+        yield {"treat": treat, "group": "*", "intervene": True}
+    yield {"treat": "impute", "intervene": True, "hindsight": True}

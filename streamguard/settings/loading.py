@@ -82,7 +82,7 @@ def _one(about: About, value: Any, label: str) -> Any:
         if about.parse is str and type(value) is not int and not isinstance(value, str | os.PathLike):
             raise ValueError("expected text")
         result = about.parse(value)
-        if about.choices and isinstance(result, str) and result not in about.choices:
+        if about.choices and isinstance(result, str) and (result := result.strip().lower()) not in about.choices:
             raise ValueError(f"expected one of {', '.join(about.choices)}")
     except (ValueError, TypeError) as error:
         shown = "" if about.secret else f" {value!r}"

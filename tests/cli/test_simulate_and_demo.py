@@ -78,6 +78,7 @@ if __name__ == "__main__":  # in a process that no other test has warmed
         if getattr(value, "targetoptions", {}).get("nogil")
     }
     assert kernels
+    inner = {name for kernel in kernels for name in kernel.py_func.__code__.co_names}  # part of their callers' code
     for kernel in kernels:
-        if not kernel.signatures:
+        if not kernel.signatures and kernel.__name__ not in inner:
             print(kernel.__module__, kernel.__name__)
