@@ -53,26 +53,30 @@ def read_windows(path: Path, settings: Settings, timed: bool) -> list[Window]:
 def with_labels(rows: pl.DataFrame, windows: Sequence[Window]) -> pl.DataFrame:
     """Adds the column `label`, or adds to it."""
     place = pl.coalesce(pl.col("timestamp").to_physical(), pl.int_range(pl.len()).over("series"))
-    places = rows.select("series", place=place).with_row_index().partition_by("series", as_dict=True, include_key=False)
+    ordered = rows.select("series", place=place).with_row_index().sort("place")
+    places = {part["series"][0]: part for part in ordered.partition_by("series")}
     patterns: dict[str | None, list[Window]] = {}
     for window in windows:
         patterns.setdefault(window.series, []).append(window)
-    label = (
-        rows["label"].fill_null(False).to_numpy(writable=True) if "label" in rows.columns else np.zeros(len(rows), bool)
-    )
+    label = np.zeros(len(rows), bool)
     for pattern, some in patterns.items():
-        keys = (
-            [(pattern,)] if (pattern,) in places else [key for key in places if not pattern or matches(key[0], pattern)]
-        )
-        if not keys:
+        names = [pattern] if pattern in places else [name for name in places if not pattern or matches(name, pattern)]
+        if not names:
             logging.getLogger("streamguard").warning("The label windows name a series that was not read: %s.", pattern)
-        starts, ends = np.sort([window.start for window in some]), np.sort([window.end for window in some])
-        for key in keys:
-            at = places[key]["place"].to_numpy()
-            label[places[key]["index"].to_numpy()] |= np.searchsorted(starts, at, "right") > np.searchsorted(ends, at)
+        for name in names:
+            label[places[name]["index"].to_numpy()] |= _within(places[name]["place"].to_numpy(), some)
     if windows and not label.any():
         raise StreamguardError("No reading lies within any label window: check their series names, times and zone.")
-    return rows.with_columns(label=label)
+    return rows.with_columns(label=pl.Series(label) | (rows["label"] if "label" in rows.columns else False))
+
+
+def _within(places: np.ndarray, windows: list[Window]) -> np.ndarray:
+    """A window over a gap holds no reading, so it takes the first one after, at which the gap can be known."""
+    starts, ends = np.sort([window.start for window in windows]), np.sort([window.end for window in windows])
+    inside = np.searchsorted(starts, places, "right") > np.searchsorted(ends, places)
+    first = np.searchsorted(places, starts)
+    inside[first[(first > 0) & (first < len(places))]] = True
+    return inside
 
 
 def _column(name: str) -> str | None:

@@ -122,6 +122,12 @@ def test_windows_label_their_series_with_both_ends_included(step, place):
     assert found == {"a": [1, 2, 3, 9], "b2": [5, 9]}
 
 
+def test_a_window_over_a_gap_marks_the_next_reading():
+    rows = readings({"a": np.zeros(10)})[[0, 1, 2, 8, 9]]
+    windows = [Window("a", hours(first), hours(last)) for first, last in ((-9, -5), (4, 6), (20, 30))]
+    assert with_labels(rows, windows)["label"].to_list() == [False, False, False, True, False]
+
+
 def test_windows_that_label_nothing_are_refused():
     with pytest.raises(StreamguardError, match="No reading lies within"):
         with_labels(readings({"a": np.zeros(10)}), [Window("other", hours(1), hours(2))])

@@ -77,18 +77,31 @@ function judged(data, view) {
   ];
 }
 
-/** Fits the readings and the usual band, as the band of a monitor that is still learning can dwarf the rest. */
-function fitted([band, readings]) {
-  const sorted = (y) => Float64Array.from(y.filter((value) => value !== null)).sort();
-  const [edges, values] = [sorted(band.y), sorted(readings.y)];
-  const kept = [
-    values[0],
-    values.at(-1),
-    edges[Math.floor(0.1 * edges.length)],
-    edges[Math.floor(0.9 * edges.length)],
-  ].filter(Number.isFinite);
+const sorted = (y) => Float64Array.from(y.filter((value) => value !== null)).sort();
+const quantile = (values, share) => values[Math.floor(share * (values.length - 1))];
+
+/** Leaves out what would flatten the rest, such as an error code of -999 among temperatures. */
+function tamed(y) {
+  const values = sorted(y);
+  const [low, high] = [quantile(values, 0.02), quantile(values, 0.98)];
+  const reach = 6 * (high - low) || Infinity;
+  return values.filter((value) => value >= low - reach && value <= high + reach);
+}
+
+/** Fits sorted values and the usual band, as the band of a monitor that is still learning can dwarf them. */
+function fitted(values, band = []) {
+  const edges = sorted(band);
+  const kept = [values[0], values.at(-1), quantile(edges, 0.05), quantile(edges, 0.95)].filter(Number.isFinite);
   const [low, high] = [Math.min(...kept), Math.max(...kept)];
   return high > low ? [low - 0.05 * (high - low), high + 0.05 * (high - low)] : undefined;
+}
+
+/** Outliers beyond the axis, as arrows at its edge. */
+function offScale({ x, y }, [low, high] = [-Infinity, Infinity]) {
+  const rows = [...y.keys()].filter((row) => y[row] !== null && (y[row] < low || y[row] > high));
+  const trace = { ...at(rows, x, y), ...dots("off the scale", "bad", 10), hoverinfo: "x+text", cliponaxis: false };
+  trace.marker.symbol = trace.y.map((value) => (value < low ? "triangle-down" : "triangle-up"));
+  return { ...trace, text: trace.y.map(String), y: trace.y.map((value) => (value < low ? low : high)) };
 }
 
 /** Spans on a strip above the plot. */
@@ -109,7 +122,8 @@ const timeAxis = (plots) => (plots.timed ? { type: "date" } : { type: "linear", 
 
 const PLOTS = {
   series(plots, view) {
-    const traces = judged(plots.series, view);
+    const [band, readings, outliers] = judged(plots.series, view);
+    const range = fitted(tamed(readings.y), band.y);
     const strips = [
       [null, "event", "before"],
       ["warning", "warning", "amber"],
@@ -125,10 +139,17 @@ const PLOTS = {
       );
     });
     return {
-      traces: [...traces, ...strips, strip("labelled", "label", 1, plots.incidents)],
+      traces: [
+        band,
+        readings,
+        outliers,
+        offScale(outliers, range),
+        ...strips,
+        strip("labelled", "label", 1, plots.incidents),
+      ],
       layout: {
         xaxis: timeAxis(plots),
-        yaxis: { domain: [0, 0.92], range: fitted(traces) },
+        yaxis: { domain: [0, 0.92], range },
         yaxis2: { domain: [0.92, 1], range: [-0.7, 1.7], visible: false, fixedrange: true },
       },
       zoomable: true,
@@ -153,7 +174,12 @@ const PLOTS = {
     };
     return {
       traces: [...traces, { ...at(data.changed, data.x, data.clean), ...dots("treated", "after", 5) }],
-      layout: { xaxis: timeAxis(plots), yaxis: { range: fitted(traces) }, shapes: [shade], showlegend: false },
+      layout: {
+        xaxis: timeAxis(plots),
+        yaxis: { range: fitted(sorted(traces[1].y), traces[0].y) },
+        shapes: [shade],
+        showlegend: false,
+      },
     };
   },
 
@@ -164,14 +190,15 @@ const PLOTS = {
       y: means[when],
       ...line(`mean of ${means.window}, ${when}`, tint, 1.8),
     });
+    const before = outline(series.x, series.value, view);
     return {
       traces: [
-        { ...outline(series.x, series.value, view), ...line("before", "before", 1), opacity: 0.7 },
+        { ...before, ...line("before", "before", 1), opacity: 0.7 },
         { ...outline(series.x, series.clean, view), ...line("after", "after", 1), opacity: 0.6 },
         mean("before", "amber"),
         mean("after", "ink"),
       ],
-      layout: { xaxis: timeAxis(plots) },
+      layout: { xaxis: timeAxis(plots), yaxis: { range: fitted(tamed(before.y)) } },
       zoomable: true,
     };
   },
@@ -201,20 +228,22 @@ const PLOTS = {
     layout: { xaxis: { title: { text: "standard deviations" } } },
   }),
 
-  residualsOverTime: (plots) => ({ traces: residuals(plots, "x"), layout: { xaxis: timeAxis(plots) } }),
+  residualsOverTime: (plots) => residuals(plots, "x", timeAxis(plots)),
 
-  residualsByPrediction: (plots) => ({
-    traces: residuals(plots, "predicted"),
-    layout: { xaxis: { title: { text: "prediction" } } },
-  }),
+  residualsByPrediction: (plots) =>
+    residuals(plots, "predicted", {
+      title: { text: "prediction" },
+      range: fitted(tamed(BOTH.flatMap((when) => plots.residuals[when].predicted))),
+    }),
 };
 
-function residuals(plots, along) {
-  return BOTH.map((when) => ({
+function residuals(plots, along, xaxis) {
+  const traces = BOTH.map((when) => ({
     x: plots.residuals[when][along],
     y: plots.residuals[when].error,
     ...dots(when, when, 4, 0.65),
   }));
+  return { traces, layout: { xaxis, yaxis: { range: fitted(tamed(traces.flatMap((trace) => trace.y))) } } };
 }
 
 /** Plotly reads a number on a date axis as local time, and text as it stands. */
@@ -234,7 +263,14 @@ async function draw(element, plots, range) {
     traces.forEach((trace) => (trace.x = trace.x.map(asText)));
     layout.shapes?.forEach((shape) => Object.assign(shape, { x0: asText(shape.x0), x1: asText(shape.x1) }));
   }
-  const axis = { gridcolor: colour("line"), zeroline: false, automargin: true, exponentformat: "e", fixedrange: true };
+  const axis = {
+    gridcolor: colour("line"),
+    zeroline: false,
+    automargin: true,
+    exponentformat: "SI",
+    minexponent: 4,
+    fixedrange: true,
+  };
   const ends = zoomable && [plots.series.x[0], plots.series.x.at(-1)].map((end) => (dated ? asText(end) : end));
   await Plotly.react(
     element,
