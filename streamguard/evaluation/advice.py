@@ -17,9 +17,9 @@ _ENOUGH = 4  # changed readings, below which a pattern among them may be chance
 def judge(history: History, variant: Variant, fit: Fit, raw: Fit) -> Figures:
     """The verdict rests on absolute errors, as a few unpredictable outliers make up most of the squared ones."""
     error, rmse = (_change(raw.figures[name], fit.figures[name], history) for name in ("typical_error", "rmse"))
-    pairs = list(zip(raw.figures["folds"], fit.figures["folds"], strict=True))
-    better = sum(bool(after["typical_error"] < before["typical_error"]) for before, after in pairs)
-    worse = sum(bool(after["typical_error"] > before["typical_error"]) for before, after in pairs)
+    before, after = (np.array([fold["typical_error"] for fold in each.figures["folds"]]) for each in (raw, fit))
+    trifle = abs(np.mean(after - before)) / 10
+    better, worse = int((after < before - trifle).sum()), int((after > before + trifle).sum())
     warnings = _lost_signal(history, variant, fit)
     gains = error <= -_MATTERS and worse <= 1 <= better and changed(history.values, variant.values).any()
     if gains and rmse <= (-_MATTERS if warnings else -error):
@@ -43,7 +43,7 @@ def recommend(variants: list[Figures]) -> Figures:
     choice = next(variant for variant in helpful if variant["error_change"] <= best + _MATTERS)
     reason = (
         f"With {choice['name']}, a downstream model's typical error on the raw readings falls by "
-        f"{-choice['error_change']:.0%}, and is lower in {choice['folds_better']} of {FOLDS} folds."
+        f"{-choice['error_change']:.0%}, and is clearly lower in {choice['folds_better']} of {FOLDS} folds."
     )
     if choice["rmse_change"] >= _MATTERS:
         reason += (

@@ -18,7 +18,8 @@ _MINUS = "\N{MINUS SIGN}"
 
 def report_page(report: Figures, plots: list[Figures]) -> str:
     """`report` is as read back from its JSON, so that the page can show nothing that the file lacks."""
-    script = resources.files(__package__).joinpath("templates/report.js").read_text("utf-8")
+    templates = resources.files(__package__) / "templates"
+    script = "\n".join((templates / name).read_text("utf-8") for name in ("traces.js", "report.js"))
     library = resources.files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
     return (
         _templates()

@@ -63,5 +63,5 @@ def latest(parts: list[Part], limit: int) -> tuple[pl.DataFrame, list[Event]]:
 
 
 def _joined(parts: list[Part]) -> Part:
-    tables = [part.rows.drop("origin", strict=False) for part in parts]
-    return Part(pl.concat(tables, rechunk=True), [event for part in parts for event in part.events])
+    rows = pl.concat([part.rows for part in parts], how="diagonal", rechunk=True)  # only some may have `origin`
+    return Part(rows, [event for part in parts for event in part.events])
