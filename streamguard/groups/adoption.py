@@ -18,7 +18,8 @@ _HEALING_WEIGHT = 400.0
 def keep_track(group: np.void, member: np.void, seat: np.void) -> bool:
     """Follow a usable member's residuals, and say whether it is time to adopt them."""
     model = member["model"]
-    disputed = is_at_odds(seat) or member["episode"]["open"]
+    excused = group["frames"] < model["excused_until"]
+    disputed = excused or is_at_odds(seat) or member["episode"]["open"]
     model["seen"] += 1
     model["doubt"] += (disputed - model["doubt"]) / min(model["seen"], MEMORY)
     if not disputed:
@@ -28,7 +29,7 @@ def keep_track(group: np.void, member: np.void, seat: np.void) -> bool:
         return False
     model["run"] += 1
     model["offset"] += (seat["residual"] - model["offset"]) / min(model["run"], 4 * _RUN)
-    return model["run"] >= _RUN and (model["doubt"] > _MOST_DOUBT or group["frames"] < model["excused_until"])
+    return model["run"] >= _RUN and (excused or model["doubt"] > _MOST_DOUBT)
 
 
 @step
@@ -48,7 +49,7 @@ def adopt(group: np.void, seats: np.ndarray, work: Work) -> None:
         if seat["deviation"]:
             model = member["model"]
             model["mean"] += seat["deviation"]
-            model["doubt"], model["run"], model["adopted"] = 0.0, 0, True
+            model["doubt"], model["run"], model["excused_until"], model["adopted"] = 0.0, 0, 0, True
             start_over(member["drift"])
             close(group, seat["slot"], work)
             if moved > 1 or again:

@@ -15,7 +15,7 @@ def compare(group: np.void, members: np.ndarray, plans: np.ndarray, seats: np.nd
     _load(members, seats, matrix)
     for i in range(len(seats)):
         member = members[seats[i]["slot"]]
-        if not (seats[i]["usable"] and member["model"]["varies"]) or member["episode"]["open"]:
+        if not (seats[i]["usable"] and member["model"]["varies"]) or seats[i]["spike"] or member["episode"]["open"]:
             _set_aside(seats, matrix, i)
     while True:
         distance = _measure(group, members, plans, seats, matrix)

@@ -83,7 +83,7 @@ def close(group: np.void, slot: int, work: Work) -> None:
     episode["open"], episode["event"]["closed"] = False, True
     if episode["flagged"] < episode["proof"]:
         group["habit"] += 1
-    else:  # if it flares up again, that is the same incident
+    if episode["flagged"] >= _SUDDEN_PROOF:  # if it flares up again, that is the same incident
         episode["quiet_until"] = group["frames"] + HOLD
     calm(member["drift"])
     _write(slot, work)
@@ -95,7 +95,7 @@ def _flag(group: np.void, seat: np.void, work: Work, score: float) -> None:
     event, half = episode["event"], _half_band(seat, work.plans[seat["slot"]])
     row["expected"] = row["clean"] = implied(work.members[seat["slot"]]["model"], seat)
     row["lower"], row["upper"] = row["expected"] - half, row["expected"] + half
-    row["score"], row["kind"] = score, JOINT
+    row["score"], row["kind"] = max(score, row["score"]), JOINT
     episode["flagged"], episode["last_frame"] = episode["flagged"] + 1, group["frames"]
     event["end_time"], event["end_position"] = row["time"], row["position"]
     event["points"] = row["position"] - event["start_position"] + 1

@@ -8,9 +8,14 @@ HOLD = 30  # frames after an alert in which another is taken for the same incide
 
 
 @step
+def is_live(group: np.void) -> bool:
+    return group["frames"] < group["incident_until"]
+
+
+@step
 def claim(group: np.void, seat: int, severity: int) -> bool:
     """Whether an alert is raised. `seat` is that of a member's own alert, or 0 for a joint one."""
-    live = group["frames"] < group["incident_until"]
+    live = is_live(group)
     if live and severity <= group["incident_severity"] and (seat == 0 or seat != group["incident_seat"]):
         return False
     group["incident_until"], group["incident_seat"] = group["frames"] + HOLD, seat

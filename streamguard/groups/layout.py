@@ -142,8 +142,9 @@ SEAT = np.dtype(
     [
         ("slot", "i8"),
         ("row", "i8"),  # in the output, or -1
-        ("usable", "?"),  # it has a reading that its own detector does not take for an error
-        ("trusted", "?"),  # and that the others are judged by
+        ("usable", "?"),  # it has a reading that measures something
+        ("spike", "?"),  # which its own detector takes for an error
+        ("trusted", "?"),  # the others are judged by it
         ("related", "?"),  # the others explain most of its variance
         ("value", "f8"),
         ("own_score", "f8"),

@@ -8,9 +8,9 @@ from streamguard.groups.blame import compare, implied
 from streamguard.groups.covariance import is_warm, learn, refresh, start
 from streamguard.groups.drift import calm, follow, furthest
 from streamguard.groups.episodes import HABIT_MEMORY, begin, close, go_on, score_of
-from streamguard.groups.incidents import HOLD
+from streamguard.groups.incidents import HOLD, is_live
 from streamguard.groups.layout import FIRST_READINGS, Work
-from streamguard.vocabulary import ADDITIVE, GAP, LEVEL_SHIFT, NO_KIND, OK, OUT_OF_RANGE, STUCK
+from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, OK, OUT_OF_RANGE, PATTERN, STUCK
 
 _HUGE = 1e100  # its square is still a number
 _SUSPECT = 3.5  # standard deviations: a frame with such a residual is not learned, though it is not flagged either
@@ -32,7 +32,8 @@ def judge(group: np.void, seats: np.ndarray, work: Work) -> None:
         member = work.members[seat["slot"]]
         if seat["usable"] and member["model"]["varies"]:
             lasting |= keep_track(group, member, seat)
-            suspect |= abs(seat["z"]) > _SUSPECT and seat["related"] and not member["episode"]["open"]
+            explained = seat["spike"] or member["episode"]["open"]
+            suspect |= abs(seat["z"]) > _SUSPECT and seat["related"] and not explained
     if lasting:
         adopt(group, seats, work)
     elif not suspect:
@@ -54,7 +55,8 @@ def _read(group: np.void, seats: np.ndarray, work: Work) -> int:
         row = work.rows[seat["row"]]
         if row["kind"] == LEVEL_SHIFT:  # its own detector has taken the new level for the truth
             model["excused_until"] = group["frames"] + HOLD
-        if _is_error(row):
+        seat["spike"] = row["kind"] == ADDITIVE and row["score"] > 1
+        if _is_dead(row) or (seat["spike"] and not model["varies"]):
             continue
         if model["seen"] < FIRST_READINGS:
             start(group, model, i, row["value"])
@@ -66,9 +68,8 @@ def _read(group: np.void, seats: np.ndarray, work: Work) -> int:
 
 
 @step
-def _is_error(row: np.void) -> bool:
-    spike = row["kind"] == ADDITIVE and row["score"] > 1
-    return spike or row["kind"] == STUCK or row["kind"] == OUT_OF_RANGE or not abs(row["value"]) < _HUGE
+def _is_dead(row: np.void) -> bool:
+    return row["kind"] == STUCK or row["kind"] == OUT_OF_RANGE or not abs(row["value"]) < _HUGE
 
 
 @step
@@ -93,11 +94,12 @@ def _flag(group: np.void, seats: np.ndarray, work: Work) -> None:
         if not (seat["usable"] and member["model"]["varies"]):
             continue
         row, plan = work.rows[seat["row"]], work.plans[seat["slot"]]
-        if not _looks_normal(group, member, row):
+        if _is_accounted_for(group, member, row):
             close(group, seat["slot"], work)
+            calm(member["drift"])
         elif member["episode"]["open"]:
             go_on(group, seat, work)
-        elif not seat["trusted"] and score_of(seat, plan) > 1 and _matters(plan, seat["residual"]):
+        elif not seat["trusted"] and row["score"] <= 1 and score_of(seat, plan) > 1 and _matters(plan, seat["residual"]):
             begin(group, seat, work, False)
             began = True
         else:
@@ -118,9 +120,13 @@ def _flag_drift(group: np.void, seat: np.void, seats: np.ndarray, work: Work) ->
 
 
 @step
-def _looks_normal(group: np.void, member: np.void, row: np.void) -> bool:
-    own_event = row["kind"] != NO_KIND and row["kind"] != GAP
-    return row["status"] == OK and not own_event and group["frames"] >= member["model"]["excused_until"]
+def _is_accounted_for(group: np.void, member: np.void, row: np.void) -> bool:
+    """Its own detector is not ready, knows the departure for a real one, or flags it in an incident that is known.
+
+    Outliers that raised no alert alone are still evidence of a sustained disagreement.
+    """
+    real = row["kind"] == INNOVATIONAL or row["kind"] == PATTERN or group["frames"] < member["model"]["excused_until"]
+    return row["status"] != OK or real or (row["score"] > 1 and is_live(group) and not member["episode"]["open"])
 
 
 @step
