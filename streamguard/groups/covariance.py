@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import step
+from streamguard.groups.blame import is_at_odds
 from streamguard.groups.layout import FIRST_READINGS
 from streamguard.groups.sweep import sweep
 
@@ -41,7 +42,7 @@ def refresh(group: np.void, members: np.ndarray, seats: np.ndarray, matrix: np.n
     for i in range(size):
         model = members[seats[i]["slot"]]["model"]
         model["variance"] = model["covariance"][i]
-        model["varies"] = model["variance"] > (1e-14 * model["mean"]) ** 2 + 1e-200
+        model["varies"] = model["variance"] > (1e-14 * model["mean"]) ** 2 + 1e-140
     for i in range(size):
         model = members[seats[i]["slot"]]["model"]
         for j in range(size):
@@ -69,17 +70,20 @@ def learn(group: np.void, members: np.ndarray, seats: np.ndarray, matrix: np.nda
     group["weight"] = min(group["weight"] + weight, 2 * MEMORY)
     group["refresh_in"] -= 1
     rate = 2 * weight / group["weight"]  # twice a plain average's, so that the first guess fades fast
+    at_odds = 0
+    for seat in seats:
+        at_odds += is_at_odds(seat)
     for seat in seats:
         member = members[seat["slot"]]
-        if not seat["trusted"] and member["model"]["varies"] and not _stands(seat, member):
+        if not seat["trusted"] and member["model"]["varies"] and not (at_odds == 1 and _stands(seat, member)):
             seat["deviation"] -= seat["residual"]
         seat["deviation"] *= shrink
     for i in range(size):
         model = members[seats[i]["slot"]]["model"]
-        line, own = model["covariance"], rate * (1 - rate) * seats[i]["deviation"]
-        model["mean"] += rate * seats[i]["deviation"]
+        line, own = model["covariance"], seats[i]["deviation"]
+        model["mean"] += rate * own
         for j in range(size):
-            line[j] = (1 - rate) * line[j] + own * seats[j]["deviation"]
+            line[j] = (1 - rate) * (line[j] + own * seats[j]["deviation"] * rate)
         if not seats[i]["trusted"] and model["varies"]:
             for j in range(size):
                 line[j] -= 0.0 if seats[j]["trusted"] else rate * matrix[i, j]

@@ -12,6 +12,7 @@ _FEWEST = 96  # readings learned before it judges
 _MEMORY = 1000
 _CAUTION = 10.0  # over the number of independent means seen, the share by which their variance may be too low
 _MOST_WANDER = 30.0
+_LEAST_NOISE = 0.25  # below this, as between duplicates, the residuals are those of the ridge
 _FEWEST_MOVES = 0.1  # share of readings; one step of a sensor that seldom moves is no shift
 
 
@@ -77,6 +78,6 @@ def _learn(drift: np.void, size: int) -> None:
             # A member that wanders has given fewer independent means, and has not yet shown how far it goes.
             drift["wander"] = min(max(mean["variance"] / white, 1.0), _MOST_WANDER)
             doubt = _CAUTION * drift["wander"] * SPANS[i] / drift["learned"]
-            variance = max(mean["variance"], white, drift["recent_noise"] / (2 * SPANS[i] - 1))
+            variance = max(mean["variance"], white, max(drift["recent_noise"], _LEAST_NOISE) / (2 * SPANS[i] - 1))
             mean["reach"] = (_LIMIT**2 + 2 * np.log(size)) * variance * (1 + doubt)
         mean["block"], mean["last_block"] = 0.0, mean["block"]

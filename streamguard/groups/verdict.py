@@ -12,7 +12,7 @@ from streamguard.groups.incidents import HOLD, is_live
 from streamguard.groups.layout import FIRST_READINGS, Work
 from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, OK, OUT_OF_RANGE, PATTERN, STUCK
 
-_HUGE = 1e100  # its square is still a number
+_HUGE = 1e70  # a product of two covariances is still a number
 _SUSPECT = 3.5  # standard deviations: a frame with such a residual is not learned, though it is not flagged either
 
 

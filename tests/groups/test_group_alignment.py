@@ -153,7 +153,7 @@ def test_the_largest_group_works_and_a_larger_one_is_refused():
 def test_extreme_values_and_times_lose_no_row_and_spoil_no_estimate(seed):
     random, values = np.random.default_rng(seed), rig(1000, seed=seed) * 10.0 ** (30 * (seed - 3))
     odd = random.random(values.shape) < 0.03
-    values[odd] = random.choice([np.nan, np.inf, 0, 1e-320, 9e99, -1e200, 1.7e308], odd.sum())
+    values[odd] = random.choice([np.nan, np.inf, 0, 1e-320, 9e69, -1e200, 1.7e308], odd.sum())
     table = readings(values, 100 * random.random(values.shape), random.random(values.shape) < 0.9)
     times = table["timestamp"].to_physical().to_numpy().copy()
     odd = random.random(len(times)) < 0.01
