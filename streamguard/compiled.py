@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array, passed by reference
 
 _PACKAGE = Path(__file__).parent
-_LAYOUTS = [_PACKAGE / name for name in ("compiled.py", "records.py", "events.py", "vocabulary.py", "waiting.py")]
+_LAYOUTS = [_PACKAGE / f"{name}.py" for name in ("compiled", "records", "events", "vocabulary", "waiting", "window")]
 
 
 def kernel(function: Function) -> Function:

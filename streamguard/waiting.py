@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 from streamguard.records import ROW
 
 _CURSOR = np.dtype([("head", "i8"), ("count", "i8")])
@@ -26,7 +26,7 @@ def resized(queues: np.ndarray, layout: np.dtype) -> np.ndarray | None:
 
 
 @step
-def peek(cursors: np.ndarray, queued: np.ndarray, slot: int, index: int) -> np.void:
+def peek(cursors: np.ndarray, queued: np.ndarray, slot: int, index: int) -> Record:
     place = cursors[slot]["head"] + index
     return queued[slot, place - queued.shape[1] if place >= queued.shape[1] else place]
 
@@ -37,7 +37,7 @@ def is_full(cursors: np.ndarray, queued: np.ndarray, slot: int) -> bool:
 
 
 @step
-def put(cursors: np.ndarray, queued: np.ndarray, row: np.void) -> None:
+def put(cursors: np.ndarray, queued: np.ndarray, row: Record) -> None:
     cursor = cursors[row["slot"]]
     queued[row["slot"], (cursor["head"] + cursor["count"]) % queued.shape[1] if cursor["count"] else 0] = row
     cursor["count"] += 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 from streamguard.groups.blame import is_at_odds
 from streamguard.groups.covariance import MEMORY
 from streamguard.groups.drift import start_over
@@ -15,7 +15,7 @@ _HEALING_WEIGHT = 400.0
 
 
 @step
-def keep_track(group: np.void, member: np.void, seat: np.void) -> bool:
+def keep_track(group: Record, member: Record, seat: Record) -> bool:
     """Follow a usable member's residuals, and say whether it is time to adopt them."""
     model = member["model"]
     excused = group["frames"] < model["excused_until"]
@@ -33,7 +33,7 @@ def keep_track(group: np.void, member: np.void, seat: np.void) -> bool:
 
 
 @step
-def adopt(group: np.void, seats: np.ndarray, work: Work) -> None:
+def adopt(group: Record, seats: np.ndarray, work: Work) -> None:
     """Move the mean of each disputed member.
 
     Several at once, or one that moves again, show a mode of working: the covariance widens to span both.

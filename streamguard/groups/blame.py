@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 from streamguard.groups.sweep import sweep
 
 LIMIT = 5.0  # standard deviations: a normal residual passes this once in two million
@@ -10,7 +10,7 @@ _FARTHEST = 1e6  # standard deviations; beyond this, rounding would spill over t
 
 
 @step
-def compare(group: np.void, members: np.ndarray, plans: np.ndarray, seats: np.ndarray, matrix: np.ndarray) -> float:
+def compare(group: Record, members: np.ndarray, plans: np.ndarray, seats: np.ndarray, matrix: np.ndarray) -> float:
     """Set aside the member most at odds until the rest agree. Returns their squared Mahalanobis distance."""
     _load(members, seats, matrix)
     for i in range(len(seats)):
@@ -26,13 +26,13 @@ def compare(group: np.void, members: np.ndarray, plans: np.ndarray, seats: np.nd
 
 
 @step
-def implied(model: np.void, seat: np.void) -> float:
+def implied(model: Record, seat: Record) -> float:
     """The regression of a member on the trusted others."""
     return model["mean"] + seat["deviation"] - seat["residual"]
 
 
 @step
-def is_at_odds(seat: np.void) -> bool:
+def is_at_odds(seat: Record) -> bool:
     return seat["usable"] and abs(seat["z"]) > seat["limit"]
 
 
@@ -62,7 +62,7 @@ def _set_aside(seats: np.ndarray, matrix: np.ndarray, pivot: int) -> None:
 
 
 @step
-def _measure(group: np.void, members: np.ndarray, plans: np.ndarray, seats: np.ndarray, matrix: np.ndarray) -> float:
+def _measure(group: Record, members: np.ndarray, plans: np.ndarray, seats: np.ndarray, matrix: np.ndarray) -> float:
     """A low sensitivity does not raise the limit here, or that member's faults would be blamed on the rest."""
     distance = 0.0
     for seat in seats:

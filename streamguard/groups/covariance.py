@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 from streamguard.groups.blame import is_at_odds
 from streamguard.groups.layout import FIRST_READINGS
 from streamguard.groups.sweep import sweep
@@ -15,12 +15,12 @@ _MAD_TO_SD = 1.4826
 
 
 @step
-def is_warm(group: np.void) -> bool:
+def is_warm(group: Record) -> bool:
     return group["learned"] >= 40 + 4 * group["size"]
 
 
 @step
-def start(group: np.void, model: np.void, seat: int, value: float) -> None:
+def start(group: Record, model: Record, seat: int, value: float) -> None:
     """Take one of a member's first readings. Their median and MAD are a start that no outlier spoils."""
     first = model["first"]
     first[model["seen"]] = value
@@ -36,7 +36,7 @@ def start(group: np.void, model: np.void, seat: int, value: float) -> None:
 
 
 @step
-def refresh(group: np.void, members: np.ndarray, seats: np.ndarray, matrix: np.ndarray) -> None:
+def refresh(group: Record, members: np.ndarray, seats: np.ndarray, matrix: np.ndarray) -> None:
     """Invert the covariance. A constant member stands apart, with a precision of 1."""
     size = len(seats)
     for i in range(size):
@@ -59,7 +59,7 @@ def refresh(group: np.void, members: np.ndarray, seats: np.ndarray, matrix: np.n
 
 
 @step
-def learn(group: np.void, members: np.ndarray, seats: np.ndarray, matrix: np.ndarray, distance: float) -> None:
+def learn(group: Record, members: np.ndarray, seats: np.ndarray, matrix: np.ndarray, distance: float) -> None:
     """One step of expectation-maximisation: a reading that is not trusted counts as what the others imply.
 
     `distance` is the squared Mahalanobis distance of the trusted readings, and `matrix` is swept on the rest.
@@ -90,13 +90,13 @@ def learn(group: np.void, members: np.ndarray, seats: np.ndarray, matrix: np.nda
 
 
 @step
-def _stands(seat: np.void, member: np.void) -> bool:
+def _stands(seat: Record, member: Record) -> bool:
     """With no others to go by, its own detector has the last word. Else a sensor that dithers would seem constant."""
     return seat["usable"] and seat["own_score"] < 1 and not seat["related"] and not member["episode"]["open"]
 
 
 @step
-def _worth(group: np.void, members: np.ndarray, seats: np.ndarray) -> float:
+def _worth(group: Record, members: np.ndarray, seats: np.ndarray) -> float:
     """A frame without a slow member counts for less, or guesses of that member would drown its few readings."""
     worth = 1.0
     for seat in seats:

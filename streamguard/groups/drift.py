@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 
 SPANS = (6.0, 24.0)  # readings in each mean: the first is prompt, and the second sees half as large a shift
 _LIMIT = 4.2  # of a mean's own standard deviations, for a group of one; it rises with the number of chances to err
@@ -17,7 +17,7 @@ _FEWEST_MOVES = 0.1  # share of readings; one step of a sensor that seldom moves
 
 
 @step
-def follow(drift: np.void, seat: np.void, row: np.void, size: int) -> float:
+def follow(drift: Record, seat: Record, row: Record, size: int) -> float:
     """Take in a residual, and return the score of the mean that is furthest out."""
     z = min(max(seat["z"], -_CLIP), _CLIP)
     drift["steps"] += 1
@@ -42,18 +42,18 @@ def follow(drift: np.void, seat: np.void, row: np.void, size: int) -> float:
 
 
 @step
-def furthest(drift: np.void, seat: np.void) -> np.void:
+def furthest(drift: Record, seat: Record) -> Record:
     quick, slow = drift["means"][0], drift["means"][1]
     return quick if abs(quick["level"]) * half_band(slow, seat) > abs(slow["level"]) * half_band(quick, seat) else slow
 
 
 @step
-def half_band(mean: np.void, seat: np.void) -> float:
+def half_band(mean: Record, seat: Record) -> float:
     return np.sqrt(mean["reach"] + _LIMIT**2 * seat["leverage"])
 
 
 @step
-def calm(drift: np.void) -> None:
+def calm(drift: Record) -> None:
     """Forget the latest readings, which an event has explained."""
     for i in range(len(SPANS)):
         mean = drift["means"][i]
@@ -62,13 +62,13 @@ def calm(drift: np.void) -> None:
 
 
 @step
-def start_over(drift: np.void) -> None:
+def start_over(drift: Record) -> None:
     drift["steps"], drift["learned"] = 0, 0.0
     calm(drift)
 
 
 @step
-def _learn(drift: np.void, size: int) -> None:
+def _learn(drift: Record, size: int) -> None:
     drift["learned"] = min(drift["steps"] - _BLOCK, _MEMORY)
     for i in range(len(SPANS)):
         mean = drift["means"][i]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 from streamguard.events import GROUP_TRACK
 from streamguard.groups.blame import implied
 from streamguard.groups.drift import calm, furthest, half_band
@@ -20,18 +20,18 @@ _HELD_SCORE = 1.01  # of a reading within the band, in an event that goes on
 
 
 @step
-def score_of(seat: np.void, plan: np.void) -> float:
+def score_of(seat: Record, plan: Record) -> float:
     """A member that the others say little about is judged reading by reading alone, not here."""
     return abs(seat["residual"]) / _half_band(seat, plan) if seat["related"] else 0.0
 
 
 @step
-def _half_band(seat: np.void, plan: np.void) -> float:
+def _half_band(seat: Record, plan: Record) -> float:
     return seat["limit"] * seat["spread"] / min(plan["sensitivity"], 1.0)
 
 
 @step
-def begin(group: np.void, seat: np.void, work: Work, sustained: bool) -> None:
+def begin(group: Record, seat: Record, work: Work, sustained: bool) -> None:
     member, row = work.members[seat["slot"]], work.rows[seat["row"]]
     episode, mean, plan = member["episode"], furthest(member["drift"], seat), work.plans[seat["slot"]]
     event = episode["event"]
@@ -55,7 +55,7 @@ def begin(group: np.void, seat: np.void, work: Work, sustained: bool) -> None:
 
 
 @step
-def go_on(group: np.void, seat: np.void, work: Work) -> None:
+def go_on(group: Record, seat: Record, work: Work) -> None:
     """Flag the next reading of an open event, or close it."""
     episode = work.members[seat["slot"]]["episode"]
     shift, score = episode["shift"], score_of(seat, work.plans[seat["slot"]])
@@ -75,7 +75,7 @@ def go_on(group: np.void, seat: np.void, work: Work) -> None:
 
 
 @step
-def close(group: np.void, slot: int, work: Work) -> None:
+def close(group: Record, slot: int, work: Work) -> None:
     member = work.members[slot]
     episode = member["episode"]
     if not episode["open"]:
@@ -90,7 +90,7 @@ def close(group: np.void, slot: int, work: Work) -> None:
 
 
 @step
-def _flag(group: np.void, seat: np.void, work: Work, score: float) -> None:
+def _flag(group: Record, seat: Record, work: Work, score: float) -> None:
     row, episode = work.rows[seat["row"]], work.members[seat["slot"]]["episode"]
     event, half = episode["event"], _half_band(seat, work.plans[seat["slot"]])
     row["expected"] = row["clean"] = implied(work.members[seat["slot"]]["model"], seat)
@@ -106,7 +106,7 @@ def _flag(group: np.void, seat: np.void, work: Work, score: float) -> None:
 
 
 @step
-def _alert(group: np.void, seat: np.void, work: Work) -> bool:
+def _alert(group: Record, seat: Record, work: Work) -> bool:
     episode = work.members[seat["slot"]]["episode"]
     if not work.plans[seat["slot"]]["alerts"] or group["frames"] < episode["quiet_until"]:
         return False

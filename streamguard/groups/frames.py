@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 from streamguard.groups.layout import ROWS_OUT, UNALIGNED, Work
 from streamguard.groups.verdict import judge
 from streamguard.vocabulary import DUPLICATE, LATE, NO_TIME
@@ -12,12 +12,12 @@ _LONG_ALONE = 500  # frames
 
 
 @step
-def is_in_turn(row: np.void) -> bool:
+def is_in_turn(row: Record) -> bool:
     return row["status"] != LATE and row["status"] != DUPLICATE
 
 
 @step
-def tick(clock: np.void, time: int) -> None:
+def tick(clock: Record, time: int) -> None:
     elapsed = float(time) - float(clock["time"])
     if clock["started"] and elapsed > 0:
         clock["pace"] = paced(clock["pace"], elapsed)
@@ -27,7 +27,7 @@ def tick(clock: np.void, time: int) -> None:
 
 
 @step
-def advance(group: np.void, roster: np.ndarray, work: Work, now: float, all_out: bool) -> None:
+def advance(group: Record, roster: np.ndarray, work: Work, now: float, all_out: bool) -> None:
     """Judge each frame that is complete, or that may wait no longer; with `all_out`, every frame."""
     seats, patience = work.seats[: group["size"]], work.queued.shape[1] - 1
     for i in range(len(seats)):

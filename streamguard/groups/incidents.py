@@ -1,19 +1,17 @@
 """One alert for a fault that hits many members: later alerts are folded into the first."""
 
-import numpy as np
-
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 
 HOLD = 30  # frames after an alert in which another is taken for the same incident
 
 
 @step
-def is_live(group: np.void) -> bool:
+def is_live(group: Record) -> bool:
     return group["frames"] < group["incident_until"]
 
 
 @step
-def claim(group: np.void, seat: int, severity: int) -> bool:
+def claim(group: Record, seat: int, severity: int) -> bool:
     """Whether an alert is raised. `seat` is that of a member's own alert, or 0 for a joint one."""
     live = is_live(group)
     if live and severity <= group["incident_severity"] and (seat == 0 or seat != group["incident_seat"]):
@@ -24,7 +22,7 @@ def claim(group: np.void, seat: int, severity: int) -> bool:
 
 
 @step
-def fold(folds: np.void, event: np.void, folded: int) -> None:
+def fold(folds: Record, event: Record, folded: int) -> None:
     """Keep a member's own event from showing a severity whose alert was folded, on this row or before."""
     track = event["track"]
     if folds["key"][track] != event["key"]:

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from streamguard import waiting
-from streamguard.compiled import kernel, step
+from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT, GROUP_TRACK
 from streamguard.groups.frames import advance, hand_on, is_in_turn, tick
 from streamguard.groups.incidents import claim, fold
@@ -110,7 +110,7 @@ def _push(rows: np.ndarray, events: np.ndarray, roster: np.ndarray, work: Work) 
 
 
 @step
-def _starts_over(row: np.void, member: np.void, group: np.void) -> bool:
+def _starts_over(row: Record, member: Record, group: Record) -> bool:
     """The member's clock went back or, where there are no times, the next message has begun."""
     if not group["awaited"]:
         return False

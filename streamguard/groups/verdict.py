@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 from streamguard.groups.adoption import adopt, keep_track
 from streamguard.groups.blame import compare, implied
 from streamguard.groups.covariance import is_warm, learn, refresh, start
@@ -17,7 +17,7 @@ _SUSPECT = 3.5  # standard deviations: a frame with such a residual is not learn
 
 
 @step
-def judge(group: np.void, seats: np.ndarray, work: Work) -> None:
+def judge(group: Record, seats: np.ndarray, work: Work) -> None:
     if _read(group, seats, work) == 0:
         return
     if group["refresh_in"] <= 0:
@@ -41,7 +41,7 @@ def judge(group: np.void, seats: np.ndarray, work: Work) -> None:
 
 
 @step
-def _read(group: np.void, seats: np.ndarray, work: Work) -> int:
+def _read(group: Record, seats: np.ndarray, work: Work) -> int:
     """Fill the seats from their rows, and count the usable ones."""
     usable = 0
     for i in range(len(seats)):
@@ -68,7 +68,7 @@ def _read(group: np.void, seats: np.ndarray, work: Work) -> int:
 
 
 @step
-def _is_dead(row: np.void) -> bool:
+def _is_dead(row: Record) -> bool:
     return row["kind"] == STUCK or row["kind"] == OUT_OF_RANGE or not abs(row["value"]) < _HUGE
 
 
@@ -87,7 +87,7 @@ def _imply(seats: np.ndarray, work: Work) -> None:
 
 
 @step
-def _flag(group: np.void, seats: np.ndarray, work: Work) -> None:
+def _flag(group: Record, seats: np.ndarray, work: Work) -> None:
     began, drifter = False, 0
     for i in range(len(seats)):
         seat, member = seats[i], work.members[seats[i]["slot"]]
@@ -99,7 +99,9 @@ def _flag(group: np.void, seats: np.ndarray, work: Work) -> None:
             calm(member["drift"])
         elif member["episode"]["open"]:
             go_on(group, seat, work)
-        elif not seat["trusted"] and row["score"] <= 1 and score_of(seat, plan) > 1 and _matters(plan, seat["residual"]):
+        elif (
+            not seat["trusted"] and row["score"] <= 1 and score_of(seat, plan) > 1 and _matters(plan, seat["residual"])
+        ):
             begin(group, seat, work, False)
             began = True
         else:
@@ -110,7 +112,7 @@ def _flag(group: np.void, seats: np.ndarray, work: Work) -> None:
 
 
 @step
-def _flag_drift(group: np.void, seat: np.void, seats: np.ndarray, work: Work) -> None:
+def _flag_drift(group: Record, seat: Record, seats: np.ndarray, work: Work) -> None:
     plan, level = work.plans[seat["slot"]], furthest(work.members[seat["slot"]]["drift"], seat)["level"]
     if seat["drift_score"] * plan["sensitivity"] > 1 and _matters(plan, level * seat["spread"]):
         begin(group, seat, work, True)
@@ -120,7 +122,7 @@ def _flag_drift(group: np.void, seat: np.void, seats: np.ndarray, work: Work) ->
 
 
 @step
-def _is_accounted_for(group: np.void, member: np.void, row: np.void) -> bool:
+def _is_accounted_for(group: Record, member: Record, row: Record) -> bool:
     """Its own detector is not ready, knows the departure for a real one, or flags it in an incident that is known.
 
     Outliers that raised no alert alone are still evidence of a sustained disagreement.
@@ -130,5 +132,5 @@ def _is_accounted_for(group: np.void, member: np.void, row: np.void) -> bool:
 
 
 @step
-def _matters(plan: np.void, residual: float) -> bool:
+def _matters(plan: Record, residual: float) -> bool:
     return residual * plan["direction"] >= 0 and abs(residual) >= plan["min_deviation"]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from streamguard import window
 from streamguard.compiled import kernel, step
 from streamguard.methods.classic import WINDOW, judge_by_moments, sorted_windows, summed_windows
 from streamguard.methods.river_models import DETECTOR, FORECASTER, model_of, role_of
@@ -13,7 +14,6 @@ from streamguard.methods.verdict import LARGEST, NORMAL_99, TERMS, grade, is_due
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 from streamguard.stage import Rule
-from streamguard.treatment import window
 from streamguard.vocabulary import MISSING, NO_KIND, OK
 
 _MEMORY = 1000

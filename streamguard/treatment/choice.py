@@ -1,8 +1,6 @@
 """Which rows are treated."""
 
-import numpy as np
-
-from streamguard.compiled import step
+from streamguard.compiled import Record, step
 from streamguard.treatment.circle import nearest
 from streamguard.vocabulary import MISSING, OUT_OF_RANGE, STUCK
 
@@ -11,13 +9,13 @@ _OUTER_FENCE = 1.5 / 4
 
 
 @step
-def is_dead(row: np.void) -> bool:
+def is_dead(row: Record) -> bool:
     """The reading says nothing about what is measured."""
     return row["status"] == MISSING or row["kind"] == STUCK or row["kind"] == OUT_OF_RANGE
 
 
 @step
-def is_chosen(row: np.void, plan: np.void) -> bool:
+def is_chosen(row: Record, plan: Record) -> bool:
     if row["status"] == MISSING:
         return plan["fills"]
     if not plan["kinds"][row["kind"]]:
@@ -26,7 +24,7 @@ def is_chosen(row: np.void, plan: np.void) -> bool:
 
 
 @step
-def band(row: np.void, turn: float) -> tuple[float, float]:
+def band(row: Record, turn: float) -> tuple[float, float]:
     """The band, unrolled round the value if the series is circular."""
     if turn == 0:
         return row["lower"], row["upper"]
@@ -35,7 +33,7 @@ def band(row: np.void, turn: float) -> tuple[float, float]:
 
 
 @step
-def _is_probable(row: np.void, turn: float) -> bool:
+def _is_probable(row: Record, turn: float) -> bool:
     lower, upper = band(row, turn)
     if not lower <= upper:  # a method without a band: the same fence, for a symmetric one
         return row["score"] > 1 + 2 * _OUTER_FENCE

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamguard.bank import Bank
-from streamguard.compiled import kernel, step
+from streamguard.compiled import Record, kernel, step
 from streamguard.events import DEPARTURE_TRACK, EVENT, FAULT_TRACK, SPREAD_TRACK, Event
 from streamguard.records import ROW
 from streamguard.series import SeriesTable
@@ -74,7 +74,7 @@ def _rename(rows: np.ndarray, plans: np.ndarray, ranges: np.ndarray, spans: np.n
 
 
 @step
-def _covering(row: np.void, spans: np.ndarray, first: int, stop: int) -> int:
+def _covering(row: Record, spans: np.ndarray, first: int, stop: int) -> int:
     """The index of the span that holds the row, or -1."""
     low, high = first, stop
     while low < high:

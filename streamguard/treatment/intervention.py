@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.bank import Bank
-from streamguard.compiled import kernel, step
+from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
 from streamguard.series import SeriesTable
@@ -44,7 +44,7 @@ def _intervene(rows: np.ndarray, events: np.ndarray, plans: np.ndarray, shocks: 
 
 
 @step
-def subtract(row: np.void, plan: np.void, shock: np.void) -> None:
+def subtract(row: Record, plan: Record, shock: Record) -> None:
     effect = shock["magnitude"] * shock["rate"] ** float(row["position"] - shock["start_position"])
     if plan["intervene"] and row["status"] == OK and effect != 0 and np.isfinite(effect):
         row["clean"], row["treated"] = wrapped(row["value"] - effect, plan["turn"]), True

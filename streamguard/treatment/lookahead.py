@@ -4,7 +4,7 @@ import numpy as np
 
 from streamguard import waiting
 from streamguard.bank import Bank
-from streamguard.compiled import kernel, step
+from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
 from streamguard.series import SeriesTable
@@ -87,17 +87,17 @@ def _flush(slots: np.ndarray, cursors: np.ndarray, queued: np.ndarray, out: np.n
 
 
 @step
-def _is_blank(row: np.void) -> bool:
+def _is_blank(row: Record) -> bool:
     return row["treated"] and np.isnan(row["clean"]) and row["status"] != LATE
 
 
 @step
-def _can_fill(plan: np.void, state: np.void) -> bool:
+def _can_fill(plan: Record, state: Record) -> bool:
     return not state["gave_up"] and (state["has_good"] or plan["method"] == BFILL)
 
 
 @step
-def _is_overdue(row: np.void, state: np.void, cursors: np.ndarray, queued: np.ndarray) -> bool:
+def _is_overdue(row: Record, state: Record, cursors: np.ndarray, queued: np.ndarray) -> bool:
     """Keeps the series' pace, and says whether this row comes later than the oldest blank may wait."""
     if row["time"] == NO_TIME:
         return False
@@ -110,7 +110,7 @@ def _is_overdue(row: np.void, state: np.void, cursors: np.ndarray, queued: np.nd
 
 
 @step
-def _fill(after: np.void, plan: np.void, state: np.void, cursors: np.ndarray, queued: np.ndarray) -> None:
+def _fill(after: Record, plan: Record, state: Record, cursors: np.ndarray, queued: np.ndarray) -> None:
     """The fill limit counts from the reading that the value comes from: backwards for `bfill`."""
     count, dead = cursors[after["slot"]]["count"] - 1, 0
     for i in range(count):
@@ -126,7 +126,7 @@ def _fill(after: np.void, plan: np.void, state: np.void, cursors: np.ndarray, qu
 
 
 @step
-def _between(before: np.void, row: np.void, after: np.void, plan: np.void) -> float:
+def _between(before: Record, row: Record, after: Record, plan: Record) -> float:
     if NO_TIME < before["time"] <= row["time"] <= after["time"] and after["time"] - before["time"] > 0:
         share = (row["time"] - before["time"]) / (after["time"] - before["time"])
     else:

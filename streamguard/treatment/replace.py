@@ -2,18 +2,18 @@
 
 import numpy as np
 
+from streamguard import window
 from streamguard.bank import Bank
-from streamguard.compiled import kernel, step
+from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
 from streamguard.series import SeriesTable
 from streamguard.stage import Judged
-from streamguard.treatment import window
 from streamguard.treatment.choice import band, is_chosen, is_dead
-from streamguard.treatment.circle import wrapped
+from streamguard.treatment.circle import nearest, wrapped
 from streamguard.treatment.plan import BFILL, CAP, FFILL, LINEAR, MEAN, NONE, REGRESS, TRIM
-from streamguard.treatment.window import held, mean, quantile, remember
 from streamguard.vocabulary import DUPLICATE, LATE, LEVEL_SHIFT, MISSING, NO_KIND
+from streamguard.window import ARRIVED, held, quantile, remember
 
 _STATE = np.dtype(
     [
@@ -70,9 +70,7 @@ def _treat(rows: np.ndarray, plans: np.ndarray, states: np.ndarray, fills: np.nd
 
 
 @step
-def _treat_in_turn(
-    row: np.void, plan: np.void, state: np.void, fill: np.void, values: np.ndarray, implied: float
-) -> None:
+def _treat_in_turn(row: Record, plan: Record, state: Record, fill: Record, values: np.ndarray, implied: float) -> None:
     dead, chosen = is_dead(row), not row["treated"] and is_chosen(row, plan)
     state["dead"] = state["dead"] + 1 if dead else 0
     if chosen and (plan["method"] == TRIM or plan["method"] == BFILL or plan["method"] == LINEAR):
@@ -93,17 +91,25 @@ def _treat_in_turn(
 
 
 @step
-def _estimate(row: np.void, plan: np.void, fill: np.void, values: np.ndarray, implied: float) -> float:
+def _estimate(row: Record, plan: Record, fill: Record, values: np.ndarray, implied: float) -> float:
     """NaN where the last good reading is to stand in."""
     if plan["method"] == FFILL:
         return np.nan
     if plan["method"] == MEAN:
-        return mean(fill, values, row["slot"], plan["turn"])
+        return _mean(fill, values, row["slot"], plan["turn"])
     return implied if plan["method"] == REGRESS and not np.isnan(implied) else row["expected"]
 
 
 @step
-def _capped(row: np.void, plan: np.void, fill: np.void, values: np.ndarray, chosen: bool) -> float:
+def _mean(fill: Record, values: np.ndarray, slot: int, turn: float) -> float:
+    count, total = held(fill), 0.0
+    for i in range(count):
+        total += nearest(values[slot, ARRIVED, i], values[slot, ARRIVED, 0], turn) / count
+    return wrapped(total, turn) if count else np.nan
+
+
+@step
+def _capped(row: Record, plan: Record, fill: Record, values: np.ndarray, chosen: bool) -> float:
     value, lower, upper = row["value"], -np.inf, np.inf
     if fill["size"] and held(fill) >= min(_FEWEST_FOR_QUANTILES, fill["size"]):
         # Winsorizing takes in the whole tail, flagged or not.
@@ -118,6 +124,6 @@ def _capped(row: np.void, plan: np.void, fill: np.void, values: np.ndarray, chos
 
 
 @step
-def _set(row: np.void, clean: float) -> None:
+def _set(row: Record, clean: float) -> None:
     row["clean"] = clean
     row["treated"] = not np.isnan(clean) if row["status"] == MISSING else clean != row["value"]
