@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from streamguard.cli.arguments import parse
-from streamguard.cli.process import tune
+from streamguard.cli.process import prepare
 from streamguard.cli.screen import messages
 from streamguard.errors import SettingsError, StreamguardError
 
@@ -18,7 +18,7 @@ log = logging.getLogger("streamguard")
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. Without `words`, this is the program itself."""
     if words is None:
-        tune()
+        prepare()
     with messages():
         try:
             arguments, settings = parse(words, os.environ)

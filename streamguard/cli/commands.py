@@ -96,6 +96,15 @@ ALL = {
             "streamguard replay history.csv --speed 600 --metrics 9464",
         ),
     ),
+    "evaluate": Command(
+        "Judge detection and treatment with hindsight, in a report.",
+        "FILE... -o DIR [OPTION...]",
+        _evaluate,
+        (
+            "streamguard evaluate history.csv -o report/",
+            "streamguard evaluate history.csv -o report/ --treat cap --season 1d --label-windows incidents.csv",
+        ),
+    ),
     "simulate": Command(
         "Write a labelled stream of made-up sensors.",
         "[OPTION...]",
@@ -118,14 +127,5 @@ ALL = {
         lambda _: None,
         ("STREAMGUARD_CACHE_DIR=/opt/kernels streamguard compile",),
         configurable=False,
-    ),
-    "evaluate": Command(
-        "Judge detection and treatment with hindsight, in a report.",
-        "FILE... -o DIR [OPTION...]",
-        _evaluate,
-        (
-            "streamguard evaluate history.csv -o report/",
-            "streamguard evaluate history.csv -o report/ --treat cap --season 1d --label-windows incidents.csv",
-        ),
     ),
 }

@@ -58,9 +58,9 @@ class Job:
         outputs.write(Batch(), self.engine.process(Batch().readings))
         return outputs
 
-    def check_something_was_read(self) -> None:
-        if self.tally.rejects and not self.tally.readings and not self.stop.is_set():
-            raise _NothingRead("Nothing in the input could be read.")
+    def check_something_was_read(self, is_blank: bool = False) -> None:
+        if (self.tally.rejects or is_blank) and not self.tally.readings and not self.stop.is_set():
+            raise _NothingRead("The input is empty." if is_blank else "Nothing in the input could be read.")
 
     def _observers(self, live: bool) -> Iterator[Observer]:
         settings = self.settings

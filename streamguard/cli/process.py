@@ -1,13 +1,21 @@
-"""Tunes the interpreter and the allocator, which only a program that owns its process may do."""
+"""Prepares the standard streams, the interpreter and the allocator, which only a program that owns its process may do."""
 
 import atexit
 import ctypes
 import gc
+import io
+import os
+import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's malloc.h
 
 
-def tune() -> None:
+def prepare() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller: the next file to be opened would take its number
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r+"))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Imports make many objects and no garbage, and at exit the system frees everything at once.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

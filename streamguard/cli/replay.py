@@ -44,7 +44,7 @@ def main(arguments: Namespace, settings: Settings) -> None:
                 treatment.foresee(job.engine.stages, _first_pass(job, read_files(files, settings, marks=marks)))
             flush = settings.flush or not keeper or table is not None
             watch(source, job.engine, outputs, observers=job.observers, keeper=keeper, flush=flush)
-            job.check_something_was_read()
+            job.check_something_was_read(is_blank=not keeper and all(map(_is_blank, files)))
             if keeper or is_kafka(settings.output):
                 outputs.confirm()
         if keeper:
@@ -57,6 +57,11 @@ def _check(files: list[str], settings: Settings) -> None:
             raise SettingsError("'replay' reads files; for a topic, use 'run' with --stop-at-end.")
         if settings.hindsight and is_stream(name) and not Path(name).is_dir():
             raise SettingsError(f"--hindsight reads its input twice, so it needs a file and not {name}.")
+
+
+def _is_blank(name: str) -> bool:
+    """As a failed export leaves it. That must not take the place of an earlier result."""
+    return not is_stream(name) and not Path(name).stat().st_size
 
 
 def _first_pass(job: Job, batches: Iterable[Batch]) -> Iterator[Event]:

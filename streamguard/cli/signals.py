@@ -1,22 +1,28 @@
 """Turns SIGINT and SIGTERM into a request to stop after the batch in hand."""
 
 import contextlib
+import math
 import signal
+import time
 from collections.abc import Iterator
 from threading import Event
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_ECHO_SECONDS = 1.0  # `timeout` and other wrappers deliver one signal twice
 
 
 @contextlib.contextmanager
 def stop_on_signal() -> Iterator[Event]:
-    """A second Ctrl-C ends the run at once. Enter this after polars is imported, which takes over SIGINT."""
-    stop = Event()
+    """A second Ctrl-C abandons the run. Enter this after polars is imported, which takes over SIGINT."""
+    stop, first = Event(), math.inf
 
     def request(number: int, _frame: object) -> None:
-        if number == signal.SIGINT:
-            signal.signal(number, signal.SIG_DFL)
+        nonlocal first
+        first = min(first, time.monotonic())
         stop.set()
+        if number == signal.SIGINT and time.monotonic() - first > _ECHO_SECONDS:
+            signal.signal(number, signal.SIG_DFL)  # in case tidying up is what hangs
+            raise KeyboardInterrupt
 
     earlier = [signal.signal(number, request) for number in _SIGNALS]
     try:

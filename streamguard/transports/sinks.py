@@ -15,6 +15,7 @@ from streamguard.ports import Sink
 from streamguard.transports.destinations import Destination, Replacement, is_stream, writing
 
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet"}
+_MOST_ROWS = 100_000  # at a time, as a row can be a hundred times the size of its reading
 _NOT_WRITTEN = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xls", ".xlsx")
 
 
@@ -45,6 +46,10 @@ class _Text:
         self.confirm = destination.confirm
         self.close = destination.close
 
+    def _write(self, table: pl.DataFrame, encode: Callable[[pl.DataFrame], bytes]) -> None:
+        for rows in table.iter_slices(_MOST_ROWS):
+            self._destination.write(encode(rows))
+
     def _end_last_line(self, path: Path, is_torn: Callable[[bytes], bool]) -> None:
         """Drop half a row that a crash left, which was never confirmed. Anything else just gets its line end."""
         with writing(path), path.open("r+b") as file:
@@ -65,8 +70,7 @@ class _JsonLines(_Text):
             self._end_last_line(earlier, self._is_torn)
 
     def write(self, table: pl.DataFrame) -> None:
-        if len(table):
-            self._destination.write(json_lines(table))
+        self._write(table, json_lines)
 
     @staticmethod
     def _is_torn(line: bytes) -> bool:
@@ -88,8 +92,7 @@ class _Csv(_Text):
         if table.width and not self._has_header:
             self._begin(csv_header(table, self._separator))
             self._has_header = True
-        if len(table):
-            self._destination.write(csv_lines(table, self._separator))
+        self._write(table, lambda rows: csv_lines(rows, self._separator))
 
     def _begin(self, header: bytes) -> None:
         if not self._earlier:

@@ -68,6 +68,12 @@ def test_a_closed_pipe_ends_the_run_quietly(spawn, readings):
     assert process.stderr.read() == b""
 
 
+def test_closed_standard_streams_do_not_lend_their_numbers_to_an_output(spawn, tmp_path, readings):
+    process = spawn("replay", "in.csv", "--events", "events.jsonl", preexec_fn=lambda: os.closerange(0, 3))
+    assert process.wait(DEADLINE) == 0
+    assert pl.read_ndjson(tmp_path / "events.jsonl")["reason"].null_count() == 0
+
+
 def test_a_replay_that_runs_out_of_room_leaves_the_earlier_result(spawn, tmp_path, readings, cli):
     cli("replay", "in.csv", "-o", "out.csv")
     earlier = (tmp_path / "out.csv").read_bytes()

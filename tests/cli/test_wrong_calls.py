@@ -12,6 +12,7 @@ from streamguard.cli.commands import ALL
     [
         ("replay absent.csv", 1, "absent.csv"),
         ("replay .", 1, "."),
+        ("replay empty.csv -o in.csv", 1, "is empty"),
         ("replay", 2, "FILE"),
         ("watch", 2, "'watch'"),
         ("run in.csv", 2, "use 'replay'"),
@@ -41,6 +42,7 @@ from streamguard.cli.commands import ALL
 )
 def test_a_wrong_call_gets_one_sentence_and_changes_nothing(cli, readings, words, status, cause):
     Path("link").symlink_to("in.csv")
+    Path("empty.csv").touch()
     before = {path: path.read_bytes() for path in Path().iterdir()}
     done = cli(*words.split(), stdin="in.jsonl")
     assert (done.status, done.out) == (status, "")
