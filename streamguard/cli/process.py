@@ -1,4 +1,4 @@
-"""Prepares the standard streams, the interpreter and the allocator, which only a program that owns its process may do."""
+"""Prepares the standard streams, the interpreter and the allocator, as only the program itself may."""
 
 import atexit
 import ctypes
