@@ -74,7 +74,7 @@ def _is_dead(row: Record) -> bool:
 
 @step
 def _imply(seats: np.ndarray, work: Work) -> None:
-    """Offer `regress` what the others imply, in `clean`, unless a member's own forecasts are the better guide."""
+    """Offer `regress` what the others imply, in `clean`, unless the member's own forecasts are better."""
     for seat in seats:
         if seat["row"] < 0:
             continue

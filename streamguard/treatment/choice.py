@@ -1,11 +1,10 @@
 """Which rows are treated."""
 
+import numpy as np
+
 from streamguard.compiled import Record, step
 from streamguard.treatment.circle import nearest
 from streamguard.vocabulary import MISSING, OUT_OF_RANGE, STUCK
-
-# Tukey's inner fences are 4 IQR apart, and each outer fence lies 1.5 IQR further out.
-_OUTER_FENCE = 1.5 / 4
 
 
 @step
@@ -20,7 +19,7 @@ def is_chosen(row: Record, plan: Record) -> bool:
         return plan["fills"]
     if not plan["kinds"][row["kind"]]:
         return False
-    return is_dead(row) or (row["score"] > 1 and (not plan["probable_only"] or _is_probable(row, plan["turn"])))
+    return is_dead(row) or (row["score"] > 1 and (not plan["probable_only"] or _is_probable(row, plan)))
 
 
 @step
@@ -33,9 +32,11 @@ def band(row: Record, turn: float) -> tuple[float, float]:
 
 
 @step
-def _is_probable(row: Record, turn: float) -> bool:
-    lower, upper = band(row, turn)
+def _is_probable(row: Record, plan: Record) -> bool:
+    value, (lower, upper) = row["value"], band(row, plan["turn"])
     if not lower <= upper:  # a method without a band: the same fence, for a symmetric one
-        return row["score"] > 1 + 2 * _OUTER_FENCE
-    margin = _OUTER_FENCE * (upper - lower)
-    return row["value"] > upper + margin or row["value"] < lower - margin
+        return row["score"] > 1 + 2 * plan["outer_fence"]
+    if plan["log"] and lower > 0:
+        value, lower, upper = np.log(max(value, 0.0)), np.log(lower), np.log(upper)
+    margin = plan["outer_fence"] * (upper - lower)
+    return value > upper + margin or value < lower - margin

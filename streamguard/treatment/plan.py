@@ -14,6 +14,7 @@ PLAN = np.dtype(
         ("fills", "?"),  # missing readings are treated
         ("kinds", "u1", len(KINDS)),
         ("probable_only", "?"),
+        ("log", "?"),
         ("intervene", "?"),
         ("caps_low", "?"),
         ("caps_high", "?"),
@@ -21,6 +22,7 @@ PLAN = np.dtype(
         ("window", "i8"),  # 0 where the method needs none
         ("low", "f8"),  # the quantiles to cap to
         ("high", "f8"),
+        ("outer_fence", "f8"),  # how far beyond the band it lies, as a share of the band's width
         ("turn", "f8"),  # where a circular value wraps round, else 0
     ],
     align=True,
@@ -51,6 +53,9 @@ def plan_of(settings: Settings) -> tuple:
     plan["fills"] = "missing" in settings.treat_kinds
     plan["kinds"] = [kind in settings.treat_kinds for kind in KINDS]
     plan["probable_only"], plan["intervene"] = settings.probable_only, settings.intervene
+    # Tukey's inner fences lie k IQR beyond the quartiles, and the outer ones as far again.
+    k = (settings.method == "iqr" and settings.threshold) or 1.5
+    plan["outer_fence"], plan["log"] = k / (1 + 2 * k), settings.log
     plan["caps_low"], plan["caps_high"] = settings.cap_side != "upper", settings.cap_side != "lower"
     plan["fill_limit"], plan["turn"] = min(settings.fill_limit, 2**62), settings.circular or 0
     if settings.treat == "mean":

@@ -2,6 +2,7 @@ import json
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -78,6 +79,25 @@ def test_a_clean_stream_loses_only_trimmed_rows():
     kept = treatment.without_trimmed(run(readings(a=values, b=values), **settings), load_settings(settings))
     assert kept.filter(series="a")["clean"][600:].to_list() == [20]
     assert kept.filter(series="b")["clean"][600:].is_null().to_list() == [False] * 7 + [True] * 3
+
+
+@pytest.mark.parametrize(("log", "threshold"), [(False, 1.5), (True, 1)])
+def test_under_iqr_the_probable_outliers_are_those_beyond_the_outer_fences(log, threshold):
+    values = np.exp(np.random.default_rng(0).standard_t(3, 2000) / 4)
+    rows = run(readings(a=values), method="iqr", log=log, threshold=threshold, treat="trim", probable_only=True)
+    judged = pd.Series(np.log(values) if log else values)
+    low, high = (judged.rolling(60).quantile(share).shift() for share in (0.25, 0.75))
+    beyond = np.maximum(judged - high, low - judged) > 2 * threshold * (high - low)
+    wanted = (beyond & rows["kind"].eq_missing("additive").to_numpy())[60:]
+    assert 10 < wanted.sum() < rows["outlier"].sum() / 2
+    assert rows["treated"][60:].to_list() == wanted.tolist()
+
+
+def test_intervention_leaves_only_the_noise_of_a_shock():
+    values = calm(0, 800) + np.r_[np.zeros(600), 40 * 0.85 ** np.arange(200)]
+    rows = run(readings(a=values), treat="impute", intervene=True)
+    assert abs(rows["clean"] - 20).max() < 6
+    assert abs(run(readings(a=values), treat="impute")["clean"] - 20).max() > 6
 
 
 def test_live_intervention_uses_the_fit_known_at_each_row():
