@@ -20,7 +20,7 @@ def model_of(method: Any) -> Any:
             model = _built(ast.parse(method.removeprefix(RIVER).strip(), mode="eval").body)
         except Exception as error:  # a model's own checks may raise anything
             raise SettingsError(f"Cannot make the model {method!r}: {str(error).rstrip('.')}.") from None
-    if isinstance(model, anomaly.HalfSpaceTrees) and not model.limits:
+    if type(model) is anomaly.HalfSpaceTrees and not model.limits:
         model = preprocessing.MinMaxScaler() | model  # it takes every reading to lie between 0 and 1
     role_of(model)
     return _seeded(model)

@@ -155,13 +155,13 @@ def _by_score(rows: np.ndarray, all_terms: np.ndarray, fills: np.ndarray, values
         if not is_due(row) or np.isnan(raw[i]) or (raw[i] == 0 and not fill["seen"]):  # river's warm-up score is 0
             withhold(row)
             continue
-        if terms["threshold"]:
+        if window.held(fill) < terms["warm_up"]:
+            withhold(row)
+        elif terms["threshold"]:
             _grade_score(row, terms, raw[i], 0.0, terms["threshold"])
-        elif window.held(fill) >= terms["warm_up"]:
+        else:
             median = window.quantile(fill, values, slot, 0.5)
             _grade_score(row, terms, raw[i], median, window.quantile(fill, values, slot, _USUAL))
-        else:
-            withhold(row)
         if abs(raw[i]) < LARGEST:
             window.remember(fill, values, slot, raw[i])
 
