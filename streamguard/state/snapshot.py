@@ -25,6 +25,7 @@ _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")
 _NUMBERS = {np.dtype(code).str for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")}
 _LONGEST_LAYOUTS = 1 << 20
+_MOST_AXES = 4
 
 Layouts = tuple[tuple[str, np.dtype], ...]
 
@@ -104,6 +105,8 @@ def _with_zeros(bits: memoryview, kept: memoryview, layout: np.dtype, count: int
         raise ValueError("its records do not match their layout")
     words = np.zeros((size + 7) // 8, "<u8")
     used = np.unpackbits(np.frombuffer(bits, np.uint8), count=len(words)).view(bool)
+    if np.count_nonzero(used) * 8 != len(kept):
+        raise ValueError("its records do not match their layout")
     words[used] = np.frombuffer(kept, "<u8")
     return words.view(np.uint8)[:size].view(layout)
 
@@ -131,6 +134,8 @@ def _record(size: int, fields: list[Any]) -> np.dtype:
     names, offsets, shapes, layouts = zip(*fields, strict=True)
     formats = [np.dtype((_element(layout), tuple(shape))) for layout, shape in zip(layouts, shapes, strict=True)]
     ends = [offset + field.itemsize for offset, field in zip(offsets, formats, strict=True)]
+    if max(map(len, shapes)) > _MOST_AXES:
+        raise ValueError("a field has an impossible shape")
     if size < 1 or min(offsets) < 0 or max(ends) > size:
         raise ValueError("a field lies outside its record")
     return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})

@@ -38,7 +38,7 @@ def test_any_detector_or_forecaster_judges_and_repeats_itself(method):
     assert not any("nan" in event["reason"] for event in events)
 
 
-@pytest.mark.parametrize("method", ["river:HalfSpaceTrees", "river:GaussianScorer", "river:HoltWinters(0.2)"])
+@pytest.mark.parametrize("method", ["river:StandardAbsoluteDeviation", "river:GaussianScorer", "river:HoltWinters(0.2)"])
 def test_a_spike_becomes_an_event_and_is_treated(method):
     rows, events = judged([table(spiked())], method=method, treat="impute")
     assert rows["outlier"][650]
