@@ -8,8 +8,7 @@ from river import anomaly
 
 import streamguard
 from benchmarks.common import readings, seconds, show
-from streamguard import columns
-from streamguard.engine import Engine
+from streamguard.engine import Engine, columns
 from streamguard.settings import Settings
 
 

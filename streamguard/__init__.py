@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from streamguard.errors import SettingsError, StreamguardError
 
 if TYPE_CHECKING:
+    from streamguard.api.monitor import Monitor, detect
+    from streamguard.api.points import Row
     from streamguard.events import Event
-    from streamguard.monitor import Monitor, detect
-    from streamguard.points import Row
 
 __all__ = ["Event", "Monitor", "Row", "SettingsError", "StreamguardError", "__version__", "detect"]
 __version__ = "0.1.0"
 
-_HOMES = {"Event": "events", "Monitor": "monitor", "Row": "points", "detect": "monitor"}
+_HOMES = {"Event": "events", "Monitor": "api.monitor", "Row": "api.points", "detect": "api.monitor"}
 
 
 def __getattr__(name: str) -> Any:

@@ -18,7 +18,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array, passed by reference
 
 _PACKAGE = Path(__file__).parent
-_LAYOUTS = [_PACKAGE / f"{name}.py" for name in ("compiled", "records", "events", "vocabulary", "waiting", "window")]
+_SHARED = ("compiled", "records", "events", "vocabulary", "series/waiting", "series/window")
+_LAYOUTS = [_PACKAGE / f"{name}.py" for name in _SHARED]
 
 
 def kernel(function: Function) -> Function:

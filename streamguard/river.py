@@ -4,7 +4,7 @@ from typing import Any
 
 from river import base
 
-from streamguard.monitor import Monitor
+from streamguard.api.monitor import Monitor
 
 
 class Detector(base.AnomalyDetector):

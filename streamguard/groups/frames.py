@@ -5,8 +5,8 @@ import numpy as np
 from streamguard.compiled import Record, step
 from streamguard.groups.layout import ROWS_OUT, UNALIGNED, Work
 from streamguard.groups.verdict import judge
+from streamguard.series.waiting import paced, peek, take
 from streamguard.vocabulary import DUPLICATE, LATE, NO_TIME
-from streamguard.waiting import paced, peek, take
 
 _LONG_ALONE = 500  # frames
 

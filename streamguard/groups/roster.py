@@ -4,11 +4,10 @@ import zlib
 
 import numpy as np
 
-from streamguard.bank import Bank
 from streamguard.errors import SettingsError
 from streamguard.groups.layout import LARGEST_GROUP, MEMBER, PLAN
 from streamguard.groups.membership import group_of
-from streamguard.series import SeriesTable
+from streamguard.series import Bank, SeriesTable
 from streamguard.settings import Settings
 
 _DIRECTIONS = {"both": 0, "up": 1, "down": -1}

@@ -4,7 +4,6 @@ import logging
 
 import numpy as np
 
-from streamguard import waiting
 from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT, GROUP_TRACK
 from streamguard.groups.frames import advance, hand_on, is_in_turn, tick
@@ -12,11 +11,11 @@ from streamguard.groups.incidents import claim, fold
 from streamguard.groups.layout import EVENTS_OUT, LARGEST_GROUP, LIMITS, MEMBER, ROWS_OUT, SEAT, UNALIGNED, Work
 from streamguard.groups.roster import Roster
 from streamguard.records import ROW
-from streamguard.series import SeriesTable
+from streamguard.series import SeriesTable, waiting
+from streamguard.series.waiting import is_full, put
 from streamguard.settings import Settings
 from streamguard.stage import Judged
 from streamguard.vocabulary import NO_ALERT, NO_TIME
-from streamguard.waiting import is_full, put
 
 _NO_SLOTS = np.empty(0, np.int64)
 

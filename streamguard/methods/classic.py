@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamguard import window
-from streamguard.bank import Bank
 from streamguard.compiled import kernel, step
 from streamguard.methods import lag, moments
 from streamguard.methods.verdict import LARGEST, NORMAL_99, TERMS, is_due, pronounce, terms_of, variants, withhold
-from streamguard.series import SeriesTable
+from streamguard.series import Bank, SeriesTable, window
 from streamguard.settings import Settings
 
 WINDOW = 60

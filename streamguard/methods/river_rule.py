@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from streamguard import window
 from streamguard.compiled import kernel, step
 from streamguard.methods.classic import WINDOW, judge_by_moments, sorted_windows, summed_windows
 from streamguard.methods.river_models import DETECTOR, FORECASTER, model_of, role_of
 from streamguard.methods.verdict import LARGEST, NORMAL_99, TERMS, grade, is_due, terms_of, variants, withhold
-from streamguard.series import SeriesTable
+from streamguard.series import SeriesTable, window
 from streamguard.settings import Settings
 from streamguard.stage import Rule
 from streamguard.vocabulary import MISSING, NO_KIND, OK

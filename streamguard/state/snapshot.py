@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from streamguard.engine import Learned
 from streamguard.errors import StreamguardError
-from streamguard.learned import Learned
 
 VERSION = 1
 

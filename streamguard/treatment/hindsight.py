@@ -5,11 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streamguard.bank import Bank
 from streamguard.compiled import Record, kernel, step
 from streamguard.events import DEPARTURE_TRACK, EVENT, FAULT_TRACK, SPREAD_TRACK, Event
 from streamguard.records import ROW
-from streamguard.series import SeriesTable
+from streamguard.series import Bank, SeriesTable
 from streamguard.stage import Judged
 from streamguard.treatment.intervention import subtract
 from streamguard.vocabulary import DUPLICATE, INNOVATIONAL, JOINT, KINDS, LATE, MISSING, NO_TIME

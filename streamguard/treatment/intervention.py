@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from streamguard.bank import Bank
 from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
-from streamguard.series import SeriesTable
+from streamguard.series import Bank, SeriesTable
 from streamguard.stage import Judged
 from streamguard.treatment.circle import wrapped
 from streamguard.vocabulary import INNOVATIONAL, OK

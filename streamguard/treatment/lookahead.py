@@ -2,18 +2,16 @@
 
 import numpy as np
 
-from streamguard import waiting
-from streamguard.bank import Bank
 from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
-from streamguard.series import SeriesTable
+from streamguard.series import Bank, SeriesTable, waiting
+from streamguard.series.waiting import is_full, paced, peek, put, take
 from streamguard.stage import Judged
 from streamguard.treatment.choice import is_dead
 from streamguard.treatment.circle import nearest, wrapped
 from streamguard.treatment.plan import BFILL, LINEAR
 from streamguard.vocabulary import DUPLICATE, LATE, MISSING, NO_TIME
-from streamguard.waiting import is_full, paced, peek, put, take
 
 _STATE = np.dtype(
     [

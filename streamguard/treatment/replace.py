@@ -2,18 +2,16 @@
 
 import numpy as np
 
-from streamguard import window
-from streamguard.bank import Bank
 from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
-from streamguard.series import SeriesTable
+from streamguard.series import Bank, SeriesTable, window
+from streamguard.series.window import ARRIVED, held, quantile, remember
 from streamguard.stage import Judged
 from streamguard.treatment.choice import band, is_chosen, is_dead
 from streamguard.treatment.circle import nearest, wrapped
 from streamguard.treatment.plan import BFILL, CAP, FFILL, LINEAR, MEAN, NONE, REGRESS, TRIM
 from streamguard.vocabulary import DUPLICATE, LATE, LEVEL_SHIFT, MISSING, NO_KIND
-from streamguard.window import ARRIVED, held, quantile, remember
 
 _STATE = np.dtype(
     [

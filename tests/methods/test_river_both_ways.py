@@ -38,7 +38,9 @@ def test_any_detector_or_forecaster_judges_and_repeats_itself(method):
     assert not any("nan" in event["reason"] for event in events)
 
 
-@pytest.mark.parametrize("method", ["river:StandardAbsoluteDeviation", "river:GaussianScorer", "river:HoltWinters(0.2)"])
+@pytest.mark.parametrize(
+    "method", ["river:StandardAbsoluteDeviation", "river:GaussianScorer", "river:HoltWinters(0.2)"]
+)
 def test_a_spike_becomes_an_event_and_is_treated(method):
     rows, events = judged([table(spiked())], method=method, treat="impute")
     assert rows["outlier"][650]
@@ -88,7 +90,9 @@ def labelled(_model, scale=1):
     random = np.random.default_rng(0)
     values, labels = random.normal(size=(150 * scale, 5)), np.arange(150 * scale) % 40 == 39
     values[labels, 2] += 15
-    yield checks._DummyDataset(*zip((dict(zip("abcde", row, strict=True)) for row in values.tolist()), labels, strict=True))
+    yield checks._DummyDataset(
+        *zip((dict(zip("abcde", row, strict=True)) for row in values.tolist()), labels, strict=True)
+    )
 
 
 def test_the_detector_passes_rivers_own_checks(monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from streamguard import Monitor, StreamguardError, state
-from streamguard.learned import Carrier, Learned
+from streamguard.engine.learned import Carrier, Learned
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 from tests.streams_for_engines import calm, engine, judged, table

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamguard import state
-from streamguard.learned import Learned
+from streamguard.engine.learned import Learned
 from streamguard.state import snapshot
 from tests.streams_for_engines import engine, table, troubled
 
@@ -22,7 +22,9 @@ def sample():
 
 def forged(layout, names=("a",), bits=b"\0", words=b""):
     """A snapshot with a good checksum, as a faulty writer might leave."""
-    return snapshot.seal([zlib.compress(json.dumps([["one", layout]]).encode()), json.dumps(names).encode(), bits, words])
+    return snapshot.seal(
+        [zlib.compress(json.dumps([["one", layout]]).encode()), json.dumps(names).encode(), bits, words]
+    )
 
 
 @pytest.mark.parametrize("count", [0, 1, 3])

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamguard import treatment, waiting
+from streamguard import treatment
 from streamguard.events import DEPARTURE_TRACK, FAULT_TRACK, Event
 from streamguard.records import ROW
+from streamguard.series import waiting
 from streamguard.settings.loading import load_settings
 from streamguard.settings.treating import TREATMENTS
 from streamguard.vocabulary import DUPLICATE, KINDS, LATE, MISSING, NO_TIME

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamguard import waiting
-from streamguard.bank import Bank, raw
 from streamguard.errors import StreamguardError
 from streamguard.events import EVENT
 from streamguard.records import ROW
-from streamguard.series import SeriesTable
+from streamguard.series import SeriesTable, waiting
+from streamguard.series.bank import Bank, raw
 from streamguard.settings import Settings
 from streamguard.vocabulary import ALERTS, KINDS, STATUSES
 

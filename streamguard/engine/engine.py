@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from streamguard import columns, groups, methods, treatment
+from streamguard import groups, methods, treatment
 from streamguard.detection import Detector
+from streamguard.engine import columns
+from streamguard.engine.eviction import Usage
+from streamguard.engine.learned import Carrier, Learned
 from streamguard.events import EVENT, Event, named
-from streamguard.eviction import Usage
-from streamguard.learned import Carrier, Learned
 from streamguard.records import ROW, Output
-from streamguard.series import FEW, SeriesTable
+from streamguard.series.table import FEW, SeriesTable
 from streamguard.settings import Settings
 from streamguard.stage import Judged
 

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 import polars as pl
 
-from streamguard import dataframes, points, state, treatment
+from streamguard import state, treatment
+from streamguard.api import dataframes, points
+from streamguard.api.points import Row, Timestamp, nanoseconds, row_at, write_reading
 from streamguard.engine import Engine
 from streamguard.errors import SettingsError, StreamguardError
 from streamguard.events import Event, named
 from streamguard.formats.frames import read_frame
-from streamguard.points import Row, Timestamp, nanoseconds, row_at, write_reading
 from streamguard.records import ROW, Output, Reject
 from streamguard.settings import Settings
 from streamguard.settings.detection import Detection

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from streamguard.bank import Bank
+from streamguard.series.bank import Bank
 from streamguard.settings import Settings, matches
 
 FEW = 64  # below this many readings, a Python loop beats a call into polars
