@@ -1,0 +1,46 @@
+"""Fuzzes the snapshot reader with atheris, outside CI: `python -m tools.fuzz_snapshots -max_total_time=60`.
+
+Each input gets a good checksum, as otherwise none would get past it.
+"""
+
+import contextlib
+import logging
+import sys
+import zlib
+
+import atheris
+
+with atheris.instrument_imports(include=["streamguard.state", "streamguard.engine.learned"]):
+    from streamguard.errors import StreamguardError
+    from streamguard.state import snapshot
+
+from tests.streams_for_engines import engine, troubled
+
+KEYWORDS = {"method": "mad", "window": 5, "treat": "linear", "group": "*", "max_wait": 2}
+
+
+def sections():
+    made = engine(**KEYWORDS)
+    made.process(troubled(0, names=("a", "b")))
+    layouts, *rest = map(bytes, snapshot.unseal(snapshot.encode(made.export())))
+    return [zlib.decompress(layouts), *rest]
+
+
+def try_one(data, sound=sections(), made=engine(**KEYWORDS)):  # noqa: B008
+    """The input says which bytes of a sound snapshot's sections to replace, and with what."""
+    given, parts = atheris.FuzzedDataProvider(data), list(sound)
+    while given.remaining_bytes():
+        which = given.ConsumeIntInRange(0, len(parts) - 1) * given.ConsumeBool()
+        start = given.ConsumeIntInRange(0, len(parts[which]))
+        length = given.ConsumeIntInRange(1, 8)
+        end = start + (length if given.ConsumeBool() else given.ConsumeIntInRange(0, 40))
+        parts[which] = parts[which][:start] + given.ConsumeBytes(length) + parts[which][end:]
+    with contextlib.suppress(StreamguardError):
+        made.restore(snapshot.decode(snapshot.seal([zlib.compress(parts[0], 0), *parts[1:]])))
+    made.forget(list(made.series.slots))
+
+
+if __name__ == "__main__":
+    logging.disable()
+    atheris.Setup(sys.argv, try_one)
+    atheris.Fuzz()
