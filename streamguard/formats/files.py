@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from streamguard.formats.bookmarks import Mark, stored, unread
-from streamguard.formats.decoder import with_labels
-from streamguard.formats.history import histories
-from streamguard.formats.inputs import open_input
-from streamguard.formats.note import Note
+from streamguard.formats.decoding.decoder import with_labels
+from streamguard.formats.decoding.note import Note
+from streamguard.formats.history.bookmarks import Mark, stored, unread
+from streamguard.formats.history.inputs import open_input
+from streamguard.formats.history.timeline import histories
 from streamguard.formats.own_table import OwnTable
 from streamguard.records import Batch
 from streamguard.settings import Settings

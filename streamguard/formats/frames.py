@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
-from streamguard.formats.columns import plan_of_table
-from streamguard.formats.decoder import joined
-from streamguard.formats.heading import Heading
-from streamguard.formats.history import histories
-from streamguard.formats.inputs import Frame
-from streamguard.formats.plan import THE_VALUE, Plan
+from streamguard.formats.decoding.decoder import joined
+from streamguard.formats.history.inputs import Frame
+from streamguard.formats.history.timeline import histories
+from streamguard.formats.kernels.readings import THE_VALUE
+from streamguard.formats.planning.columns import plan_of_table
+from streamguard.formats.planning.heading import Heading
+from streamguard.formats.planning.plan import Plan
 from streamguard.records import READINGS, TIME, Batch
 from streamguard.settings import Settings
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from streamguard.formats import sheet
-from streamguard.formats.cells import read_cells
-from streamguard.formats.decoder import Decoder, joined
-from streamguard.formats.faults import REJECTS, TOMBSTONE
-from streamguard.formats.note import Note
-from streamguard.formats.scanner import LineScanner, new_sheets
+from streamguard.formats.decoding.cells import read_cells
+from streamguard.formats.decoding.decoder import Decoder, joined
+from streamguard.formats.decoding.note import Note
+from streamguard.formats.decoding.scanner import LineScanner, new_sheets
+from streamguard.formats.kernels import sheet
+from streamguard.formats.kernels.faults import REJECTS, TOMBSTONE
 from streamguard.records import READINGS, Batch, Reject
 from streamguard.settings import Settings
 from streamguard.vocabulary import NO_TIME

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from streamguard.errors import SettingsError
-from streamguard.formats.columns import distinct
-from streamguard.formats.decoder import Decoded
-from streamguard.formats.faults import SKIPPED, SOUND
-from streamguard.formats.history import History
+from streamguard.formats.decoding.decoder import Decoded
+from streamguard.formats.history.timeline import History
+from streamguard.formats.kernels.faults import SKIPPED, SOUND
+from streamguard.formats.planning.columns import distinct
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """Readings from a live stream of bytes."""
 
-from streamguard.formats.decoder import Decoder, joined
-from streamguard.formats.note import Note
-from streamguard.formats.text import TextScanner
+from streamguard.formats.decoding.decoder import Decoder, joined
+from streamguard.formats.decoding.note import Note
+from streamguard.formats.decoding.text import TextScanner
 from streamguard.records import Batch
 from streamguard.settings import Settings
 

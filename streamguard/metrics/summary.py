@@ -9,7 +9,7 @@ import numpy as np
 
 from streamguard.engine import Engine
 from streamguard.events import Event
-from streamguard.formats.faults import REJECTS
+from streamguard.formats.kernels.faults import REJECTS
 from streamguard.metrics.gauges import Gauges
 from streamguard.metrics.incidents import Incident, Incidents
 from streamguard.records import Batch, Output

@@ -3,7 +3,7 @@ from typing import NamedTuple
 import polars as pl
 import pytest
 
-from streamguard.formats.decoder import joined
+from streamguard.formats.decoding.decoder import joined
 from streamguard.formats.files import read_files
 from streamguard.formats.messages import MessageDecoder
 from streamguard.formats.stream import StreamDecoder

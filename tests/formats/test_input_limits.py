@@ -4,9 +4,9 @@ import json
 import pytest
 
 from streamguard.errors import StreamguardError
-from streamguard.formats import ledger
-from streamguard.formats.faults import MAX_COLUMNS, MAX_DEPTH, MAX_KEPT, MAX_LINE, MAX_NAME
-from streamguard.formats.sheet import RECORDS
+from streamguard.formats.decoding import ledger
+from streamguard.formats.kernels.faults import MAX_COLUMNS, MAX_DEPTH, MAX_KEPT, MAX_LINE, MAX_NAME
+from streamguard.formats.kernels.sheet import RECORDS
 
 GOOD = '{"series":"a","value":1}\n'
 
@@ -31,7 +31,7 @@ def test_at_a_limit_and_past_it(from_stream, make, limit):
 
 @pytest.mark.parametrize("good", [GOOD, "1700000000,a,1\n", "a b=1\n"])
 def test_an_endless_line_is_refused_and_not_kept(from_files, good):
-    content = gzip.compress((good * 20 + good.strip() + "7" * 3 * MAX_LINE + "\n" + good).encode(), 1)
+    content = gzip.compress((good * 20 + good.rstrip("}\n") + "7" * 3 * MAX_LINE + "\n" + good).encode(), 1)
     readings, rejects, details = from_files(content)
     assert (len(readings), rejects, len(details[0].raw)) == (21, [(21, "too_large")], MAX_KEPT)
 

@@ -1,0 +1,52 @@
+"""The plans of an input, numbered, and in the form that the kernels read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamguard.formats.kernels.cells import PLAN
+from streamguard.formats.kernels.sheet import COMMA, POINT
+from streamguard.formats.kernels.times import UNITS
+from streamguard.formats.planning.plan import Plan
+
+_MAX_FIELDS = 1 << 20
+
+
+class Growing:
+    """An array to append to. `items` moves as it grows, and ends in unused zeros."""
+
+    def __init__(self, layout: np.dtype | type) -> None:
+        self.items = np.zeros(64, layout)
+        self.size = 0
+
+    def extend(self, items: Sequence) -> int:
+        start = self.size
+        self.grow_to(start + len(items))
+        self.items[start : self.size] = items
+        return start
+
+    def grow_to(self, size: int) -> None:
+        if size > len(self.items):
+            self.items = np.concatenate([self.items, np.zeros(size, self.items.dtype)])
+        self.size = size
+
+
+class Book:
+    def __init__(self) -> None:
+        self.plans: list[Plan] = []
+        self.records = Growing(PLAN)
+        self.cells = Growing(np.int32)
+        self._fields = 0
+
+    @property
+    def crowded(self) -> bool:
+        return self._fields > _MAX_FIELDS
+
+    def add(self, plan: Plan) -> int:
+        groups = plan.timing.fields, plan.naming, [value.field for value in plan.values]
+        at = self.cells.extend([each.cell for group in groups for each in group])
+        mark = COMMA if plan.decimal == "comma" else POINT
+        limits = plan.widths.start, plan.widths.stop - 1
+        self.plans.append(plan)
+        self._fields += len(plan.fields) + 2
+        return self.records.extend([(plan.fault, *limits, UNITS.index(plan.timing.unit), mark, at, *map(len, groups))])

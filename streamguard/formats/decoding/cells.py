@@ -1,0 +1,62 @@
+"""The times, names and numbers of some records."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamguard.formats.decoding.records import Records
+from streamguard.formats.kernels.cells import TIME_BYTES, check_records, read_records
+from streamguard.formats.kernels.memo import Keys
+from streamguard.formats.kernels.numerals import ODD
+from streamguard.formats.kernels.times import ORDERS, new_parts
+from streamguard.formats.planning.spellings import read_number
+
+_read_number = functools.lru_cache(maxsize=4096)(read_number)
+
+
+@dataclass
+class Cells:
+    """For each record its fault, time and naming cells; and from `bounds[i]` to `bounds[i + 1]` its values."""
+
+    records: Records
+    faults: np.ndarray
+    times: np.ndarray
+    found: np.ndarray  # what each time turned out to be
+    names: Keys
+    bounds: np.ndarray
+    values: np.ndarray
+    states: np.ndarray
+
+    def owners(self, values: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.bounds, values, "right") - 1
+
+
+def read_cells(records: Records, date_order: str) -> Cells:
+    count, data, book = len(records), records.bytes, records.book
+    faults, groups = records.faults.copy(), records.plans.copy()
+    bounds, name_bounds = np.zeros((2, count + 1), np.int32)
+    where = records.first, records.counts, records.cell_starts, records.cell_ends
+    check_records(where, book.records.items, groups, faults, bounds, name_bounds)
+    names = Keys(data, *np.empty((2, name_bounds[-1]), np.int32), name_bounds, groups)
+    times, found = np.empty(count, np.int64), np.empty(count, np.uint8)
+    values, states = np.empty(bounds[-1]), np.empty(bounds[-1], np.uint8)
+    room = np.empty(TIME_BYTES + 1, np.uint8), new_parts(), ORDERS.index(date_order)
+    plans = book.records.items, book.cells.items
+    odd = read_records(
+        data, where, plans, room, (groups, faults, times, found, values, states, names.starts, names.ends)
+    )
+    cells = Cells(records, faults, times, found, names, bounds, values, states)
+    if odd:
+        _read_odd(cells)
+    return cells
+
+
+def _read_odd(cells: Cells) -> None:
+    odd = np.flatnonzero(cells.states == ODD)
+    owners, records, results = cells.owners(odd), cells.records, []
+    for record, index in zip(owners.tolist(), (odd - cells.bounds[owners]).tolist(), strict=True):
+        plan = records.plan(record)
+        value = plan.values[index]
+        results.append(_read_number(records.joined(record, [value.field]), plan.decimal, value.unit))
+    cells.values[odd], cells.states[odd] = zip(*results, strict=True)

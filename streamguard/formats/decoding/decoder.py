@@ -1,0 +1,193 @@
+"""From records to readings and rejects."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from streamguard.errors import StreamguardError
+from streamguard.formats.decoding.cells import Cells, read_cells
+from streamguard.formats.decoding.ledger import Ledger, Taken
+from streamguard.formats.decoding.records import Records
+from streamguard.formats.kernels import faults
+from streamguard.formats.kernels.numerals import NUMBER, TEXT
+from streamguard.formats.kernels.times import DAY_FIRST, EITHER_FIRST, LOCAL
+from streamguard.formats.planning.fields import TOTALS, word_of
+from streamguard.formats.planning.plan import Value
+from streamguard.formats.planning.spellings import read_number
+from streamguard.records import TIME, Batch, Reject
+from streamguard.settings import Settings
+from streamguard.vocabulary import NO_TIME
+
+YEAR_LAST = re.compile(r"(?<![\d:./-])\d\d?([-/. ]) ?\d\d?\1 ?(\d+)")
+_DENIALS = ("false", "no", "n", "f", "normal", "ok", "good")
+
+
+class Decoded(NamedTuple):
+    batch: Batch
+    cells: Cells
+    taken: Taken
+
+    def for_each_reading(self, number_of: Callable[[Value], int]) -> np.ndarray:
+        """A number that depends on the field from which the reading came."""
+        book, plans = self.cells.records.book, self.cells.records.plans[self.taken.records]
+        numbers: list[int] = []
+        firsts = np.zeros(len(book.plans), np.int64)
+        for plan in np.flatnonzero(np.bincount(plans)).tolist():
+            firsts[plan] = len(numbers)
+            numbers += map(number_of, book.plans[plan].values)
+        return np.array(numbers, np.int64)[firsts[plans] + self.taken.indexes - self.cells.bounds[self.taken.records]]
+
+
+class Decoder:
+    def __init__(self, settings: Settings, source: str, forgetful: bool = False) -> None:
+        self.settings = settings
+        self.source = source
+        self.date_order = settings.date_order
+        self._year_last: bool | None = None
+        self._forgetful = forgetful
+        self._ledger: Ledger | None = None
+
+    def read(self, records: Records) -> Cells:
+        """Where dates end in the year, the first that bears on the order of day and month settles it, or stops all."""
+        cells = read_cells(records, self.date_order)
+        if self.date_order != "auto":
+            return cells
+        if self._year_last is None and (text := first_time(cells)) is not None:
+            self._year_last = bool(YEAR_LAST.search(text))
+        if not self._year_last or cells.found.max() < DAY_FIRST:
+            return cells
+        record = int(np.argmax(cells.found >= DAY_FIRST))
+        if cells.found[record] == EITHER_FIRST:
+            raise StreamguardError(f"{self.source}: {self.detail(cells, record, faults.OPEN_DATE)}")
+        self.date_order = "dmy" if cells.found[record] == DAY_FIRST else "mdy"
+        return self.read(records)
+
+    def decode(self, cells: Cells, stamps: np.ndarray | None = None, positions: np.ndarray | None = None) -> Decoded:
+        """`stamps` has a time for each record that lacks its own; `positions` places rejects, where lines do not."""
+        records, ledger = cells.records, self._ledger
+        if ledger is None or ledger.crowded or ledger.book is not records.book:
+            ledger = self._ledger = Ledger(records.book, self.settings, self._forgetful)
+        _find_totals(cells)
+        later = _to_utc(cells)
+        if stamps is not None:
+            nearer = (
+                np.abs(later // 2 - stamps // 2) < np.abs(cells.times // 2 - stamps // 2)
+                if later is not cells.times
+                else False
+            )
+            cells.times = later = np.where(cells.times == NO_TIME, stamps, np.where(nearer, later, cells.times))
+        taken, culprits = ledger.take(cells, later)
+        columns = [
+            pl.Series("timestamp", taken.times.view("datetime64[ns]")).cast(TIME),  # NO_TIME is numpy's NaT
+            ledger.names.gather(taken.series),
+            pl.Series("value", taken.values, nan_to_null=True),
+        ]
+        batch = Batch(pl.DataFrame(columns))
+        if len(taken.times) < len(cells.values):
+            _find_all_text(cells, culprits)
+        if len(bad := np.flatnonzero(cells.faults > faults.SKIPPED)):
+            places = records.lines(bad) if positions is None else positions[bad]
+            for record, position in zip(bad.tolist(), places.tolist(), strict=True):
+                batch.rejects.append(self._reject(cells, record, position, culprits[record]))
+        return Decoded(batch, cells, taken)
+
+    def _reject(self, cells: Cells, record: int, position: int, culprit: int) -> Reject:
+        fault, start, end = cells.faults[record], cells.records.starts[record], cells.records.ends[record]
+        reason = faults.REJECTS[fault][0]
+        raw = bytes(cells.records.data[start : min(end, start + faults.MAX_KEPT) if reason == "too_large" else end])
+        return Reject(self.source, position, reason, self.detail(cells, record, fault, culprit), raw)
+
+    def detail(self, cells: Cells, record: int, fault: int, culprit: int = 0) -> str:
+        records, sentence = cells.records, faults.REJECTS[fault][1]
+        if fault == faults.WRONG_COLUMNS:
+            return sentence.format(found=records.counts[record], wanted=records.plan(record).widths[-1])
+        if "{text}" not in sentence:
+            return sentence.format(syntax=records.syntax, encoding=self.settings.encoding)
+        plan = records.plan(record)
+        is_number = fault in (faults.NOT_A_NUMBER, faults.OPEN_NUMBER)
+        fields = [plan.values[culprit].field] if is_number else plan.timing.fields
+        text = records.joined(record, fields)
+        return sentence.format(text=quoted(text), field=quoted(fields[0].name), zone=plan.timing.zone)
+
+
+def first_time(cells: Cells) -> str | None:
+    """The first readable time, as it was written."""
+    dated = np.flatnonzero(
+        ((cells.faults == faults.SOUND) & (cells.times != NO_TIME)) | (cells.faults == faults.OPEN_DATE)
+    )
+    return cells.records.joined(dated[0], cells.records.plan(dated[0]).timing.fields) if len(dated) else None
+
+
+def quoted(text: str) -> str:
+    """Input, made safe to show in a sentence."""
+    shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text[:80])
+    return f'"{shown}{"..." * (len(text) > 80)}"'
+
+
+def joined(batches: list[Batch]) -> Batch:
+    if len(batches) < 2:
+        return batches[0] if batches else Batch()
+    readings = pl.concat([batch.readings for batch in batches], how="diagonal")
+    return Batch(readings, [reject for batch in batches for reject in batch.rejects])
+
+
+def with_labels(decoded: Decoded) -> pl.DataFrame:
+    """The readings, and `label` if their plans have one."""
+    records, taken = decoded.cells.records, decoded.taken
+    cells = decoded.for_each_reading(lambda value: value.label.cell if value.label else -1)
+    if not (cells >= 0).any():
+        return decoded.batch.readings
+    texts = records.texts(taken.records, np.where(cells >= 0, cells, 2**30))
+    marked = [text for text in texts.unique() if _marks_incident(text.strip('" \t'))]
+    return decoded.batch.readings.with_columns(label=texts.is_in(marked))
+
+
+def _marks_incident(text: str) -> bool:
+    value, state = read_number(text)
+    return value != 0 if state == NUMBER else state == TEXT and text.lower() not in _DENIALS
+
+
+def _find_totals(cells: Cells) -> None:
+    """A row of totals has no time, and its title where the name of a series would be."""
+    timeless = np.flatnonzero((cells.times == NO_TIME) & (cells.faults == faults.SOUND))
+    plan = cells.records.plan(timeless[0]) if len(timeless) else None
+    if plan and any(each.samples for each in plan.timing.fields):
+        for record in timeless.tolist():
+            if any(word_of(cells.records.text(record, each.cell)) in TOTALS for each in plan.naming):
+                cells.faults[record] = faults.BAD_TIME
+
+
+def _find_all_text(cells: Cells, culprits: np.ndarray) -> None:
+    """A record with nothing but text is a fault, unless its syntax allows for text fields."""
+    others = np.concatenate([[0], np.cumsum(cells.states != TEXT)])[cells.bounds]
+    suspects = np.flatnonzero((others[1:] == others[:-1]) & (cells.faults == faults.SOUND))
+    plans = cells.records.plans[suspects]
+    for number in np.unique(plans).tolist() if len(suspects) else ():
+        if not any(value.field.declared for value in cells.records.book.plans[number].values):
+            cells.faults[suspects[plans == number]], culprits[suspects[plans == number]] = faults.NOT_A_NUMBER, 0
+
+
+def _to_utc(cells: Cells) -> np.ndarray:
+    """Move local times to UTC. Returns the later instant that each may mean: in a fixed zone, `times` itself."""
+    if cells.found.max(initial=0) < LOCAL:
+        return cells.times
+    local = cells.found >= LOCAL
+    zone = cells.records.plan(int(np.argmax(local))).timing.zone
+    if isinstance(zone, int):
+        cells.times -= local * (zone * 60 * 10**9)
+    if isinstance(zone, int) or zone == "UTC":
+        return cells.times
+    time = pl.col("time")
+    passes = pl.DataFrame({"time": np.where(local, cells.times, 0).view("datetime64[ns]")}).select(
+        time.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
+        .to_physical()
+        .fill_null(NO_TIME)
+        .alias(which)
+        for which in ("earliest", "latest")
+    )
+    cells.times, later = (np.where(local, column.to_numpy(), cells.times) for column in passes)
+    cells.faults[local & (cells.times == NO_TIME) & (cells.faults == faults.SOUND)] = faults.NO_SUCH_TIME
+    return later

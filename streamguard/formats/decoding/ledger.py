@@ -1,0 +1,86 @@
+"""The series that an input has named so far, and the step from cells to readings."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from streamguard.formats.decoding.book import Book, Growing
+from streamguard.formats.decoding.cells import Cells
+from streamguard.formats.kernels.faults import (
+    LONG_NAME,
+    MAX_NAME,
+    NO_SERIES,
+)
+from streamguard.formats.kernels.memo import BETWEEN, Memo
+from streamguard.formats.kernels.readings import SERIES, take_readings
+from streamguard.settings import Settings, matches
+
+_MAX_ENTRIES = 1 << 21
+_BETWEEN = bytes([BETWEEN]).decode(errors="surrogateescape")
+
+
+class Taken(NamedTuple):
+    """Readings, with the record and the value that each came from."""
+
+    times: np.ndarray
+    series: np.ndarray
+    values: np.ndarray
+    records: np.ndarray
+    indexes: np.ndarray
+
+
+class Ledger:
+    def __init__(self, book: Book, settings: Settings, forgetful: bool) -> None:
+        """A `forgetful` ledger lets no earlier record bear on a reading."""
+        self.book = book
+        self.names = pl.Series("series", [], pl.String)
+        self._settings = settings
+        self._forgetful = forgetful
+        self._memo = Memo()
+        self._numbers: dict[str, int] = {}
+        self._series = Growing(SERIES)
+        self._entries = Growing(np.int32)  # for each distinct name, the series of each value; -1 if it is left out
+        self._new_names: list[str] = []
+        self._new_entries: list[int] = []
+
+    @property
+    def crowded(self) -> bool:
+        return self._memo.crowded or self._entries.size > _MAX_ENTRIES
+
+    def take(self, cells: Cells, later: np.ndarray) -> tuple[Taken, np.ndarray]:
+        """The readings, and for each record the value at fault. `later` differs from the time in a repeated hour."""
+        firsts = self._memo.meanings(cells.names, self._enrol)
+        if self._new_entries:
+            self._entries.extend(self._new_entries)
+            self._series.grow_to(len(self._numbers))
+            self.names = self.names.extend(pl.Series(self._new_names, dtype=pl.String))
+            self._new_names, self._new_entries = [], []
+        size = len(cells.values)
+        taken = (np.empty(size, np.int64), np.empty(size, np.uint32), np.empty(size), *np.empty((2, size), np.int32))
+        culprits = np.empty(len(firsts), np.int32)
+        records = firsts, cells.faults, cells.times, later, cells.bounds, culprits
+        known = self._entries.items, self._series.items, self._forgetful, later is not cells.times
+        count = take_readings(records, cells.values, cells.states, known, taken)
+        return Taken(*(column[:count] for column in taken)), culprits
+
+    def _enrol(self, plan_number: int, key: bytes) -> int:
+        """The first entry of a new name, or minus its fault."""
+        plan = self.book.plans[plan_number]
+        names = plan.series_names(key.decode(errors="surrogateescape").split(_BETWEEN)[:-1])
+        if names is None or max(map(len, names)) > MAX_NAME:
+            return -(NO_SERIES if names is None else LONG_NAME)
+        first = self._entries.size + len(self._new_entries)
+        for name, value in zip(names, plan.values, strict=True):
+            number = self._numbers.get(name)
+            if number is None and self._is_wanted(name):
+                number = self._numbers[name] = len(self._numbers)
+                self._new_names.append(name)
+            self._new_entries.append(-1 if number is None else number * 4 + value.certainty)
+        return first
+
+    def _is_wanted(self, name: str) -> bool:
+        only, ignored = self._settings.only_series, self._settings.ignore_series
+        if only and not any(matches(name, pattern) for pattern in only):
+            return False
+        return not (ignored and any(matches(name, pattern) for pattern in ignored))

@@ -1,0 +1,69 @@
+"""Records as a scanner hands them on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from streamguard.formats.decoding.book import Book
+from streamguard.formats.kernels.sheet import NEWLINE
+from streamguard.formats.planning.fields import Field
+from streamguard.formats.planning.plan import Plan
+
+
+@dataclass
+class Records:
+    """Where some records and their cells lie in `data`. Valid until the scanner goes on."""
+
+    data: bytearray
+    line: int  # the number of the line with which `data` begins
+    book: Book
+    starts: np.ndarray
+    ends: np.ndarray
+    first: np.ndarray
+    counts: np.ndarray
+    faults: np.ndarray
+    plans: np.ndarray
+    cell_starts: np.ndarray
+    cell_ends: np.ndarray
+    syntax: str = "a format that is known"
+
+    EACH = ("starts", "ends", "first", "counts", "faults", "plans")
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, part: slice) -> "Records":
+        return replace(self, **{name: np.ascontiguousarray(getattr(self, name)[part]) for name in self.EACH})
+
+    @property
+    def bytes(self) -> np.ndarray:
+        return np.frombuffer(self.data, np.uint8)
+
+    def plan(self, record: int) -> Plan:
+        return self.book.plans[self.plans[record]]
+
+    def text(self, record: int, cell: int) -> str:
+        """A cell as it was written."""
+        if cell >= self.counts[record]:
+            return ""
+        cell += self.first[record]
+        return self.data[self.cell_starts[cell] : self.cell_ends[cell]].decode(errors="replace")
+
+    def joined(self, record: int, fields: Sequence[Field]) -> str:
+        """Some cells without their quotes."""
+        return " ".join(self.text(record, each.cell).strip('" \t') for each in fields)
+
+    def texts(self, records: np.ndarray, cells: np.ndarray | int) -> pl.Series:
+        """Many cells as they were written."""
+        present = cells < self.counts[records]
+        at = np.where(present, self.first[records] + cells, 0)
+        starts, ends = (np.where(present, side[at], 0).tolist() for side in (self.cell_starts, self.cell_ends))
+        data = bytes(self.data)
+        return pl.Series(
+            [data[start:end].decode(errors="replace") for start, end in zip(starts, ends, strict=True)], dtype=pl.String
+        )
+
+    def lines(self, records: np.ndarray) -> np.ndarray:
+        return self.line + np.searchsorted(np.flatnonzero(self.bytes == NEWLINE), self.starts[records])

@@ -1,0 +1,158 @@
+"""From bytes to records, for each syntax."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamguard.formats.decoding.book import Book
+from streamguard.formats.decoding.records import Records
+from streamguard.formats.kernels import faults, sheet
+from streamguard.formats.kernels.memo import Keys, Memo
+from streamguard.formats.kernels.scan_lines import scan_lines
+from streamguard.formats.kernels.scan_table import scan_table
+from streamguard.formats.planning.columns import Rows, plan_of_table
+from streamguard.formats.planning.heading import Heading, is_comment, is_header, trimmed
+from streamguard.formats.planning.plan import Plan
+from streamguard.formats.planning.shapes import SYNTAXES, plan_of_shape, unquote_cell
+from streamguard.settings import Settings
+
+_NOT_UTF8 = re.compile("[\udc80-\udcff][^\n]*")
+
+
+class Scanner:
+    """`scan` takes bytes that end in a line feed of the caller's own, and leaves in `done` how far it came."""
+
+    def __init__(self, sheets: np.ndarray, settings: Settings, label: str | None) -> None:
+        self.done = 0
+        self._sheets, self._sheet = sheets, {name: sheets[name][0] for name in sheets.dtype.names or ()}
+        self._settings, self._label = settings, label
+        self._book = Book()
+
+    def _records(self, data: bytearray, line: int, syntax: str) -> Records:
+        count, found = self._sheets["records"][0], self._sheet
+        each = (found[name][:count] for name in ("start", "end", "first", "count", "fault", "shape"))
+        records = Records(data, line, self._book, *each, found["cell_start"], found["cell_end"], syntax)
+        if count and not data.isascii():
+            _mark_bad_encoding(records)
+        return records
+
+
+class LineScanner(Scanner):
+    def __init__(self, sheets: np.ndarray, settings: Settings, label: str | None, code: int) -> None:
+        super().__init__(sheets, settings, label)
+        self._code = code
+        self._syntax = SYNTAXES[code].name if code in SYNTAXES else "a format that is known"
+        self._shapes = Memo()
+
+    def scan(self, data: bytearray, line: int, final: bool, limits: np.ndarray | None = None) -> Iterator[Records]:
+        limits = np.array([len(data) - 1]) if limits is None else limits
+        self.done = 0
+        while True:
+            if self._shapes.crowded or self._book.crowded:
+                self._shapes, self._book = Memo(), Book()
+            self.done = scan_lines(self._sheets, np.frombuffer(data, np.uint8), self.done, limits, self._code, final)
+            records = self._records(data, line, self._syntax)
+            if len(records):
+                self._find_plans(records)
+                yield records
+            if not self._sheets["full"][0] or not len(records):
+                return
+
+    def _find_plans(self, records: Records) -> None:
+        count, bounds = self._sheets["shapes"][0], self._sheet["shape_bounds"]
+        steps = np.arange(count + 1, dtype=np.int32)
+        keys = Keys(self._sheet["shape_text"], bounds, bounds[1:], steps, np.zeros(count, np.int32))
+        plans = self._shapes.meanings(keys, self._add_plan)
+        if count:
+            records.plans = plans.take(records.plans, mode="clip")
+
+    def _add_plan(self, _group: int, shape: bytes) -> int:
+        return self._book.add(plan_of_shape(shape, self._settings, self._label))
+
+
+class TableScanner(Scanner):
+    def __init__(self, sheets: np.ndarray, settings: Settings, label: str | None, heading: Heading) -> None:
+        super().__init__(sheets, settings, label)
+        self._heading = heading
+        self._start = heading.start
+        self._before = self._names = tuple(heading.names)
+        self._plans: dict[tuple[str, ...], int] = {}
+        self._around = {tuple(cells) for cells in heading.around}
+        if heading.samples:
+            self._add_plan(heading.samples).remarks += _remarks(heading)
+
+    def scan(self, data: bytearray, line: int, final: bool) -> Iterator[Records]:
+        self.done = min(self._start, len(data) - 1)
+        self._start -= self.done
+        while True:
+            separator = ord(self._heading.separator)
+            self.done = scan_table(self._sheets, np.frombuffer(data, np.uint8), self.done, separator, final)
+            records = self._records(data, line, "a row of the table")
+            yield from self._sections(records)
+            if not self._sheets["full"][0] or not len(records):
+                return
+
+    def _sections(self, records: Records) -> Iterator[Records]:
+        """Skip comments and repeated headers, and part the records where a new header stands."""
+        start = 0
+        for record in np.flatnonzero(self._sheet["wordy"][: len(records)] & (records.faults == faults.SOUND)).tolist():
+            cells = _cells(records, record)
+            comment = is_comment(cells)
+            header = not comment and is_header(cells) and (cells not in self._around or cells in self._plans)
+            if comment or header or cells in self._around:
+                records.faults[record] = faults.SKIPPED
+            if header and cells != self._names:
+                yield from self._section(records[start:record])
+                start, self._before, self._names = record, self._names, cells
+        yield from self._section(records[start:] if start else records)
+
+    def _section(self, records: Records) -> Iterator[Records]:
+        if self._names not in self._plans:
+            sound = np.flatnonzero(records.faults == faults.SOUND)
+            row = _cells(records, sound[0]) if len(sound) else ()
+            if row and len(self._names) != len(row) == len(self._before) and self._before in self._plans:
+                self._names = self._before  # what looked like a header was a stray line
+            elif row:
+                self._add_plan([row])
+        if len(records):
+            records.book, records.plans = self._book, np.full(len(records), self._plans.get(self._names, 0), np.int32)
+            yield records
+
+    def _add_plan(self, samples: Rows) -> Plan:
+        if self._book.crowded:
+            self._book, self._plans = Book(), {}
+        plan = plan_of_table(self._names, samples, self._heading, self._settings, self._label)
+        self._plans[self._names] = self._book.add(plan)
+        return plan
+
+
+def _cells(records: Records, record: int) -> tuple[str, ...]:
+    return tuple(unquote_cell(records.text(record, cell)) for cell in range(records.counts[record]))
+
+
+def _remarks(heading: Heading) -> list[str]:
+    skipped = sum(trimmed(cells) > 0 for cells in heading.around) - 1
+    if not heading.names:
+        return ["no header"]
+    return [f"{skipped} row{'s' * (skipped > 1)} around the header skipped"] if skipped else []
+
+
+def _mark_bad_encoding(records: Records) -> None:
+    start, end = int(records.starts.min()), int(records.ends.max())
+    view = memoryview(records.data)
+    try:
+        str(view[start:end], "utf-8")
+    except UnicodeDecodeError:
+        high = np.flatnonzero(records.bytes > 127)
+        for record in np.flatnonzero(
+            np.searchsorted(high, records.starts) < np.searchsorted(high, records.ends)
+        ).tolist():
+            if records.faults[record] < faults.TOO_LONG and _NOT_UTF8.search(
+                str(view[records.starts[record] : records.ends[record]], "utf-8", "surrogateescape")
+            ):
+                records.faults[record] = faults.BAD_ENCODING
+
+
+def new_sheets() -> np.ndarray:
+    return sheet.reserve(sheet.SHEET)

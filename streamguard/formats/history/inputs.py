@@ -1,0 +1,145 @@
+"""Files, pipes and frames, each as a flow of text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import stat
+import sys
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from streamguard.errors import StreamguardError
+from streamguard.formats.decoding.records import Records
+from streamguard.formats.decoding.scanner import new_sheets
+from streamguard.formats.decoding.text import Lines, TextScanner, without_mark
+from streamguard.formats.kernels.faults import MAX_LINE
+from streamguard.formats.planning.heading import Heading, recognise
+from streamguard.settings import Settings
+
+CHUNK = 2 << 20
+HEAD = 128 << 10
+
+_PACKED = {b"\x1f\x8b": gzip.open, **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}, b"\xfd7zXZ": lzma.open}
+_REFUSED = {
+    b"PK\x03\x04": "is a workbook or a zip archive; save or unpack the table as CSV",
+    b"\xd0\xcf\x11\xe0": "is a workbook; save the table as CSV",
+    b"\x28\xb5\x2f\xfd": "is packed with Zstandard; unpack it, or use gzip",
+    b"PAR1\x15": "is Parquet, which can be read only from a plain file",
+}
+_CELLS_IN_SLICE = 1 << 21
+
+
+class Input(ABC):
+    name: str
+    size: int | None = None  # None for a pipe, which can be read only once
+    done = 0
+    form: Heading | int | None = None
+
+    @abstractmethod
+    def chunks(self, size: int, settings: Settings) -> Iterator[bytes]: ...
+
+    def records(self, settings: Settings, label: str | None, size: int = CHUNK) -> Iterator[Records]:
+        scanner = TextScanner(settings, label, self.form)
+        for chunk in self.chunks(size, settings):
+            yield from scanner.scan(chunk)
+        yield from scanner.scan(b"", final=True)
+
+
+def open_input(path: str | Path, settings: Settings) -> Input:
+    if str(path) == "-":
+        return _Text(None, None)
+    with _explained(path):
+        status = Path(path).stat()
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
+            return _Text(Path(path), None)
+        with Path(path).open("rb") as file:
+            if file.read(5) == b"PAR1\x15":
+                return Frame(pl.scan_parquet(Path(path).absolute(), glob=False), str(path), "Parquet", status.st_size)
+    text = _Text(Path(path), status.st_size)
+    text.recognise(settings)
+    return text
+
+
+@contextmanager
+def _explained(name: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, pl.exceptions.PolarsError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise StreamguardError(f"Cannot read {name}: {cause.rstrip('.')}.") from None
+
+
+class _Text(Input):
+    def __init__(self, path: Path | None, size: int | None) -> None:
+        self.name, self.size, self._path = str(path or "stdin"), size, path
+
+    def chunks(self, size: int, settings: Settings) -> Iterator[bytes]:
+        with _explained(self.name), self._path.open("rb") if self._path else nullcontext(sys.stdin.buffer) as raw:
+            magic = raw.peek(8)  # type: ignore[union-attr]
+            if refusal := next((why for start, why in _REFUSED.items() if magic.startswith(start)), None):
+                raise StreamguardError(f"{self.name} {refusal}.")
+            file = next((unpack(raw) for start, unpack in _PACKED.items() if magic.startswith(start)), raw)  # type: ignore[operator]
+            while chunk := file.read1(size) if self.size is None else file.read(size):
+                self.done = self.done + len(chunk) if self.size is None else min(raw.tell(), self.size)
+                yield chunk
+
+    def recognise(self, settings: Settings) -> None:
+        lines, head, whole = Lines(settings.encoding), b"", True
+        for chunk in self.chunks(HEAD, settings):
+            head += lines.clean(chunk)
+            if len(chunk) == HEAD and (head.count(b"\n") > 8 or b'{"' in head[:64] or len(head) > MAX_LINE):
+                whole = False
+                break
+        head = head if whole or b"\n" not in head else head[: head.rindex(b"\n") + 1]
+        self.form = recognise(without_mark(head), new_sheets(), settings, complete=True)
+
+
+class Frame(Input):
+    """A table with typed columns. Made into text, it meets the same rules as any other."""
+
+    def __init__(self, frame: pl.LazyFrame | pl.DataFrame, name: str, origin: str, size: int = 0) -> None:
+        self.name, self.size, self._frame = name, size, frame.lazy()
+        self._height = self._frame.select(pl.len()).collect().item()
+        head = _flat(self._frame.head(max(8, min(200, 4000 // max(1, len(self._frame.collect_schema()))))).collect())
+        samples = head.select(pl.all().cast(pl.String).fill_null("")).rows()
+        self.form = Heading(",", head.columns, [list(row) for row in samples], 0, [head.columns], origin)
+        self._width = max(1, head.width)
+
+    def chunks(self, size: int, settings: Settings) -> Iterator[bytes]:
+        step = max(1, size // (16 * self._width))
+        rows = step if size < CHUNK else max(step, _CELLS_IN_SLICE // self._width)
+        with _explained(self.name):
+            for start in range(0, self._height, rows):
+                for part in _flat(self._frame.slice(start, rows).collect()).iter_slices(step):
+                    buffer = io.BytesIO()
+                    part.write_csv(buffer, include_header=False)
+                    start += len(part)
+                    self.done = (self.size or 0) * start // self._height
+                    yield buffer.getvalue()
+
+    def records(self, settings: Settings, label: str | None, size: int = CHUNK) -> Iterator[Records]:
+        return super().records(replace(settings, encoding="utf-8"), label, size)
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Columns that CSV can hold, with each row on one line that is not blank."""
+    while structs := frame.select(cs.struct()).columns:
+        frame = frame.unnest(structs, separator=".")
+    frame = frame.select(~(cs.nested() | cs.binary() | cs.object())).with_columns(
+        cs.duration().dt.total_nanoseconds() / 1e9,
+        cs.datetime(time_zone="*").dt.convert_time_zone("UTC"),
+        cs.string(include_categorical=True).cast(pl.String).str.replace_many(["\r", "\n"], [" ", " "]),
+    )
+    if all(kind.is_numeric() for kind in frame.dtypes):
+        frame = frame.with_columns(
+            (cs.float() if frame.width > 1 else cs.all()).cast(pl.Float64).fill_null(float("nan"))
+        )
+    return frame

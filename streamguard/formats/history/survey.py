@@ -1,0 +1,178 @@
+"""Looks through a file before it is read, only as far as something about it is still open."""
+
+import glob
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from streamguard.errors import StreamguardError
+from streamguard.formats.decoding.cells import Cells, read_cells
+from streamguard.formats.decoding.decoder import YEAR_LAST, Decoder, first_time, quoted
+from streamguard.formats.history.direction import Trend, start_if_descending
+from streamguard.formats.history.inputs import HEAD, Input
+from streamguard.formats.kernels.faults import OPEN_DATE, OPEN_NUMBER, SOUND
+from streamguard.formats.kernels.numerals import AMBIGUOUS, NUMBER, TEXT
+from streamguard.formats.kernels.readings import THE_VALUE
+from streamguard.formats.kernels.times import DAY_FIRST, EITHER_FIRST, MONTH_FIRST
+from streamguard.formats.planning.spellings import decimal_of
+from streamguard.settings import Settings
+
+_IDS_TO_JUDGE = 500_000  # more than there can be series
+_CELLS_TO_JUDGE = 10_000_000  # enough to say what a column is
+
+
+def settle_dates(inputs: list[Input], settings: Settings, label: str | None) -> list[Settings]:
+    """The settings for each input. One whose dates leave the order open takes it from the others."""
+    if settings.date_order != "auto":
+        return [settings] * len(inputs)
+    found = [("auto", "") if each.size is None else _date_order(each, settings, label) for each in inputs]
+    settled = {order for order, _ in found} - {"auto"}
+    for each, (_, doubt) in zip(inputs, found, strict=True):
+        if doubt and len(settled) != 1:
+            raise StreamguardError(f"{each.name}: {doubt}")
+    return [replace(settings, date_order=min(settled) if doubt else order) for order, doubt in found]
+
+
+def _date_order(source: Input, settings: Settings, label: str | None) -> tuple[str, str]:
+    """The order of day and month, or else why it matters that it is open."""
+    doubt = ""
+    for records in source.records(settings, label, HEAD):
+        cells = read_cells(records, "auto")
+        if (text := first_time(cells)) is None:
+            if (cells.faults == SOUND).any():
+                break
+            continue
+        votes, written = np.bincount(cells.found, minlength=EITHER_FIRST + 1), YEAR_LAST.search(text)
+        if not (written or doubt):
+            break
+        if written and len(written[2]) == 2 and votes[DAY_FIRST] and _fits_year_first(cells):
+            return "auto", f"{quoted(text)} may have the year or the day first; set --date-order ymd or dmy."
+        if votes[DAY_FIRST] or votes[MONTH_FIRST]:
+            return "dmy" if votes[DAY_FIRST] >= votes[MONTH_FIRST] else "mdy", ""
+        if votes[EITHER_FIRST] and not doubt:
+            doubt = Decoder(settings, "").detail(cells, int(np.argmax(cells.found == EITHER_FIRST)), OPEN_DATE)
+    return "auto", doubt
+
+
+def _fits_year_first(cells: Cells) -> bool:
+    """24/01/15, 24/01/16 are more likely two days than two years."""
+    dmy, ymd = (read_cells(cells.records, order) for order in ("dmy", "ymd"))
+    sound = dmy.faults == SOUND
+    return bool((ymd.faults[sound] == SOUND).all() and np.ptp(ymd.times[sound]) < np.ptp(dmy.times[sound]) / 10)
+
+
+@dataclass
+class Survey:
+    settings: Settings
+    descending: bool = False
+    begins: int | None = None  # the earliest time that was seen
+    series: set[str] = field(default_factory=set)  # some that it has
+
+
+def survey(source: Input, settings: Settings, label: str | None) -> Survey:
+    if source.size is None:
+        return Survey(settings)
+    decoder, result = Decoder(settings, source.name), Survey(settings)
+    columns, ids, decimal, trend = _Columns(), _RowIds(), _Decimal(decoder), Trend()
+    for records in source.records(settings, label, HEAD):
+        cells = decoder.read(records)
+        for question in (columns, ids, decimal, trend):
+            question.see(cells)
+        if not result.series:
+            readings = decoder.decode(decoder.read(records[:1000])).batch.readings
+            result.series, result.begins = set(readings["series"]), readings["timestamp"].to_physical().min()  # type: ignore[assignment]
+        if not (trend.is_open or columns.is_open or ids.is_open or decimal.doubt):
+            break
+    if decimal.doubt:
+        raise StreamguardError(f"{source.name}: {decimal.doubt}")
+    found = ([] if settings.value_field else columns.not_series()) + ([] if settings.tag_field else ids.not_tags())
+    ignored = (*settings.ignore_field, *map(glob.escape, found))
+    result.settings = replace(settings, decimal=decimal.mark, ignore_field=ignored)
+    if trend.falls and (earliest := start_if_descending(source, result.settings, label)) is not None:
+        result.descending, result.begins = True, earliest
+    return result
+
+
+class _Columns:
+    """Finds the columns of a table that hold text or codes, though they have numbers too."""
+
+    def __init__(self) -> None:
+        self._cells = 0
+        self._counts: dict[str, tuple[int, int, float, float]] = {}  # numbers, texts, lowest, highest
+
+    @property
+    def is_open(self) -> bool:
+        doubtful = (texts > numbers or low == high for numbers, texts, low, high in self._counts.values())
+        return self._cells < _CELLS_TO_JUDGE and any(doubtful)
+
+    def see(self, cells: Cells) -> None:
+        if not len(cells.values) or not (plan := cells.records.plan(cells.owners(np.array([0]))[0])).syntax.is_table:
+            return
+        self._cells += len(cells.values)
+        sound = cells.faults[np.diff(cells.bounds) > 0] == SOUND
+        states, values = (each.reshape(-1, len(plan.values))[sound] for each in (cells.states, cells.values))
+        lows, highs = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        for value, *new in zip(
+            plan.values, (states == NUMBER).sum(0), (states == TEXT).sum(0), lows, highs, strict=True
+        ):
+            if value.certainty != THE_VALUE:
+                old = self._counts.get(value.field.name, (0, 0, np.inf, -np.inf))
+                self._counts[value.field.name] = (
+                    old[0] + new[0],
+                    old[1] + new[1],
+                    min(old[2], new[2]),
+                    max(old[3], new[3]),
+                )
+
+    def not_series(self) -> list[str]:
+        """Mostly text; or text amid nothing but zeros, which then only stand for `none`."""
+        return [
+            name
+            for name, (numbers, texts, low, high) in self._counts.items()
+            if numbers and texts and (texts > numbers or low == high == 0) and name and len(self._counts) > 1
+        ]
+
+
+class _RowIds:
+    """Finds whether `id` names series or, as it never repeats, rows."""
+
+    def __init__(self) -> None:
+        self.is_open, self._name = True, ""
+        self._ids: set[str] = set()
+
+    def see(self, cells: Cells) -> None:
+        sound = np.flatnonzero(cells.faults == SOUND)
+        if not self.is_open or not len(sound):
+            return
+        plan = cells.records.plan(sound[0])
+        sound = sound[cells.records.plans[sound] == cells.records.plans[sound[0]]]
+        found = [tag for _, tag in plan.tags if tag.word == "id" and not tag.declared]
+        count = len(self._ids) + len(sound)
+        self._ids.update(cells.records.texts(sound, found[0].cell) if found else ())
+        is_snapshot = len(plan.naming) == 1 and plan.timing.fields and np.ptp(cells.times[sound]) == 0
+        self._name = found[0].name if len(self._ids) == count > 4 and not is_snapshot else ""
+        self.is_open = len(self._ids) == count < _IDS_TO_JUDGE
+
+    def not_tags(self) -> list[str]:
+        return [self._name] if self._name else []
+
+
+class _Decimal:
+    """Settles what the comma of 1,234 is, where the first rows did not."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self.mark, self.doubt, self._decoder = decoder.settings.decimal, "", decoder
+
+    def see(self, cells: Cells) -> None:
+        unclear = np.flatnonzero(cells.states == AMBIGUOUS)
+        if self.mark != "auto" or not (self.doubt or len(unclear) > 1):
+            return
+        if not self.doubt:
+            record = cells.owners(unclear[:1])[0]
+            self.doubt = self._decoder.detail(cells, record, OPEN_NUMBER, unclear[0] - cells.bounds[record])
+        numbers = np.flatnonzero(cells.states == NUMBER)[:2000]
+        owners, records = cells.owners(numbers), cells.records
+        places = zip(owners.tolist(), (numbers - cells.bounds[owners]).tolist(), strict=True)
+        texts = (records.joined(record, [records.plan(record).values[index].field]) for record, index in places)
+        self.mark = decimal_of(texts)
+        self.doubt = self.doubt if self.mark == "auto" else ""

@@ -1,0 +1,59 @@
+"""One input from its oldest record to its newest."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator
+
+from streamguard.errors import StreamguardError
+from streamguard.formats.decoding.decoder import Decoded, Decoder
+from streamguard.formats.decoding.records import Records
+from streamguard.formats.history.inputs import CHUNK, Input
+from streamguard.formats.history.survey import Survey, settle_dates, survey
+from streamguard.settings import Settings
+
+
+class History:
+    def __init__(self, source: Input, found: Survey, label: str | None) -> None:
+        self.source, self.survey, self._label = source, found, label
+        self.decoder = Decoder(found.settings, source.name)
+        self.done = 0
+
+    def read(self, size: int = CHUNK) -> Iterator[Decoded]:
+        self.decoder = Decoder(self.survey.settings, self.source.name)
+        records = self.source.records(self.survey.settings, self._label, size)
+        for each in self._reversed(records) if self.survey.descending else records:
+            self.done = self.done if self.survey.descending else self.source.done
+            yield self.decoder.decode(self.decoder.read(each))
+        self.done = self.source.done
+
+    def _reversed(self, forward: Iterator[Records]) -> Iterator[Records]:
+        """Waits in a nameless temporary file, so that memory stays bounded."""
+        parts = []
+        try:
+            with tempfile.TemporaryFile() as spool:
+                for records in forward:
+                    parts.append((spool.tell(), records.book))
+                    cells = slice(max(1, min(int((records.first + records.counts).max()), len(records.cell_starts))))
+                    own = {"cell_starts": records.cell_starts[cells], "cell_ends": records.cell_ends[cells]}
+                    pickle.dump(vars(records[::-1]) | own | {"book": None}, spool)
+                for count, (start, book) in enumerate(reversed(parts), 1):
+                    spool.seek(start)
+                    self.done = self.source.done * count // len(parts)
+                    yield Records(**pickle.load(spool) | {"book": book})
+        except OSError as error:
+            why = f"{self.source.name} has its newest row first, and the temporary folder cannot hold it"
+            raise StreamguardError(f"{why}: {error.strerror}.") from None
+
+
+def histories(inputs: list[Input], settings: Settings, label: str | None) -> list[History]:
+    """In the order given, unless that would put a series' later readings before its earlier ones."""
+    dated = zip(inputs, settle_dates(inputs, settings, label), strict=True)
+    given = [History(source, survey(source, own, label), label) for source, own in dated]
+    latest: dict[str, int] = {}
+    for history in given:
+        begins = history.survey.begins
+        if begins is not None:
+            if any(latest.get(name, begins) > begins for name in history.survey.series):
+                return sorted(given, key=lambda each: (each.survey.begins is None, each.survey.begins))
+            latest |= dict.fromkeys(history.survey.series, begins)
+    return given

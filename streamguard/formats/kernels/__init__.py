@@ -1,0 +1,3 @@
+"""The compiled loops: bytes to records and cells, and cells to times and numbers. They call one another, so they
+share this folder, on which their cache is keyed.
+"""

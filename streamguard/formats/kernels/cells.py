@@ -1,0 +1,97 @@
+"""Reads the times and numbers of records, each by its plan."""
+
+import numpy as np
+
+from streamguard.compiled import kernel, step
+from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, SOUND, WRONG_COLUMNS
+from streamguard.formats.kernels.numerals import ODD, parse_number, trim
+from streamguard.formats.kernels.sheet import SPACE, inlined
+from streamguard.formats.kernels.times import EITHER_FIRST, INSTANT, INVALID, parse_time
+from streamguard.vocabulary import NO_TIME
+
+# A plan as compiled code sees it. From `at`, the book's `cells` list its time, naming and value cells.
+PLAN = np.dtype([(name, "i4") for name in ("fault", "least", "most", "unit", "mark", "at", "times", "names", "values")])
+
+TIME_BYTES = 128
+
+
+@kernel
+def check_records(
+    where: tuple, plans: np.ndarray, groups: np.ndarray, faults: np.ndarray, bounds: np.ndarray, name_bounds: np.ndarray
+) -> None:
+    """Find the records that do not fit their plan, and count the cells to be read from the others."""
+    first, counts, starts, ends = where
+    for record in range(len(groups)):
+        names = values = 0
+        if faults[record] == SOUND:
+            plan, count = plans[groups[record]], counts[record]
+            while count > plan["most"] and ends[first[record] + count - 1] == starts[first[record] + count - 1]:
+                count -= 1
+            faults[record] = plan["fault"] if plan["least"] <= count <= plan["most"] else WRONG_COLUMNS
+            if faults[record] == SOUND:
+                names, values = plan["names"], plan["values"]
+        if faults[record] != SOUND:
+            groups[record] = -1
+        bounds[record + 1] = bounds[record] + values
+        name_bounds[record + 1] = name_bounds[record] + names
+
+
+@kernel
+def read_records(data: np.ndarray, where: tuple, book: tuple, room: tuple, results: tuple) -> bool:
+    """Returns whether any value is odd."""
+    return _read_all(data, where, book, room, results)
+
+
+@step
+def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results: tuple) -> bool:
+    (plans, cells), (groups, faults, times, found, values, states, name_starts, name_ends) = book, results
+    name = value = 0
+    odd = False
+    for record in range(len(groups)):
+        times[record], found[record] = NO_TIME, INSTANT
+        if groups[record] < 0:
+            continue
+        plan, size = plans[np.uintp(groups[record])], 0
+        at = plan["at"] + plan["times"]
+        if plan["times"]:
+            text, start, end = _time_text(data, where, record, cells[plan["at"] : at], room[0])
+            times[record], found[record] = parse_time(text, start, end, plan["unit"], room[2], room[1][0])
+        for index in range(at, at + plan["names"]):
+            start, end = _span(where, record, cells[np.uintp(index)])
+            name_starts[name], name_ends[name] = start, end
+            name, size = name + 1, size + end - start
+        for index in range(at + plan["names"], at + plan["names"] + plan["values"]):
+            start, end = trim(data, *_span(where, record, cells[np.uintp(index)]))
+            values[value], states[value] = parse_number(data, start, end, np.int64(plan["mark"]))
+            odd |= states[value] == ODD
+            value += 1
+        if size > MAX_NAME or found[record] in (INVALID, EITHER_FIRST):
+            faults[record] = LONG_NAME if size > MAX_NAME else BAD_TIME if found[record] == INVALID else OPEN_DATE
+            groups[record] = -1
+    return odd
+
+
+@inlined
+def _span(where: tuple, record: int, cell: int) -> tuple[int, int]:
+    first, counts, starts, ends = where
+    if cell >= counts[np.uintp(record)]:
+        return np.int64(0), np.int64(0)
+    at = np.uintp(first[np.uintp(record)] + cell)
+    return np.int64(starts[at]), np.int64(ends[at])
+
+
+@inlined
+def _time_text(
+    data: np.ndarray, where: tuple, record: int, cells: np.ndarray, joined: np.ndarray
+) -> tuple[np.ndarray, int, int]:
+    """One cell as it lies, or several with spaces between them."""
+    size = 0
+    for cell in cells:
+        start, end = trim(data, *_span(where, record, cell))
+        if len(cells) == 1:
+            return data, start, end
+        for source in range(start, min(end, start + TIME_BYTES - size)):
+            joined[size], size = data[source], size + 1
+        if 0 < size < TIME_BYTES:
+            joined[size], size = SPACE, size + 1
+    return joined, 0, max(0, size - 1)

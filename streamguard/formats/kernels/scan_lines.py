@@ -1,0 +1,212 @@
+"""Finds the records and cells of input that needs no header: JSON, line protocol, topics with payloads, numbers."""
+
+import numpy as np
+
+from streamguard.compiled import kernel, step
+from streamguard.formats.kernels.faults import MALFORMED, SOUND, TOO_WIDE
+from streamguard.formats.kernels.scan_json import scan_json, string_end
+from streamguard.formats.kernels.sheet import (
+    ANY,
+    BACKSLASH,
+    BARE,
+    COMMA,
+    DATE,
+    EPOCH,
+    EQUALS,
+    HASH,
+    INFLUX,
+    JSON,
+    LEFT_BRACE,
+    LEFT_BRACKET,
+    MQTT,
+    NEWLINE,
+    PLAIN,
+    QUOTE,
+    RIGHT_BRACKET,
+    SLASH,
+    SPACE,
+    TAG,
+    WORDS,
+    add_cell,
+    add_record,
+    end_record,
+    end_shape,
+    find,
+    is_digit,
+    mark_of,
+    write_key,
+    write_mark,
+)
+
+_STARTS_FIELD = np.array([byte in b"0123456789+-.tTfFnNiI" for byte in range(256)])
+_INTEGER_SUFFIXES = tuple(b"iu")
+
+
+@kernel
+def scan_lines(sheets: np.ndarray, data: np.ndarray, at: int, limits: np.ndarray, syntax: int, final: bool) -> int:
+    """Fill the sheet from `at`, and return where that stopped. No record crosses a limit, which is at a line feed."""
+    sheet = sheets[0]
+    sheet["records"] = sheet["cells"] = sheet["shapes"] = sheet["written"] = sheet["full"] = 0
+    done = at
+    for limit in limits:
+        kind = syntax
+        while at < limit:
+            byte = data[at]
+            if byte <= SPACE or (kind == JSON and byte in (COMMA, LEFT_BRACKET, RIGHT_BRACKET)):
+                at += 1
+                done = at if byte == NEWLINE else done
+                continue
+            if kind == ANY:
+                kind = _syntax_of(data, at)
+                continue
+            end = _scan_record(sheet, data, at, limit, kind, final, at - done)
+            if end < 0:
+                return done
+            at = done = end
+            kind = kind if kind == JSON else syntax
+        if final:
+            at = done = max(at, limit + 1)
+    return done
+
+
+@step
+def _scan_record(sheet: np.void, data: np.ndarray, at: int, limit: int, kind: int, final: bool, indent: int) -> int:
+    """Returns the record's end, or -1 if it must wait for more bytes or for an empty sheet."""
+    records, cells, shapes = sheet["records"], sheet["cells"], sheet["shapes"]
+    record = add_record(sheet, at)
+    write_mark(sheet, kind)
+    payload, end, fault = at, at, np.int64(MALFORMED)
+    if kind != JSON or data[at] != LEFT_BRACE:
+        end = find(data, at, np.int64(NEWLINE))
+    if kind == MQTT:
+        payload, fault = _scan_topic(sheet, data, at, end)
+    elif kind == INFLUX:
+        fault = _scan_influx(sheet, data, at, end)
+    elif kind == PLAIN:
+        fault = _scan_plain(sheet, data, at, end)
+    comment = data[at] == HASH or (data[at] == SLASH and data[at + 1] == SLASH)
+    is_json = data[payload] == LEFT_BRACE and kind in (JSON, MQTT)
+    if is_json:
+        end, fault = scan_json(sheet, data, payload, limit, record)
+    waits = end >= limit and not final and (fault != SOUND or not is_json)
+    if fault == SOUND and not (waits or comment or sheet["full"]):
+        if not is_json:
+            end_record(sheet, record, end, fault)
+            end_shape(sheet, record)
+        return end
+    sheet["records"], sheet["cells"], sheet["shapes"] = records, cells, shapes
+    sheet["written"] = sheet["shape_bounds"][shapes]
+    end = _damage_end(data, at, limit, indent) if is_json else end
+    if waits or (end >= limit and not final) or (sheet["full"] and records):
+        return -1
+    if not comment:
+        end_record(sheet, add_record(sheet, at), end, TOO_WIDE if sheet["full"] else fault)
+    sheet["full"] = False
+    return end
+
+
+@step
+def _damage_end(data: np.ndarray, at: int, limit: int, indent: int) -> int:
+    """Broken JSON takes its line with it or, if it was spread over lines, all up to the next record."""
+    end = find(data, at, np.int64(NEWLINE))
+    spread = data[end - 1] in (LEFT_BRACE, LEFT_BRACKET)
+    while spread and end < limit:
+        at = end + 1
+        while at < limit and data[at] <= SPACE and data[at] != NEWLINE:
+            at += 1
+        if data[at] == LEFT_BRACE and at - end - 1 <= indent:
+            break
+        end = find(data, at, np.int64(NEWLINE))
+    return end
+
+
+@step
+def _syntax_of(data: np.ndarray, at: int) -> int:
+    if data[at] in (LEFT_BRACE, LEFT_BRACKET):
+        return JSON
+    commas = False
+    while data[at] != NEWLINE and not (data[at] == SPACE and data[at + 1] == LEFT_BRACE):
+        if data[at] == EQUALS:
+            return INFLUX
+        commas |= data[at] == COMMA
+        at += 1
+    return PLAIN if commas else MQTT
+
+
+@step
+def _token_end(data: np.ndarray, at: int, also: int) -> int:
+    """The next comma, space or `also` that has no backslash before it."""
+    while True:
+        byte = data[np.uintp(at)]
+        if byte in (COMMA, SPACE, NEWLINE) or byte == also:
+            return at
+        at += 2 if byte == BACKSLASH and data[at + 1] != NEWLINE else 1
+
+
+@step
+def _scan_influx(sheet: np.void, data: np.ndarray, at: int, end: int) -> int:
+    """The cells are the measurement, each tag, each field, and the time."""
+    stop = _token_end(data, at, np.int64(COMMA))
+    add_cell(sheet, at, stop)
+    in_tags = True
+    while data[stop] == COMMA or (in_tags and data[stop] == SPACE):
+        in_tags &= data[stop] == COMMA
+        key = stop + 1
+        while data[key] == SPACE:
+            key += 1
+        at = _token_end(data, key, np.int64(EQUALS)) + 1
+        if data[at - 1] != EQUALS or at - 1 == key:
+            return MALFORMED
+        quoted = not in_tags and data[at] == QUOTE
+        stop = string_end(data, at) if quoted else _token_end(data, at, np.int64(COMMA))
+        if stop <= at or not (in_tags or quoted or _STARTS_FIELD[data[at]]):
+            return MALFORMED
+        add_cell(sheet, at, stop - (not in_tags and data[stop - 1] in _INTEGER_SUFFIXES))
+        write_key(sheet, data, key, at - 1)
+        write_mark(sheet, np.int64(TAG if in_tags else WORDS if quoted else BARE))
+    add_cell(sheet, stop, end)
+    return MALFORMED if in_tags or data[stop] > SPACE else SOUND
+
+
+@step
+def _last_word(data: np.ndarray, at: int, end: int) -> int:
+    while end > at and data[end - 1] <= SPACE:
+        end -= 1
+    while end > at and data[end - 1] > SPACE:
+        end -= 1
+    return end
+
+
+@step
+def _scan_topic(sheet: np.void, data: np.ndarray, at: int, end: int) -> tuple[int, int]:
+    """A topic and an object, or `[topic] number [time]`. Returns where the payload begins, and the fault."""
+    brace = find(data, at, np.int64(LEFT_BRACE))
+    if at < brace < end and data[brace - 1] == SPACE:
+        add_cell(sheet, at, brace)
+        return brace, SOUND
+    value, time = _last_word(data, at, end), end
+    before = _last_word(data, at, value)
+    if before > at and mark_of(data, value, end) == EPOCH and is_digit(data[value - 2]):
+        value, time = before, value
+    if _last_word(data, at, value) > at and find(data, at, np.int64(SLASH)) > value:
+        return at, MALFORMED  # a sentence that ends in a number
+    add_cell(sheet, at, value)
+    add_cell(sheet, value, time)
+    add_cell(sheet, time, end)
+    write_mark(sheet, np.int64(BARE if value == at else TAG))
+    return value, SOUND
+
+
+@step
+def _scan_plain(sheet: np.void, data: np.ndarray, at: int, end: int) -> int:
+    """`timestamp,series,value` as a message of its own, perhaps without the time or the series."""
+    timed = mark_of(data, at, end) in (DATE, EPOCH)
+    while at <= end:
+        stop = find(data, at, np.int64(COMMA))
+        add_cell(sheet, at, stop)
+        if stop < end:
+            if not timed and is_digit(data[at]):
+                return MALFORMED  # a second number, and nothing says which is which
+            write_mark(sheet, np.int64(EPOCH if timed else WORDS))
+        at, timed = stop + 1, False
+    return SOUND

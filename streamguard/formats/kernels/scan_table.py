@@ -1,0 +1,89 @@
+"""Finds the rows and cells of a table."""
+
+import numpy as np
+
+from streamguard.compiled import kernel, step
+from streamguard.formats.kernels.faults import MALFORMED, SOUND, TOO_WIDE
+from streamguard.formats.kernels.sheet import HASH, NEWLINE, QUOTE, SPACE, TAB, add_cell, add_record, end_record, find
+
+MAX_CELL_LINES = 20  # past this many lines, an opening quote is taken to be a stray one
+
+_STARTS_NUMBER = np.array([byte in b"0123456789+-." for byte in range(256)])
+_WAIT, _STRAY = -1, -2
+
+
+@kernel
+def scan_table(sheets: np.ndarray, data: np.ndarray, at: int, separator: int, final: bool) -> int:
+    """Fill the sheet from `at`, and return where that stopped. A space as separator stands for any run of blanks."""
+    sheet, limit = sheets[0], len(data) - 1
+    sheet["records"] = sheet["cells"] = sheet["full"] = 0
+    while at < limit:
+        records = sheet["records"]
+        record = add_record(sheet, at)
+        end, filled, numeric = _scan_row(sheet, data, at, separator, final)
+        fault = TOO_WIDE if sheet["full"] else MALFORMED if end == _STRAY else SOUND
+        end = find(data, at, np.int64(NEWLINE)) if end == _STRAY else end
+        if end == _WAIT or (end == limit and not final) or (sheet["full"] and records):
+            sheet["records"] = records
+            return at
+        end_record(sheet, record, end, fault)
+        sheet["wordy"][record] = not numeric or data[at] == HASH
+        sheet["records"] = records + (filled or fault != SOUND)
+        sheet["full"] = False
+        at = end + 1
+    return at
+
+
+@step
+def _scan_row(sheet: np.void, data: np.ndarray, at: int, separator: int, final: bool) -> tuple[int, bool, bool]:
+    """Returns the row's end, whether any cell is filled, and whether any begins like a number."""
+    filled = numeric = False
+    blanks = separator == SPACE
+    at = _skip_padding(data, at, separator)
+    while True:
+        byte = data[np.uintp(at)]
+        if byte == QUOTE:
+            end = _quoted_end(data, at, separator, final)
+            if end < 0:
+                return end, True, True
+            byte = data[at + 1]
+        else:
+            end = at
+            while data[np.uintp(end)] != separator and data[np.uintp(end)] != NEWLINE:
+                if blanks and data[end] == TAB:
+                    break
+                end += 1
+        add_cell(sheet, at, end)
+        filled |= end > at and (byte != QUOTE or separator == NEWLINE)
+        numeric |= _STARTS_NUMBER[byte]
+        if data[np.uintp(end)] == NEWLINE:
+            return end, filled, numeric
+        at = _skip_padding(data, end + 1, separator)
+        if blanks and data[at] == NEWLINE:
+            return at, filled, numeric
+
+
+@step
+def _skip_padding(data: np.ndarray, at: int, separator: int) -> int:
+    while data[np.uintp(at)] == SPACE or (data[np.uintp(at)] == TAB and separator != TAB):
+        at += 1
+    return at
+
+
+@step
+def _quoted_end(data: np.ndarray, at: int, separator: int, final: bool) -> int:
+    lines = 0
+    while True:
+        at += 1
+        if data[np.uintp(at)] == NEWLINE:
+            lines += 1
+            if at == len(data) - 1 and not final:
+                return _WAIT
+            if at == len(data) - 1 or lines > MAX_CELL_LINES:
+                return _STRAY
+        elif data[np.uintp(at)] == QUOTE:
+            at += 1
+            if data[at] != QUOTE:
+                break
+    end = at if separator == SPACE else _skip_padding(data, at, separator)
+    return end if data[end] in (NEWLINE, TAB) or data[end] == separator else _STRAY

@@ -1,0 +1,164 @@
+"""The sheet on which a scanner notes where the records of some bytes lie, and the cells of each.
+
+Scanners are given bytes that end in a line feed, which stops every inner loop.
+"""
+
+import mmap
+
+import numpy as np
+
+from streamguard.compiled import Function, step
+from streamguard.formats.kernels.faults import FAULT, MAX_COLUMNS, MAX_LINE, SOUND, TOO_LONG, TOO_WIDE
+
+TAB, NEWLINE, SPACE, QUOTE, HASH, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, NINE, COLON, EQUALS = b'\t\n "#+,-./09:='
+LEFT_BRACKET, BACKSLASH, RIGHT_BRACKET, LEFT_BRACE, RIGHT_BRACE = b"[\\]{}"
+
+RECORDS = 1 << 18
+CELLS = 1 << 21
+_SHAPE_BYTES = 2 * MAX_LINE
+
+SHEET = np.dtype(
+    [
+        ("records", "i8"),
+        ("cells", "i8"),
+        ("shapes", "i8"),
+        ("written", "i8"),  # bytes of `shape_text` in use
+        ("full", "?"),
+        ("start", "i4", RECORDS),
+        ("end", "i4", RECORDS),
+        ("first", "i4", RECORDS),  # the record's first cell
+        ("count", "i4", RECORDS),
+        ("shape", "i4", RECORDS),
+        ("parent", "i4", RECORDS),  # for an object in an array: the record around it, and the array's key
+        ("key_start", "i4", RECORDS),
+        ("key_end", "i4", RECORDS),
+        ("fault", FAULT, RECORDS),
+        ("wordy", "u1", RECORDS),  # a table row that may be a header or a comment
+        ("cell_start", "i4", CELLS),
+        ("cell_end", "i4", CELLS),
+        ("shape_bounds", "i4", RECORDS + 1),
+        ("shape_text", "u1", _SHAPE_BYTES),
+    ],
+    align=True,
+)
+
+# A shape is a record without its values: the syntax, then each key followed by a mark. UTF-8 never has these bytes.
+JSON, INFLUX, MQTT, PLAIN, ANY = range(5)
+BARE, WORDS, DIGITS, DATE, EPOCH, OPEN, CLOSE, ARRAY, CHILD, TAG = range(0xF5, 0xFF)
+
+
+def reserve(layout: np.dtype) -> np.ndarray:
+    """One record of zeros, which takes memory only as far as it is used."""
+    return np.frombuffer(mmap.mmap(-1, layout.itemsize, access=mmap.ACCESS_COPY), layout)
+
+
+def inlined(function: Function) -> Function:
+    """A step that runs for every cell, where a call with its arrays would cost more than the work."""
+    compiled = step(function)
+    getattr(compiled, "targetoptions", {})["forceinline"] = True
+    return compiled
+
+
+@step
+def is_digit(byte: int) -> bool:
+    return ZERO <= byte <= NINE
+
+
+@step
+def find(data: np.ndarray, at: int, byte: int) -> int:
+    """The next such byte on this line, else the line's end."""
+    while data[at] != byte and data[at] != NEWLINE:
+        at += 1
+    return at
+
+
+@step
+def add_record(sheet: np.void, start: int) -> int:
+    record = sheet["records"]
+    if record == RECORDS:
+        sheet["full"] = True
+        return record - 1
+    sheet["start"][record] = start
+    sheet["first"][record] = sheet["cells"]
+    sheet["records"] = record + 1
+    return record
+
+
+@step
+def add_cell(sheet: np.void, start: int, end: int) -> None:
+    cell = sheet["cells"]
+    if cell == CELLS:
+        sheet["full"] = True
+        return
+    sheet["cell_start"][cell] = start
+    sheet["cell_end"][cell] = end
+    sheet["cells"] = cell + 1
+
+
+@step
+def end_record(sheet: np.void, record: int, end: int, fault: int) -> None:
+    count = sheet["cells"] - sheet["first"][record]
+    if end - sheet["start"][record] > MAX_LINE:
+        fault = TOO_LONG
+    elif count > MAX_COLUMNS:
+        fault = TOO_WIDE
+    if fault != SOUND:
+        sheet["cells"] -= count
+    sheet["end"][record] = end
+    sheet["count"][record] = count
+    sheet["fault"][record] = fault
+
+
+@step
+def write_mark(sheet: np.void, mark: int) -> None:
+    if sheet["written"] == _SHAPE_BYTES:
+        sheet["full"] = True
+        return
+    sheet["shape_text"][sheet["written"]] = mark
+    sheet["written"] += 1
+
+
+@step
+def write_key(sheet: np.void, data: np.ndarray, start: int, end: int) -> None:
+    written, text = sheet["written"], sheet["shape_text"]
+    if written + end - start > _SHAPE_BYTES:
+        sheet["full"] = True
+        return
+    for offset in range(end - start):
+        text[np.uintp(written + offset)] = data[np.uintp(start + offset)]
+    sheet["written"] = written + end - start
+
+
+@step
+def end_shape(sheet: np.void, record: int) -> None:
+    """Most records have the shape of the one before, which is then noted only once."""
+    shapes, text = sheet["shapes"], sheet["shape_text"]
+    start = sheet["shape_bounds"][shapes]
+    size = sheet["written"] - start
+    differs = shapes == 0 or size != start - sheet["shape_bounds"][shapes - 1]
+    if not differs:
+        for at in range(start, start + size):
+            differs |= text[np.uintp(at)] != text[np.uintp(at - size)]
+    if differs:
+        sheet["shapes"] = shapes + 1
+        sheet["shape_bounds"][shapes + 1] = start + size
+    else:
+        sheet["written"] = start
+    sheet["shape"][record] = sheet["shapes"] - 1
+
+
+@step
+def mark_of(data: np.ndarray, start: int, end: int) -> int:
+    """What a value looks like, as far as that bears on the role of its field."""
+    quoted = data[start] == QUOTE
+    at = start + quoted
+    while is_digit(data[at]):
+        at += 1
+    digits = at - start - quoted
+    if digits >= 10 and digits % 3 == 1 and data[at - digits] <= ZERO + 2:
+        return EPOCH
+    if digits == 4 and data[at] == MINUS and end - at >= 6 and data[at + 3] == MINUS:
+        return DATE
+    if not quoted:
+        return BARE
+    return DIGITS if digits or data[at] == MINUS else WORDS

@@ -1,0 +1,1 @@
+"""What the fields of a record mean. Plain Python, which runs once for each header or shape of message."""

@@ -1,0 +1,197 @@
+"""Recognises text from its first lines: its syntax and, for a table, the separator, the header and the first row."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from streamguard.errors import StreamguardError
+from streamguard.formats.kernels import sheet
+from streamguard.formats.kernels.faults import MAX_COLUMNS
+from streamguard.formats.kernels.scan_table import scan_table
+from streamguard.formats.planning.fields import SERIES, TIMES, VALUES, kind_of, word_of
+from streamguard.formats.planning.shapes import unquote_cell
+from streamguard.formats.planning.spellings import split_unit
+from streamguard.settings import Settings
+
+_CODES = {"json": sheet.JSON, "influx": sheet.INFLUX, "mqtt": sheet.MQTT}
+_LINES = {
+    sheet.JSON: re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(\{|\[|\]|$))'),
+    sheet.INFLUX: re.compile(
+        rb'(?:[^\s\\,;"]|\\.)++(?:,(?:[^\s\\=,]|\\.)++=(?:[^\s\\,]|\\.)++)*+ +(?:[^\s\\=,]|\\.)++=\S'
+    ),
+    sheet.MQTT: re.compile(
+        rb'(?=[^\s,;]*/|[a-z_$][^\sA-Z,;]* [-\d{]|[^\s,;]+ \{")'  # unlike a title
+        rb'(?![\d/]+ )[^,;\t"]{1,500}? (\{".*|-?\d[\d.e+-]*( \d{10})?)\s*$'
+    ),
+}
+_SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/?A)$")
+_SPOILT = re.compile(rf"(^| )-?\d+(\.\d+)?$|^{_SPREADSHEET_ERROR.pattern}")
+_SEPARATORS = "\t;|, \n"  # the line feed stands for a table of one column
+_CELLS_TO_SEE = 20_000
+_KNOWN = TIMES | VALUES | SERIES | {"year": 0, "field": 0}
+
+
+class Row(NamedTuple):
+    start: int
+    cells: list[str]
+
+
+@dataclass
+class Heading:
+    separator: str
+    names: list[str]  # empty without a header
+    samples: list[list[str]]  # the first rows of data
+    start: int  # the byte at which they begin
+    around: list[list[str]]  # the header, and the titles and units around it
+    origin: str | None = None  # what the table was before it was made text
+
+
+def recognise(head: bytes, sheets: np.ndarray, settings: Settings, complete: bool) -> Heading | int | None:
+    """A table's heading, or the code of another syntax. None where `head` is not `complete` and says too little."""
+    if settings.format in _CODES:
+        return _CODES[settings.format]
+    lines = [line[:4096] for line in head.split(b"\n", 300)[:300] if line.strip() and line[:1] not in b"#`"]
+    lines = [line for line in lines if not line.startswith(b"//")] if settings.format == "auto" else []
+    codes = [next((code for code, pattern in _LINES.items() if pattern.match(line)), None) for line in lines]
+    code, votes = next(iter(Counter(code for code in codes if code is not None).most_common(1)), (None, 0))
+    if codes[:1] == [sheet.JSON] or (code is not None and votes * 2 > len(lines) and not settings.separator):
+        return sheet.JSON if codes[0] == sheet.JSON else code
+    heading = _find_table(head, sheets, settings, complete)
+    if heading and (heading.samples or code is None):
+        return heading
+    if not complete:
+        return None if code == sheet.MQTT else code
+    return sheet.ANY if code is None else code
+
+
+def is_data(cells: Sequence[str]) -> bool:
+    """Whether a row has a date, or a number and no name that only a header has."""
+    kinds = (kind_of(cell) if not split_unit(cell)[1] else "words" for cell in cells)
+    found = next((kind for kind in kinds if kind not in ("words", "empty")), None)
+    return found == "date" or (found is not None and not any(word_of(cell) in TIMES for cell in cells[:3]))
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    """Whether a row in the midst of a table begins another."""
+    known = [word for cell in cells if (word := word_of(cell)) in _KNOWN]
+    return len(cells) > 1 and any(word in TIMES for word in known) and not is_data(cells)
+
+
+def is_comment(cells: Sequence[str]) -> bool:
+    """Unlike the header `#`, the name `#1` or the cell `#N/A`."""
+    first = cells[0]
+    return (
+        bool(re.match(r"#\D", first)) and not _SPREADSHEET_ERROR.match(first) and (" " in first or not is_data(cells))
+    )
+
+
+def trimmed(cells: Sequence[str]) -> int:
+    """The width of a row, without the empty cells at its end."""
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _find_table(head: bytes, sheets: np.ndarray, settings: Settings, complete: bool) -> Heading | None:
+    hint = re.match(rb'"?sep=([\t -~])"?\n', head, re.I)
+    stated = settings.separator or (hint and hint[1].decode())
+    best, top = None, 0.0
+    for separator in stated or _SEPARATORS:
+        is_decimal = separator == "," and settings.decimal == "comma" and b'"' not in head
+        if not stated and (is_decimal or separator.encode() not in head + b"\n"):
+            continue
+        rows = list(_rows(head, hint.end() if hint else 0, sheets, separator, complete))
+        heading = _heading(rows, separator, complete, bool(stated))
+        heading = heading or (_header_alone(rows, separator, len(head)) if complete else None)
+        score = (len(heading.samples) + 0.1) * (2 if heading.names else 1) if heading else 0
+        if score > top * 1.5:  # a later separator, such as the comma of 1,5, must be clearly better
+            best, top = heading, score
+    if best and not stated and not best.names and settings.decimal == "auto":
+        texts = [best.separator.join(cells) for cells in best.samples]
+        if all(re.fullmatch(r"-?\d{1,9},\d+", text) for text in texts):
+            raise StreamguardError(f'"{texts[0]}" may be one number or two; set --decimal comma or --separator ",".')
+    return best
+
+
+def _rows(head: bytes, at: int, sheets: np.ndarray, separator: str, complete: bool) -> Iterator[Row]:
+    data = bytearray(head + b"\n")
+    scan_table(sheets, np.frombuffer(data, np.uint8), at, ord(separator), complete)
+    found, seen = sheets[0], 0
+    for record in range(min(found["records"], 300)):
+        first, count = found["first"][record], found["count"][record]
+        if count > MAX_COLUMNS and not seen:
+            raise StreamguardError(f"The table has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        if seen > _CELLS_TO_SEE and record > 8:
+            return
+        if not found["fault"][record]:
+            seen += count
+            spans = zip(
+                *(found[side][first : first + count].tolist() for side in ("cell_start", "cell_end")), strict=True
+            )
+            cells = [unquote_cell(head[start:end].decode(errors="surrogateescape")) for start, end in spans]
+            yield Row(int(found["start"][record]), cells)
+
+
+def _heading(rows: list[Row], separator: str, complete: bool, stated: bool) -> Heading | None:
+    narrowest = 1 if separator == "\n" or stated else 2
+    rows = [row for row in rows if any(row.cells)]
+    data = [row for row in rows if len(row.cells) >= narrowest and not is_comment(row.cells) and is_data(row.cells)]
+    if not data:
+        return None
+    width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
+    first = _first_row([row for row in data if len(row.cells) == width])
+    above = [row for row in rows if row.start < first.start and not is_data(row.cells)]
+    fitting = [row for row in above if _fits(row, first, separator)]
+    if not fitting:
+        kinds = [kind_of(cell) for cell in first.cells]
+        evident = "words" not in kinds or (kinds[0] in ("date", "epoch") and separator != " ")
+        if not evident and (separator == " " or not (complete or len(data) >= 5)):
+            return None
+        return Heading(separator, [], [row.cells for row in data if len(row.cells) == width], 0, [])
+    header = max(fitting, key=lambda row: (_is_known(row), not is_comment(row.cells), sum(map(bool, row.cells))))
+    below = [row for row in rows if row.start > header.start]
+    start = next(row.start for row in below if row is first or not _is_units(row, header))
+    names = [""] * (trimmed(first.cells) == len(header.cells) + 1) + header.cells  # row names, as R writes them
+    names[0] = re.sub(r"^#\s*(?=\w)", "", names[0])
+    samples = [row.cells for row in below if row.start >= start and not is_comment(row.cells) and is_data(row.cells)]
+    return Heading(separator, names, samples, start, [row.cells for row in rows if row.start < start])
+
+
+def _header_alone(rows: list[Row], separator: str, end: int) -> Heading | None:
+    known = (row for row in rows if _is_known(row) and separator != " " and (len(row.cells) > 1 or separator == "\n"))
+    if not (header := next(known, None)):
+        return None
+    start = next((row.start for row in rows if row.start > header.start), end)
+    return Heading(separator, header.cells, [], start, [header.cells])
+
+
+def _first_row(rows: list[Row]) -> Row:
+    """Details above a table can look like data, but they have no date where the table has."""
+    dated = [index for index, cell in enumerate(rows[len(rows) // 2].cells) if kind_of(cell) in ("date", "epoch")]
+    return next(row for row in rows if not dated or kind_of(row.cells[dated[0]]) in ("date", "epoch"))
+
+
+def _fits(header: Row, first: Row, separator: str) -> bool:
+    if (is_comment(header.cells) and not _is_known(header)) or all(kind_of(cell) == "empty" for cell in header.cells):
+        return False
+    if separator in " \n":
+        return len(header.cells) == len(first.cells)
+    if trimmed(header.cells) < 2 and not _is_known(header) and trimmed(first.cells) > 1:
+        return len(header.cells) == 2 == len(first.cells) and not header.cells[0]
+    return len(header.cells) >= trimmed(first.cells) - first.cells[0].isdigit() or _is_known(header)
+
+
+def _is_known(row: Row) -> bool:
+    return any(word_of(cell) in _KNOWN for cell in row.cells)
+
+
+def _is_units(row: Row, header: Row) -> bool:
+    """Unlike a first row of data that has no readable number."""
+    if trimmed(row.cells) > len(header.cells) or is_data(row.cells):
+        return False
+    return not any(
+        (kind_of(cell) == "empty" and cell.strip("-")) or _SPOILT.search(cell) or (word_of(name) == "series" and cell)
+        for name, cell in zip(header.cells, row.cells, strict=False)
+    )

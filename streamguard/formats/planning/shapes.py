@@ -1,0 +1,93 @@
+"""Turns the shape that a scanner noted into a plan."""
+
+import json
+import re
+
+from streamguard.formats.kernels import sheet
+from streamguard.formats.kernels.faults import MALFORMED, SKIPPED
+from streamguard.formats.planning.fields import Field, Kind
+from streamguard.formats.planning.plan import Plan, Syntax
+from streamguard.formats.planning.roles import make_plan
+from streamguard.settings import Settings
+
+_KEY_AND_MARK = re.compile(rb"([^\xf5-\xff]*)([\xf5-\xfe])")
+_KINDS: dict[int, Kind] = {sheet.WORDS: "words", sheet.DIGITS: "digits", sheet.DATE: "date", sheet.EPOCH: "epoch"}
+
+_Path = tuple[str, ...]
+
+
+def _unquote_json(text: str) -> str:
+    if not text.startswith('"'):
+        return "" if text == "null" else text
+    if "\\" not in text:
+        return text[1:-1]
+    try:
+        return json.loads(text, strict=False)
+    except ValueError:
+        return text[1:-1]
+
+
+def _unescape_influx(text: str) -> str:
+    return re.sub(r"\\([ ,=])", r"\1", text) if "\\" in text else text
+
+
+def unquote_cell(text: str) -> str:
+    text = text.strip()
+    return text[1:-1].replace('""', '"').strip() if text.startswith('"') else text
+
+
+SYNTAXES = {
+    sheet.JSON: Syntax("JSON", _unquote_json),
+    sheet.INFLUX: Syntax("InfluxDB line protocol", _unescape_influx),
+    sheet.MQTT: Syntax("a topic and its payload", _unquote_json, has_topic=True),
+    sheet.PLAIN: Syntax("CSV", unquote_cell),
+}
+_NUMBERS = Syntax("bare numbers", str.strip)
+
+
+def plan_of_shape(shape: bytes, settings: Settings, label: str | None) -> Plan:
+    code, marks = shape[0], [(key.decode(errors="replace"), mark[0]) for key, mark in _KEY_AND_MARK.findall(shape, 1)]
+    syntax = SYNTAXES[code]
+    if code == sheet.INFLUX:
+        keyed = [("tags" if mark == sheet.TAG else "fields", _unescape_influx(key)) for key, mark in marks]
+        return make_plan(_listed([("measurement",), *keyed, ("timestamp",)], marks), syntax, settings, label)
+    if code == sheet.PLAIN:
+        columns: list[_Path] = [("timestamp" if mark == sheet.EPOCH else "series",) for _, mark in marks]
+        plan = make_plan(_listed([*columns, ("value",)]), syntax, settings, label)
+        plan.fault = MALFORMED if len(set(columns)) < len(columns) else plan.fault
+        return plan
+    if code == sheet.MQTT and marks in ([("", sheet.BARE)], [("", sheet.TAG)]):
+        fields = _listed([("topic",), ("value",), ("timestamp",)])
+        named = marks[0][1] == sheet.TAG
+        return make_plan(fields if named else fields[1:], syntax if named else _NUMBERS, settings, label)
+    fields, array, has_arrays = _nested(marks, _listed([("topic",)] if code == sheet.MQTT else []))
+    plan = make_plan(fields, syntax, settings, label, array)
+    if has_arrays and all(value.field.kind == "words" for value in plan.values):
+        plan.fault = SKIPPED  # an envelope: its readings are in the records of its arrays
+    return plan
+
+
+def _listed(paths: list[_Path], marks: list[tuple[str, int]] | None = None) -> list[Field]:
+    quoted = {cell for cell, (_, mark) in enumerate(marks or (), 1) if mark == sheet.WORDS}
+    return [Field(cell, path, "words" if cell in quoted else "empty") for cell, path in enumerate(paths)]
+
+
+def _nested(marks: list[tuple[str, int]], fields: list[Field]) -> tuple[list[Field], str, bool]:
+    """The fields of a JSON record, the key of the array in which it stands, and whether it has arrays itself."""
+    around: list[str] = []
+    array, has_arrays = "", False
+    for written, mark in marks:
+        key = _unquote_json(f'"{written}"').strip()
+        if mark == sheet.OPEN:
+            around.append(key)
+        elif mark == sheet.CLOSE:
+            del around[-1:]
+        elif mark == sheet.ARRAY:
+            has_arrays = True
+        elif mark == sheet.CHILD:
+            fields = [Field(each.cell, each.path, each.kind, outer=True) for each in fields]
+            array, has_arrays = key, False
+        else:
+            fields.append(Field(len(fields), (*around, key), _KINDS.get(mark, "number")))
+    last = {(each.path, each.outer): each for each in fields}  # of a repeated key
+    return list(last.values()), array, has_arrays

@@ -1,0 +1,119 @@
+"""Finds which fields hold the time, and in what unit and zone."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+from zoneinfo import available_timezones
+
+from streamguard.formats.kernels.times import ZONES
+from streamguard.formats.planning.fields import DATE_PARTS, EPOCHS, TABLE_TIMES, TIMELY, TIMES, Field
+from streamguard.settings import Settings
+
+_CALENDAR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])([0-2]\d[0-5]\d([0-5]\d)?)?")
+_YEAR = re.compile(r"(1[7-9]|20)\d\d(\.0+)?")
+_UNITS = {"ms": "ms|msec|millis|milliseconds", "us": "us|µs|usec|micros|microseconds", "ns": "ns|nanos|nanoseconds"}
+
+
+class Timing(NamedTuple):
+    fields: list[Field]  # read as one text, in this order
+    unit: str
+    zone: str | int  # a name, or minutes east of UTC
+
+
+def find_timing(fields: Sequence[Field], settings: Settings, is_table: bool) -> Timing:
+    if settings.time_field:
+        named = ([field for field in fields if field.is_named([name])] for name in settings.time_field)
+        found = [candidates[-1] for candidates in named if candidates]
+    else:
+        found = _usual([field for field in fields if not field.declared], is_table)
+    unit = settings.time_unit if settings.time_unit != "auto" or not found else _unit(found)
+    zones = [zone for field in found if (zone := _zone(field.name)) is not None]
+    return Timing(found, unit, zones[0] if zones else settings.timezone)
+
+
+def is_timely(field: Field) -> bool:
+    """Whether the field holds a time of some sort, be it the reading's or not."""
+    return field.kind in ("date", "clock") or (field.kind == "epoch" and bool(EPOCHS.fullmatch(field.word)))
+
+
+def _usual(fields: list[Field], is_table: bool) -> list[Field]:
+    by_word = {field.word: field for field in fields}
+    ranked = sorted((rank, field.cell, field) for field in fields if (rank := _rank(field, is_table)) is not None)
+    best = ranked[0][2] if ranked else None
+    if "year" in by_word and (best is None or (is_table and best.kind not in ("date", "epoch"))):
+        return _date_parts(fields, by_word)
+    if best is None:
+        return []
+    if not is_table:
+        date, clock = by_word.get("date"), by_word.get("time")
+        return [date, clock] if date and clock and best in (date, clock) and clock.kind == "digits" else [best]
+    is_day = best.kind == "date" or any(_CALENDAR.fullmatch(text) and len(text) == 8 for text in best.samples[:1])
+    if is_day and not any(":" in text for text in best.samples):
+        return [best, *_time_of_day([field for field in fields if field is not best])]
+    return [best]
+
+
+def _rank(field: Field, is_table: bool) -> tuple | None:
+    """A full time beats a bare number; then the more usual name wins, and the field nearest the reading."""
+    evident = field.kind in ("date", "epoch")
+    if field.word in TIMES and field.kind != "clock":
+        rank = TIMES[field.word]
+    elif evident and is_timely(field) and any(word in TIMELY for word in field.word.split("_")):
+        rank = len(TIMES)
+    elif is_table and (field.kind == "date" or (field.kind == "epoch" and field.word in ("", "index", "x", "ds"))):
+        rank = len(TIMES) + 1
+    elif is_table and field.cell == 0 and field.kind == "number" and _counts_time(field):
+        rank = len(TIMES) + 2
+    else:
+        return None
+    return field.outer, is_table and not evident, len(field.inside), rank
+
+
+def _counts_time(field: Field) -> bool:
+    return field.word in TABLE_TIMES or field.name == "t" or field.word.split("_")[0] in ("time", "timestamp")
+
+
+def _time_of_day(fields: list[Field]) -> list[Field]:
+    clocks = [field for field in fields if field.kind == "clock"]
+    hours = [field for word in ("time", *DATE_PARTS[3:]) for field in fields if field.word == word]
+    return clocks[:1] or [field for field in hours if field.kind == "number" and not field.has_fractions]
+
+
+def _date_parts(fields: list[Field], by_word: dict[str, Field]) -> list[Field]:
+    parts = []
+    for word in DATE_PARTS[:3]:
+        if word not in by_word:
+            return parts
+        parts.append(by_word[word])
+    return parts + _time_of_day(fields)
+
+
+def _unit(fields: list[Field]) -> str:
+    field = fields[0]
+    is_date_field = field.word == "date" and not field.samples and field.kind != "epoch"
+    if field.word == "year" or len(fields) > 1 or is_date_field:
+        return "calendar"
+    for unit, spellings in _UNITS.items():
+        if re.search(rf"(?<![a-z])({spellings})\W*$", field.name.lower()):
+            return unit
+    if field.kind != "number" or not field.samples:
+        return "auto"
+    if all(_CALENDAR.fullmatch(text) for text in field.samples):
+        return "calendar"
+    if field.word not in TABLE_TIMES and all(_YEAR.fullmatch(text) for text in field.samples):
+        return "calendar"
+    if all(re.fullmatch(r"[2-5]\d{4}([.,]\d+)?", text) for text in field.samples):
+        fine = any(re.search(r"[.,]\d{4}", text) for text in field.samples)
+        if "date" in field.word or (fine and field.word in TIMES):
+            return "excel"
+    return "auto"
+
+
+def _zone(header: str) -> str | int | None:
+    if offset := re.search(r"(?:gmt|utc) ?([+\-\u2212])(\d\d?)(?::?(\d\d))?", header, re.I):
+        return (int(offset[2]) * 60 + int(offset[3] or 0)) * (1 if offset[1] == "+" else -1)
+    found = {ZONES[word] for word in re.findall("[a-z]+", header.lower()) if word in ZONES and len(word) > 2}
+    if len(found) == 1:
+        return found.pop() * 60
+    name = re.search(r"[A-Z][a-z]{3,}(/[A-Z][\w-]+)+", header)
+    return name[0] if name and name[0] in available_timezones() else None
