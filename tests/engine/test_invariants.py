@@ -59,6 +59,13 @@ def test_batch_size_changes_nothing(keywords, seed):
     assert_same(judged(cut(readings, seed, 40), **keywords), whole)
 
 
+@pytest.mark.parametrize("method", ["auto", "mad"])
+@pytest.mark.parametrize("series", [1, 2, 45])
+def test_a_flood_gives_what_a_trickle_does(method, series):
+    readings = troubled(0, 18_000 // series, [f"s{number}" for number in range(series)])
+    assert_same(judged([readings], method=method), judged(readings.iter_slices(500), method=method))
+
+
 @every_method
 def test_one_reading_at_a_time_changes_nothing(keywords):
     readings = troubled(2, steps=200, names=("a",))
