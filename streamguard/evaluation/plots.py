@@ -110,6 +110,7 @@ def _incidents(label: np.ndarray | None, x: np.ndarray) -> list[tuple[int, int]]
 def _rolling_means(history: History, variant: Variant, x: np.ndarray) -> Figures:
     window = history.season or max(len(x) // 50, 5)
     rows = np.arange(0, len(x), -(-len(x) // _SMALL_PLOT))
+    rows = rows[(rows >= window // 2) & (rows < len(x) - window // 2)]  # half a cycle's mean would pass for a trend
     means = {
         when: _rounded(
             pd.Series(line).rolling(window, center=True, min_periods=window // 2 + 1).mean().to_numpy()[rows], line

@@ -11,7 +11,7 @@ from streamguard.stage import Judged
 from streamguard.treatment.choice import is_dead
 from streamguard.treatment.circle import nearest, wrapped
 from streamguard.treatment.plan import BFILL, LINEAR
-from streamguard.vocabulary import DUPLICATE, LATE, MISSING, NO_TIME
+from streamguard.vocabulary import DUPLICATE, INNOVATIONAL, LATE, LEVEL_SHIFT, MISSING, NO_TIME, PATTERN
 
 _STATE = np.dtype(
     [
@@ -110,17 +110,26 @@ def _is_overdue(row: Record, state: Record, cursors: np.ndarray, queued: np.ndar
 @step
 def _fill(after: Record, plan: Record, state: Record, cursors: np.ndarray, queued: np.ndarray) -> None:
     """The fill limit counts from the reading that the value comes from: backwards for `bfill`."""
-    count, dead = cursors[after["slot"]]["count"] - 1, 0
+    count, dead, real = cursors[after["slot"]]["count"] - 1, 0, _is_real(after, plan)
     for i in range(count):
         row = peek(cursors, queued, after["slot"], count - 1 - i if plan["method"] == BFILL else i)
         if row["status"] != LATE and row["status"] != DUPLICATE:
             dead = dead + 1 if is_dead(row) else 0
-        if _is_blank(row) and dead <= plan["fill_limit"]:
+        if _is_blank(row) and real and not is_dead(row):
+            row["clean"], row["treated"] = row["value"], False
+        elif _is_blank(row) and dead <= plan["fill_limit"]:
             row["clean"] = after["clean"] if plan["method"] == BFILL else _between(state["good"], row, after, plan)
     for i in range(1, count):  # a duplicate goes as the reading that it repeats
         row, before = peek(cursors, queued, after["slot"], i), peek(cursors, queued, after["slot"], i - 1)
         if row["status"] == DUPLICATE and before["status"] != LATE:
             row["clean"] = before["clean"]
+
+
+@step
+def _is_real(row: Record, plan: Record) -> bool:
+    """The row shows that the outliers before it began an event of a kind that is let pass."""
+    departure = row["kind"] == LEVEL_SHIFT or row["kind"] == INNOVATIONAL or row["kind"] == PATTERN
+    return departure and not plan["kinds"][row["kind"]]
 
 
 @step

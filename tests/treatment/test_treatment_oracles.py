@@ -115,6 +115,12 @@ def test_what_is_recognised_as_real_passes(treat, kind):
     assert clean(judged([0, 50, 60, 0], {2: kind}), treat)[2] == 60
 
 
+@pytest.mark.parametrize(("treat", "filled"), [("bfill", 70), ("linear", 35)])
+@pytest.mark.parametrize("kind", ["level_shift", "innovational", "pattern"])
+def test_outliers_that_still_wait_when_their_event_proves_real_pass_too(treat, filled, kind):
+    same(clean(judged([0, 50, nan, 60, 70], {4: kind}), treat), [0, 50, filled, 60, 70])
+
+
 def test_kinds_are_chosen():
     rows = judged([50, 60, nan, 1], {1: "pattern", 3: "pattern"})
     same(clean(rows, "impute", treat_kinds="pattern"), [50, 0, nan, 1])

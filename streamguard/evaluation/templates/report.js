@@ -114,7 +114,10 @@ const PLOTS = {
 
   quantiles: ({ quantiles }) => ({
     traces: BOTH.map((when) => ({ ...quantiles[when], ...dots(when, when, when === "before" ? 7 : 4) })),
-    layout: { xaxis: { title: { text: "standard deviations" } } },
+    layout: {
+      xaxis: { title: { text: "standard deviations" } },
+      yaxis: { range: fitted(tamed(BOTH.flatMap((when) => quantiles[when].y), 0.25)) },
+    },
   }),
 
   residualsOverTime: (plots) => residuals(plots, "x", timeAxis(plots)),

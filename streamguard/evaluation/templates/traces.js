@@ -75,9 +75,9 @@ const sorted = (y) => Float64Array.from(y.filter((value) => value !== null)).sor
 const quantile = (values, share) => values[Math.floor(share * (values.length - 1))];
 
 /** Leaves out what would flatten the rest, such as an error code of -999 among temperatures. */
-function tamed(y) {
+function tamed(y, tail = 0.02) {
   const values = sorted(y);
-  const [low, high] = [quantile(values, 0.02), quantile(values, 0.98)];
+  const [low, high] = [quantile(values, tail), quantile(values, 1 - tail)];
   const reach = 6 * (high - low) || Infinity;
   return values.filter((value) => value >= low - reach && value <= high + reach);
 }
