@@ -5,6 +5,7 @@ import polars as pl
 
 from streamguard.formats.decoding.decoder import joined
 from streamguard.formats.history.inputs import Frame
+from streamguard.formats.history.keys import suspects
 from streamguard.formats.history.timeline import histories
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.planning.columns import plan_of_table
@@ -53,7 +54,10 @@ def _as_they_stand(frame: pl.DataFrame, plan: Plan, settings: Settings) -> pl.Da
     readings = pl.DataFrame(
         {"timestamp": times, "series": series, "value": pl.Series(values, nan_to_null=True), "origin": rows}
     )
-    steps = readings.filter(pl.col("series") == series[0])["timestamp"].head(100).to_physical().diff()
+    step = pl.col("timestamp").to_physical().diff()
+    if suspects(plan) and readings.select((step <= 0).over("series").any()).item():
+        return None  # another column may tell several series apart
+    steps = readings.filter(pl.col("series") == series[0]).head(100).select(step).to_series()
     return None if (steps < 0).sum() > (steps > 0).sum() else readings  # it may have its newest row first
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from streamguard.formats.decoding.cells import read_cells
 from streamguard.formats.decoding.decoder import Decoder, joined
 from streamguard.formats.decoding.note import Note
-from streamguard.formats.decoding.scanner import LineScanner, new_sheets
+from streamguard.formats.decoding.scanner import LineScanner
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import REJECTS, TOMBSTONE
 from streamguard.records import READINGS, Batch, Reject
@@ -25,7 +25,7 @@ class MessageDecoder:
 
     def __init__(self, settings: Settings, source: str = "kafka") -> None:
         self._settings = settings
-        self._scanner = LineScanner(new_sheets(), settings, None, _CODES[settings.format])
+        self._scanner = LineScanner(sheet.new_sheets(), settings, None, _CODES[settings.format])
         self._decoder = Decoder(settings, source, forgetful=True)
         self._note = Note()
 

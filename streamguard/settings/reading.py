@@ -56,7 +56,9 @@ class Reading:
         "UTC", "The zone of times that name none, and of daily seasons.", parse=_zone, metavar="ZONE", commands=_READERS
     )
     date_order: str = _choice("auto", "The order of day, month and year in a date like 01/02/03.", "dmy", "mdy", "ymd")
-    time_unit: str = _choice("auto", "What a time that is a number counts.", "s", "ms", "us", "ns", "calendar", "excel")
+    time_unit: str = _choice(
+        "auto", "What a time that is a number counts.", "s", "ms", "us", "ns", "min", "h", "calendar", "excel"
+    )
     time_field: tuple[str, ...] = _names("The column or field with the time. Twice for a date and a time of day.")
     series_field: tuple[str, ...] = _names("The column or field that names the series; a.b is b inside a.")
     value_field: tuple[str, ...] = _names("Take readings only from these columns or fields.", "PATTERN")

@@ -152,6 +152,7 @@ FRAMES = {
     "zoned": {"time": pl.Series(MOMENTS).dt.replace_time_zone("Asia/Tokyo"), "id": [1, 2, 1], "a": [0.1, 0.2, 0.3]},
     "text": {"time": ["31/01/2024", "01/02/2024", "x"], "a": ["1", "n/a", "3"]},
     "newest first": {"time": MOMENTS[::-1], "value": [3.0, 2.0, 1.0]},
+    "a key": {"time": MOMENTS * 2, "oven": list("xxxyyy"), "a": [0.5] * 6},
     "no time": {"value": [1.0, float("nan"), 3.0]},
 }
 

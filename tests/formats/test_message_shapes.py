@@ -26,7 +26,7 @@ SHAPES = [
     ('env,room=2,host=a temp=21.5,id=3i,note="x, y=\\"z\\"",ok=t 1700000000000000000', ENV),
     (r"a\ b\,c,k\=1=v\ \"w\" f\ 1=2u", [(None, 'a b,c_f 1{k=1="v \\\\\\"w\\\\\\""}', 2.0)]),
     ("env temp=-1.5e2 -6795364578871345152", [(None, "env_temp", -150.0)]),
-    ('system uptime_format="1 day"', []),
+    ('system uptime_format="1 day",n=1', [(None, "system_n", 1.0)]),
     (
         f'{{"labels":{{"__name__":"up","job":"n"}},"name":"up","timestamp":"{T}Z","value":"NaN"}}',
         [(T, 'up{job="n"}', None)],
@@ -47,6 +47,8 @@ SHAPES = [
     ("home/living room/temp -3", [(None, "home/living room/temp", -3.0)]),
     ('home/a {"temp":21.5,"state":"ON","value":2}', [(None, "home/a/temp", 21.5), (None, "home/a", 2.0)]),
     ("servers.a.load 0.5 1700000000", [(T, "servers.a.load", 0.5)]),
+    ("home/a/temp 21,5", [(None, "home/a/temp", 21.5)]),
+    ("1700000000 21.5", [(T, "value", 21.5)]),
     ("21.5", [(None, "value", 21.5)]),
     ("1700000000,a,1", [(T, "a", 1.0)]),
 ]
@@ -90,6 +92,7 @@ BAD = {
     b'{"series":"a","value":1,"timestamp":"soon"}': "bad_time",
     b'{"series":null,"value":1}': "no_series",
     b"{}": "no_reading",
+    b'{"a":{"1700000000000":1,"1700000060000":2}}': "no_reading",
 }
 
 
@@ -106,11 +109,24 @@ def test_a_tombstone_is_counted(from_messages):
 
 
 @pytest.mark.parametrize(
-    "bad", ["env", "env,host=a", "env temp=", 'env a="x', "env a=warm", "env a=1 soon", "env,h a=1"]
+    "bad", ["env", "env,host=a", "env temp=", 'env a="x', "env a=warm", "env a=1 soon", "env,h a=1", "a=1 b=2"]
 )
 def test_a_bad_line_of_line_protocol(from_both, bad):
     readings, rejects, _ = from_both(f"# comment\nenv a=1\n{bad}\nenv a=2\n")
     assert ([value for *_, value in readings], [line for line, _ in rejects]) == ([1, 2], [3])
+
+
+def test_topics_with_text_are_not_taken_for_a_header(from_both):
+    result = from_both("home/a/status online\nhome/b/status online\nhome/a/temp 21.5\n")
+    assert result[:2] == ([(None, "home/a/temp", 21.5)], [(1, "not_a_number"), (2, "not_a_number")])
+
+
+def test_a_line_with_only_text_fields_is_no_fault(from_both):
+    assert from_both('system uptime_format="1 day"\nsystem n=1\n')[:2] == ([(None, "system_n", 1.0)], [])
+
+
+def test_an_array_of_bare_numbers_is_no_table(from_both):
+    assert from_both("[1.5,2.5,3.5]")[:2] == ([], [(1, "malformed")])
 
 
 def test_one_broken_record_of_a_spread_array(from_both):

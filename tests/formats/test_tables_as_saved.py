@@ -1,6 +1,8 @@
 """Tables as people and programs save them."""
 
 import logging
+import random
+from collections import Counter
 
 import pytest
 
@@ -105,7 +107,8 @@ def test_a_logger_file_with_unit_rows_and_an_error_code(from_both, caplog):
         assert from_both(content)[:2] == ([(T0, "Air", -999), (T0, "Sats", 9), (T1, "Air", None), (T1, "Sats", 10)], [])
     assert caplog.messages[-1] == (
         'Reading stdin as CSV: time from "TIMESTAMP", in UTC; 2 series from "Air", "Sats"; left out "RECORD", "Fix"; '
-        '3 rows around the header skipped; -999 in "Air" is likely an error code (--error-code=-999 says so).'
+        '3 rows around the header skipped; -999 in "Air" is likely an error code (--error-code=-999 says so). '
+        'It begins with "Air" = -999 at 2024-01-31T13:00:00Z.'
     )
 
 
@@ -148,6 +151,11 @@ def test_labels_and_columns_that_turn_to_text_are_no_series(from_files):
         ('time,"Temp\n(C)"\n{0},1\n', ["Temp (C)"]),
         ('"a"\n"1",{0}\n'.replace('"a"', '"time","a"').replace("{0}", "{0},5"), ["a"]),
         ("{0},1,2\n", ["column_2", "column_3"]),
+        ("Zeitpunkt,101,102\n{0},1,2\n", ["101", "102"]),
+        (",0,1\n{0},1,2\n", ["0", "1"]),
+        (",0\n0,1.5\n", ["0"]),
+        ("Price,Open,Close\nTicker,A,A\nDate,,\n{0},1,2\n", ["Open A", "Close A"]),
+        ("time,site_no,flow\n{0},07,1\n", ['flow{site_no="07"}']),
     ],
 )
 def test_how_columns_name_series(from_both, content, names):
@@ -155,9 +163,54 @@ def test_how_columns_name_series(from_both, content, names):
     assert ([name for _, name, _ in readings], rejects) == (names, [])
 
 
-def test_a_column_that_tells_repeated_times_apart_is_a_tag(from_files):
-    rows = "".join(f"{time},{oven},1,2\n" for time in (T0, T1, T2) for oven in "xy")
-    assert from_files("time,oven,a,b\n" + rows).readings[1:3] == [(T0, 'b{oven="x"}', 2), (T0, 'a{oven="y"}', 1)]
+@pytest.mark.parametrize("order", ["in turns", "in blocks", "newest first"])
+def test_columns_that_tell_series_apart_are_tags(from_files, order):
+    keys = [(oven, shelf) for oven in ("x", "y") for shelf in (1, 2)]
+    rows = [(1_700_000_000 + 60 * step, *key, step % 3, step % 50) for key in keys for step in range(4000)]
+    rows = {"in turns": sorted(rows), "in blocks": rows, "newest first": rows[::-1]}[order]
+    content = "time,oven,shelf,fan,heat,maker\n" + "".join(",".join(map(str, row)) + ",acme\n" for row in rows)
+    wanted = {f'{name}{{oven="{oven}",shelf="{shelf}"}}': 4000 for name in ("fan", "heat") for oven, shelf in keys}
+    readings = from_files(content).readings
+    assert Counter(name for _, name, _ in readings) == wanted
+    assert readings[0][0] == "2023-11-14T22:13:20"
+
+
+@pytest.mark.parametrize("time_of", [lambda row: row // 2, lambda row: row - 12 * (row > 500)], ids=["coarse", "reset"])
+def test_a_reading_is_not_taken_for_a_tag_where_time_stalls(from_files, time_of):
+    draw = random.Random(0)
+    rows = (f"{time_of(row)},{draw.randrange(2)},{draw.randrange(99)},{draw.choice('xy')},1\n" for row in range(1000))
+    assert {name for _, name, _ in from_files("time,a,b,shift,c\n" + "".join(rows)).readings} == {"a", "b", "c"}
+
+
+def test_a_stream_whose_series_run_together_says_so(from_stream, caplog):
+    rows = [f"{step},{oven},{ord(oven)}\n" for step in range(100) for oven in "xy"]
+    from_stream("time,oven,heat\n", *rows, tag_field=["oven"])
+    assert not [each for each in caplog.records if each.levelname == "WARNING"]
+    from_stream("time,oven,heat\n", *rows)
+    assert caplog.text.count('If "oven" tells them apart, name every tag with --tag-field.') == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("sensor,2024-01-01,2024-01-02,2024-01-03\na,1,2,3\nb,4,5,6\n", "transpose it"),
+        (f"time,a,time,b\n{T0},1,{T1},2\n", "hold different times"),
+        (f"time;a\n{T0};1.470\n{T1};963\n{T2};2.100\n{T2};870\n", "--decimal"),
+        (f"time,a\n{T0},\n{T1},\n", "No field of the input holds a number"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(from_files, from_stream, content, cause):
+    for read in (from_files, from_stream):
+        with pytest.raises(StreamguardError, match=cause):
+            read(content)
+
+
+def test_a_point_that_may_mark_thousands_is_not_guessed(from_stream):
+    assert from_stream(f"time;a\n{T0};963\n{T1};1.470\n{T2};1.47\n").rejects == [(3, "ambiguous")]
+
+
+def test_a_decimal_comma_without_quotes_shifts_no_column(from_both):
+    assert from_both(f"time,a\n{T0},1,5\n")[:2] == ([], [(2, "wrong_columns")])
 
 
 def test_an_id_is_a_name_only_if_it_repeats(from_files):
@@ -207,7 +260,7 @@ def test_options_name_and_select_columns(from_both):
     assert from_both(content, only_series=["a"]).readings == [(T1, "a", 1.0)]
     with pytest.raises(SettingsError, match='no column "c" is among made, seen'):
         from_both(content, value_field=["c"])
-    with pytest.raises(StreamguardError, match="No reading in the input matches"):
+    with pytest.raises(StreamguardError, match="No reading in the input is left by"):
         from_both(content, only_series=["c"])
 
 

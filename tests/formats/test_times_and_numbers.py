@@ -36,7 +36,10 @@ def test_spellings_of_one_instant(from_both, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["2023-02-29", "2024-13-01", "2024-01-01 25:00", "2024-01-01 10:61", "9999-12-31", "2024-032", "1e30", "9" * 30],
+    [
+        *("2023-02-29", "2024-13-01", "2024-01-01 25:00", "2024-01-01 10:61", "9999-12-31", "2024-032", "1e30"),
+        *("9" * 30, "2024-01-01 00:00 - 01:00", "2024-01-01 10:00 11:00"),
+    ],
 )
 def test_what_is_no_time_is_rejected(from_both, text):
     assert from_both(table(INSTANT, text)).rejects == [(3, "bad_time")]
@@ -54,6 +57,15 @@ def test_what_is_no_time_is_rejected(from_both, text):
         ("date;hour", "2024-01-31;24", "2024-02-01T00:00:00"),
         ("Time;Date", "12:05 AM;31/1/2024", "2024-01-31T00:05:00"),
         ("year;month;day;hour", "2024;1;31;5", "2024-01-31T05:00:00"),
+        ("date", "202401", "2024-01-01T00:00:00"),
+        ("Date;Time", "2024-01-31 00:00:00;13:05", INSTANT),
+        ("Date;Time", "31/01/2024;13.05.00", INSTANT),
+        ("Date;Time;AM/PM", "2024-01-31;1:05;PM", INSTANT),
+        ("time;tz", "2024-01-31 08:05;EST", INSTANT),
+        ("time;utc_offset", "2024-01-31 14:05;+01:00", INSTANT),
+        ("time;tz", "2024-01-31 13:05Z;EST", INSTANT),
+        ("Time (min)", "1.5", "1970-01-01T00:01:30"),
+        ("time [h]", "0.75", "1970-01-01T00:45:00"),
         ("seconds", "1871", "1970-01-01T00:31:11"),
         ("Time (ms)", "1500", "1970-01-01T00:00:01.500"),
         ("time", "1706706300.123456789", f"{INSTANT}.123456789"),
@@ -106,6 +118,14 @@ def test_a_short_year_that_may_come_first_is_not_guessed(from_files):
     with pytest.raises(StreamguardError, match="--date-order ymd"):
         from_files(content)
     assert times_of(from_files(content, date_order="ymd"))[0] == "2024-01-15T00:00:00"
+
+
+def test_a_short_year_with_dashes_needs_evidence(from_files, from_stream, from_messages):
+    for read in (from_files, from_stream):
+        with pytest.raises(StreamguardError, match="--date-order ymd"):
+            read(table("24-01-15 10:00", "24-01-15 11:00"))
+    assert from_messages('{"time":"24-01-15 10:00","a":1}').rejects == [(0, "ambiguous")]
+    assert times_of(from_files(table("14-01-24", "15-01-24")))[0] == "2024-01-14T00:00:00"
 
 
 @pytest.mark.parametrize(("minutes", "copies"), [(60, 1), (40, 1), (15, 1), (1, 1), (10, 2)])

@@ -45,7 +45,7 @@ class Book:
     def add(self, plan: Plan) -> int:
         groups = plan.timing.fields, plan.naming, [value.field for value in plan.values]
         at = self.cells.extend([each.cell for group in groups for each in group])
-        mark = COMMA if plan.decimal == "comma" else POINT
+        mark = COMMA if plan.decimal.endswith("comma") else POINT
         limits = plan.widths.start, plan.widths.stop - 1
         self.plans.append(plan)
         self._fields += len(plan.fields) + 2

@@ -60,8 +60,8 @@ class Decoder:
         if not self._year_last or cells.found.max() < DAY_FIRST:
             return cells
         record = int(np.argmax(cells.found >= DAY_FIRST))
-        if cells.found[record] == EITHER_FIRST:
-            raise StreamguardError(f"{self.source}: {self.detail(cells, record, faults.OPEN_DATE)}")
+        if cells.found[record] >= EITHER_FIRST:
+            raise StreamguardError(f"{self.source}: {self.detail(cells, record, cells.faults[record])}")
         self.date_order = "dmy" if cells.found[record] == DAY_FIRST else "mdy"
         return self.read(records)
 
@@ -115,9 +115,7 @@ class Decoder:
 
 def first_time(cells: Cells) -> str | None:
     """The first readable time, as it was written."""
-    dated = np.flatnonzero(
-        ((cells.faults == faults.SOUND) & (cells.times != NO_TIME)) | (cells.faults == faults.OPEN_DATE)
-    )
+    dated = np.flatnonzero(((cells.faults == faults.SOUND) & (cells.times != NO_TIME)) | (cells.found >= EITHER_FIRST))
     return cells.records.joined(dated[0], cells.records.plan(dated[0]).timing.fields) if len(dated) else None
 
 

@@ -6,16 +6,25 @@ import polars as pl
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.decoder import Decoded, Decoder, quoted
+from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.kernels.times import INSTANT
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.plan import Plan
+from streamguard.records import READINGS
 from streamguard.vocabulary import NO_TIME
 
 _ERROR_CODES = [-999, -9999, -99999, -999.9, -999.99, -9999.9, -6999, -7999, -32768, 9999, 99999, 999.9, 65535]
-_UNITS = {"calendar": "as calendar dates", "excel": "as spreadsheet dates"}
+_UNITS = {
+    "excel": "as spreadsheet dates",
+    **{unit: f"as {unit} since 1970" for unit in ("s", "ms", "us", "ns", "min", "h")},
+}
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _SHOWN = 4
+_FIRST_READINGS = 100
+
+
+log = logging.getLogger("streamguard")
 
 
 class Note:
@@ -24,32 +33,64 @@ class Note:
     def __init__(self) -> None:
         self._told: Decoder | None = None
         self._said: set[str] = set()
-        self._passed_over = self._rejected = False
+        self._first = READINGS.to_frame()
+        self._why_none = ""
+        self._rejected = False
 
     def see(self, decoder: Decoder, decoded: Decoded, *remarks: str) -> None:
         self._rejected |= bool(decoded.batch.rejects)
-        self._passed_over |= bool(decoder.settings.value_field or decoder.settings.only_series)
-        if decoder is self._told or not len(decoded.taken.times):
+        if not len(decoded.taken.times):
+            self._why_none = self._why_none or _why_none(decoder, decoded)
             return
-        self._told = decoder
-        record = decoded.taken.records[0]
+        if decoder is not self._told:
+            self._told, self._first = decoder, READINGS.to_frame()
+            self._tell(decoder, decoded, remarks)
+        if len(self._first) < _FIRST_READINGS:
+            self._first = pl.concat([self._first, decoded.batch.readings.head(_FIRST_READINGS)], rechunk=True)
+            if len(self._first) >= _FIRST_READINGS:
+                _warn_of_merged_series(self._first, decoded.cells.records.plan(decoded.taken.records[0]))
+
+    def end(self) -> None:
+        if self._why_none and not self._told and not self._rejected:
+            raise StreamguardError(self._why_none)
+
+    def _tell(self, decoder: Decoder, decoded: Decoded, remarks: tuple[str, ...]) -> None:
+        record, readings = decoded.taken.records[0], decoded.batch.readings
         plan = decoded.cells.records.plan(record)
-        parts = [_time(plan, decoder, decoded, record), _series(plan), *_left_out(plan), *plan.remarks, *remarks]
+        parts = [_time(plan, decoder, decoded, record), *_series(plan), *_left_out(plan), *plan.remarks, *remarks]
         parts += ["decimal commas"] * (plan.decimal == "comma")
         understood = f"{plan.syntax.name}: {'; '.join(parts)}"
         if understood not in self._said:
             self._said.add(understood)
-            codes = _error_codes(decoded.batch.readings, decoder.settings.error_code)
-            logging.getLogger("streamguard").info("Reading %s as %s%s.", decoder.source, understood, codes)
-
-    def end(self) -> None:
-        if self._passed_over and not self._told and not self._rejected:
-            raise StreamguardError("No reading in the input matches --value-field or --only-series.")
+            codes = _error_codes(readings, decoder.settings.error_code)
+            log.info("Reading %s as %s%s. It begins with %s.", decoder.source, understood, codes, _opening(readings))
 
 
-def _listed(fields: list[Field]) -> str:
-    names = [quoted(each.name) for each in fields[:_SHOWN]]
-    return ", ".join(names) + (f" and {len(fields) - _SHOWN} more" if len(fields) > _SHOWN else "")
+def _why_none(decoder: Decoder, decoded: Decoded) -> str:
+    settings = decoder.settings
+    if settings.value_field or settings.only_series or settings.ignore_series:
+        return "No reading in the input is left by --value-field, --only-series or --ignore-series."
+    return "No field of the input holds a number." if (decoded.cells.faults == SOUND).any() else ""
+
+
+def _opening(readings: pl.DataFrame) -> str:
+    """A reading as it was understood shows a wrong zone, unit or decimal mark at a glance."""
+    time, series, value = readings.head(1).with_columns(pl.col("timestamp").dt.to_string(" at %FT%T%.fZ")).row(0)
+    return f"{quoted(series)} = {'missing' if value is None else f'{value:.15g}'}{time or ''}"
+
+
+def _warn_of_merged_series(readings: pl.DataFrame, plan: Plan) -> None:
+    """Only in a table that is a file can the columns that tell series apart be found beforehand."""
+    texts = [each for each in _unused(plan) if each.is_text]
+    timed = readings.drop_nulls("timestamp")
+    if texts and timed.n_unique(["timestamp", "series"]) < 0.75 * timed.n_unique():
+        why = "Series have several readings at one time. If %s tells them apart, name every tag with --tag-field."
+        log.warning(why, " or ".join(quoted(each.name) for each in texts[:_SHOWN]))
+
+
+def _listed(fields: list[Field], shown: int = _SHOWN) -> str:
+    names = [quoted(each.path[-1] if each.declared else each.column_name) for each in fields[:shown]]
+    return ", ".join(names) + (f" and {len(fields) - shown} more" if len(fields) > shown else "")
 
 
 def _time(plan: Plan, decoder: Decoder, decoded: Decoded, record: int) -> str:
@@ -63,28 +104,34 @@ def _time(plan: Plan, decoder: Decoder, decoded: Decoded, record: int) -> str:
     if decoded.cells.found[record] != INSTANT:
         how += [_ORDERS.get(decoder.date_order, ""), f"in {zone}"]
     elif fields[0].kind in ("number", "epoch", "empty"):
-        how += ["since the epoch (UTC)"]
+        how = [how[0] or "since 1970", "in UTC"]
     else:
         how += ["in the zone that it names"]
     return ", ".join(filter(None, [f"time from {_listed(fields)}", *how]))
 
 
-def _series(plan: Plan) -> str:
+def _series(plan: Plan) -> list[str]:
     values = _readings(plan)
+    empty = [each for each in values if plan.syntax.is_table and each.kind == "empty" and len(values) > 1]
+    values = [each for each in values if each.kind != "empty"] or values if empty else values
     named = f"series named by {_listed(plan.heads)}, " if plan.heads else ""
     tags = f", tags {_listed([tag for _, tag in plan.tags])}" if plan.tags else ""
-    return f"{named}{'values from' if named else f'{len(values)} series from'} {_listed(values)}{tags}"
+    source = "values from" if named or tags else f"{len(values)} series from"
+    waiting = [f"no number yet in {_listed(empty)}"] if empty and empty != values else []
+    return [f"{named}{source} {_listed(values)}{tags}", *waiting]
 
 
 def _readings(plan: Plan) -> list[Field]:
     return [value.field for value in plan.values if value.field.kind != "words" or value.certainty == THE_VALUE]
 
 
-def _left_out(plan: Plan) -> list[str]:
+def _unused(plan: Plan) -> list[Field]:
     used = {*plan.timing.fields, *plan.naming, *_readings(plan)}
-    fields = [each for each in plan.fields if each not in used and each.name]
-    shown = ", ".join(quoted(each.name) for each in fields[:12]) + (" and more" if len(fields) > 12 else "")
-    return [f"left out {shown}"] if fields else []
+    return [each for each in plan.fields if each not in used and each.name]
+
+
+def _left_out(plan: Plan) -> list[str]:
+    return [f"left out {_listed(unused, 12)}"] if (unused := _unused(plan)) else []
 
 
 def _error_codes(readings: pl.DataFrame, known: tuple[float, ...]) -> str:

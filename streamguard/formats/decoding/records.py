@@ -27,7 +27,7 @@ class Records:
     plans: np.ndarray
     cell_starts: np.ndarray
     cell_ends: np.ndarray
-    syntax: str = "a format that is known"
+    syntax: str = ""  # what a malformed record should have been
 
     EACH = ("starts", "ends", "first", "counts", "faults", "plans")
 
@@ -40,6 +40,11 @@ class Records:
     @property
     def bytes(self) -> np.ndarray:
         return np.frombuffer(self.data, np.uint8)
+
+    @property
+    def where(self) -> tuple[np.ndarray, ...]:
+        """The places of the cells, as kernels take them."""
+        return self.first, self.counts, self.cell_starts, self.cell_ends
 
     def plan(self, record: int) -> Plan:
         return self.book.plans[self.plans[record]]

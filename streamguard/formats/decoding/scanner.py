@@ -1,6 +1,5 @@
 """From bytes to records, for each syntax."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,10 +13,16 @@ from streamguard.formats.kernels.scan_table import scan_table
 from streamguard.formats.planning.columns import Rows, plan_of_table
 from streamguard.formats.planning.heading import Heading, is_comment, is_header, trimmed
 from streamguard.formats.planning.plan import Plan
-from streamguard.formats.planning.shapes import SYNTAXES, plan_of_shape, unquote_cell
+from streamguard.formats.planning.shapes import plan_of_shape, unquote_cell
 from streamguard.settings import Settings
 
-_NOT_UTF8 = re.compile("[\udc80-\udcff][^\n]*")
+_WANTED = {
+    sheet.JSON: "a JSON object",
+    sheet.INFLUX: "InfluxDB line protocol",
+    sheet.MQTT: "a topic and its payload",
+    sheet.PLAIN: "a time, a name and a number",
+    sheet.ANY: "in a format that is known",
+}
 
 
 class Scanner:
@@ -42,7 +47,7 @@ class LineScanner(Scanner):
     def __init__(self, sheets: np.ndarray, settings: Settings, label: str | None, code: int) -> None:
         super().__init__(sheets, settings, label)
         self._code = code
-        self._syntax = SYNTAXES[code].name if code in SYNTAXES else "a format that is known"
+        self._syntax = _WANTED[code]
         self._shapes = Memo()
 
     def scan(self, data: bytearray, line: int, final: bool, limits: np.ndarray | None = None) -> Iterator[Records]:
@@ -139,20 +144,19 @@ def _remarks(heading: Heading) -> list[str]:
 
 
 def _mark_bad_encoding(records: Records) -> None:
-    start, end = int(records.starts.min()), int(records.ends.max())
     view = memoryview(records.data)
+    if _is_utf8(view[records.starts.min() : records.ends.max()]):
+        return
+    high = np.flatnonzero(records.bytes > 127)
+    suspects = np.searchsorted(high, records.starts) < np.searchsorted(high, records.ends)
+    for record in np.flatnonzero(suspects & (records.faults < faults.TOO_LONG)).tolist():
+        if not _is_utf8(view[records.starts[record] : records.ends[record]]):
+            records.faults[record] = faults.BAD_ENCODING
+
+
+def _is_utf8(text: memoryview) -> bool:
     try:
-        str(view[start:end], "utf-8")
+        str(text, "utf-8")
     except UnicodeDecodeError:
-        high = np.flatnonzero(records.bytes > 127)
-        for record in np.flatnonzero(
-            np.searchsorted(high, records.starts) < np.searchsorted(high, records.ends)
-        ).tolist():
-            if records.faults[record] < faults.TOO_LONG and _NOT_UTF8.search(
-                str(view[records.starts[record] : records.ends[record]], "utf-8", "surrogateescape")
-            ):
-                records.faults[record] = faults.BAD_ENCODING
-
-
-def new_sheets() -> np.ndarray:
-    return sheet.reserve(sheet.SHEET)
+        return False
+    return True

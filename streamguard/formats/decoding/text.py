@@ -8,9 +8,9 @@ import numpy as np
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.book import Book
 from streamguard.formats.decoding.records import Records
-from streamguard.formats.decoding.scanner import LineScanner, TableScanner, new_sheets
+from streamguard.formats.decoding.scanner import LineScanner, TableScanner
 from streamguard.formats.kernels.faults import MAX_KEPT, MAX_LINE, TOO_LONG
-from streamguard.formats.kernels.sheet import NEWLINE
+from streamguard.formats.kernels.sheet import NEWLINE, new_sheets
 from streamguard.formats.planning.heading import Heading, recognise
 from streamguard.settings import Settings
 

@@ -18,9 +18,9 @@ import polars.selectors as cs
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.records import Records
-from streamguard.formats.decoding.scanner import new_sheets
 from streamguard.formats.decoding.text import Lines, TextScanner, without_mark
 from streamguard.formats.kernels.faults import MAX_LINE
+from streamguard.formats.kernels.sheet import new_sheets
 from streamguard.formats.planning.heading import Heading, recognise
 from streamguard.settings import Settings
 

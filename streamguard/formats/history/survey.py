@@ -6,59 +6,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from streamguard.errors import StreamguardError
-from streamguard.formats.decoding.cells import Cells, read_cells
-from streamguard.formats.decoding.decoder import YEAR_LAST, Decoder, first_time, quoted
+from streamguard.formats.decoding.cells import Cells
+from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.history.direction import Trend, start_if_descending
 from streamguard.formats.history.inputs import HEAD, Input
-from streamguard.formats.kernels.faults import OPEN_DATE, OPEN_NUMBER, SOUND
+from streamguard.formats.history.keys import KeyColumns
+from streamguard.formats.kernels.faults import OPEN_NUMBER, SOUND
 from streamguard.formats.kernels.numerals import AMBIGUOUS, NUMBER, TEXT
 from streamguard.formats.kernels.readings import THE_VALUE
-from streamguard.formats.kernels.times import DAY_FIRST, EITHER_FIRST, MONTH_FIRST
 from streamguard.formats.planning.spellings import decimal_of
 from streamguard.settings import Settings
 
 _IDS_TO_JUDGE = 500_000  # more than there can be series
 _CELLS_TO_JUDGE = 10_000_000  # enough to say what a column is
-
-
-def settle_dates(inputs: list[Input], settings: Settings, label: str | None) -> list[Settings]:
-    """The settings for each input. One whose dates leave the order open takes it from the others."""
-    if settings.date_order != "auto":
-        return [settings] * len(inputs)
-    found = [("auto", "") if each.size is None else _date_order(each, settings, label) for each in inputs]
-    settled = {order for order, _ in found} - {"auto"}
-    for each, (_, doubt) in zip(inputs, found, strict=True):
-        if doubt and len(settled) != 1:
-            raise StreamguardError(f"{each.name}: {doubt}")
-    return [replace(settings, date_order=min(settled) if doubt else order) for order, doubt in found]
-
-
-def _date_order(source: Input, settings: Settings, label: str | None) -> tuple[str, str]:
-    """The order of day and month, or else why it matters that it is open."""
-    doubt = ""
-    for records in source.records(settings, label, HEAD):
-        cells = read_cells(records, "auto")
-        if (text := first_time(cells)) is None:
-            if (cells.faults == SOUND).any():
-                break
-            continue
-        votes, written = np.bincount(cells.found, minlength=EITHER_FIRST + 1), YEAR_LAST.search(text)
-        if not (written or doubt):
-            break
-        if written and len(written[2]) == 2 and votes[DAY_FIRST] and _fits_year_first(cells):
-            return "auto", f"{quoted(text)} may have the year or the day first; set --date-order ymd or dmy."
-        if votes[DAY_FIRST] or votes[MONTH_FIRST]:
-            return "dmy" if votes[DAY_FIRST] >= votes[MONTH_FIRST] else "mdy", ""
-        if votes[EITHER_FIRST] and not doubt:
-            doubt = Decoder(settings, "").detail(cells, int(np.argmax(cells.found == EITHER_FIRST)), OPEN_DATE)
-    return "auto", doubt
-
-
-def _fits_year_first(cells: Cells) -> bool:
-    """24/01/15, 24/01/16 are more likely two days than two years."""
-    dmy, ymd = (read_cells(cells.records, order) for order in ("dmy", "ymd"))
-    sound = dmy.faults == SOUND
-    return bool((ymd.faults[sound] == SOUND).all() and np.ptp(ymd.times[sound]) < np.ptp(dmy.times[sound]) / 10)
 
 
 @dataclass
@@ -73,21 +33,23 @@ def survey(source: Input, settings: Settings, label: str | None) -> Survey:
     if source.size is None:
         return Survey(settings)
     decoder, result = Decoder(settings, source.name), Survey(settings)
-    columns, ids, decimal, trend = _Columns(), _RowIds(), _Decimal(decoder), Trend()
+    columns, ids, keys, decimal, trend = _Columns(), _RowIds(), KeyColumns(), _Decimal(decoder), Trend()
+    questions = (columns, decimal, trend) if settings.tag_field else (columns, decimal, trend, ids, keys)
     for records in source.records(settings, label, HEAD):
         cells = decoder.read(records)
-        for question in (columns, ids, decimal, trend):
+        for question in questions:
             question.see(cells)
         if not result.series:
             readings = decoder.decode(decoder.read(records[:1000])).batch.readings
             result.series, result.begins = set(readings["series"]), readings["timestamp"].to_physical().min()  # type: ignore[assignment]
-        if not (trend.is_open or columns.is_open or ids.is_open or decimal.doubt):
+        if not any(question.is_open for question in questions):
             break
     if decimal.doubt:
         raise StreamguardError(f"{source.name}: {decimal.doubt}")
-    found = ([] if settings.value_field else columns.not_series()) + ([] if settings.tag_field else ids.not_tags())
+    found = ([] if settings.value_field else columns.not_series()) + ids.not_tags()
     ignored = (*settings.ignore_field, *map(glob.escape, found))
-    result.settings = replace(settings, decimal=decimal.mark, ignore_field=ignored)
+    tags = tuple(map(glob.escape, keys.tags(ids.not_tags()))) or settings.tag_field
+    result.settings = replace(settings, decimal=decimal.mark, ignore_field=ignored, tag_field=tags)
     if trend.falls and (earliest := start_if_descending(source, result.settings, label)) is not None:
         result.descending, result.begins = True, earliest
     return result
@@ -158,10 +120,14 @@ class _RowIds:
 
 
 class _Decimal:
-    """Settles what the comma of 1,234 is, where the first rows did not."""
+    """Settles what the mark in 1,234 is, where the first rows did not."""
 
     def __init__(self, decoder: Decoder) -> None:
         self.mark, self.doubt, self._decoder = decoder.settings.decimal, "", decoder
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.doubt)
 
     def see(self, cells: Cells) -> None:
         unclear = np.flatnonzero(cells.states == AMBIGUOUS)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.decoder import Decoded, Decoder
 from streamguard.formats.decoding.records import Records
+from streamguard.formats.history.dates import settle_dates
 from streamguard.formats.history.inputs import CHUNK, Input
-from streamguard.formats.history.survey import Survey, settle_dates, survey
+from streamguard.formats.history.survey import Survey, survey
 from streamguard.settings import Settings
 
 

@@ -3,16 +3,18 @@
 import numpy as np
 
 from streamguard.compiled import kernel, step
-from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, SOUND, WRONG_COLUMNS
+from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, OPEN_YEAR, SOUND, WRONG_COLUMNS
 from streamguard.formats.kernels.numerals import ODD, parse_number, trim
 from streamguard.formats.kernels.sheet import SPACE, inlined
-from streamguard.formats.kernels.times import EITHER_FIRST, INSTANT, INVALID, parse_time
+from streamguard.formats.kernels.times import DAY_OR_YEAR_FIRST, EITHER_FIRST, INSTANT, INVALID, parse_time
 from streamguard.vocabulary import NO_TIME
 
 # A plan as compiled code sees it. From `at`, the book's `cells` list its time, naming and value cells.
 PLAN = np.dtype([(name, "i4") for name in ("fault", "least", "most", "unit", "mark", "at", "times", "names", "values")])
 
 TIME_BYTES = 128
+_TIME_FAULTS = np.full(DAY_OR_YEAR_FIRST + 1, SOUND)
+_TIME_FAULTS[[INVALID, EITHER_FIRST, DAY_OR_YEAR_FIRST]] = BAD_TIME, OPEN_DATE, OPEN_YEAR
 
 
 @kernel
@@ -65,8 +67,9 @@ def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results:
             values[value], states[value] = parse_number(data, start, end, np.int64(plan["mark"]))
             odd |= states[value] == ODD
             value += 1
-        if size > MAX_NAME or found[record] in (INVALID, EITHER_FIRST):
-            faults[record] = LONG_NAME if size > MAX_NAME else BAD_TIME if found[record] == INVALID else OPEN_DATE
+        fault = LONG_NAME if size > MAX_NAME else _TIME_FAULTS[found[record]]
+        if fault != SOUND:
+            faults[record] = fault
             groups[record] = -1
     return odd
 
@@ -95,3 +98,15 @@ def _time_text(
         if 0 < size < TIME_BYTES:
             joined[size], size = SPACE, size + 1
     return joined, 0, max(0, size - 1)
+
+
+@kernel
+def hash_cells(data: np.ndarray, where: tuple, records: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """For each of these records and cells, a number that stands for its text."""
+    hashes = np.zeros((len(records), len(cells)), np.uint64)
+    for row in range(len(records)):
+        for column in range(len(cells)):
+            start, end = trim(data, *_span(where, records[row], cells[column]))
+            for at in range(start, end):
+                hashes[row, column] = hashes[row, column] * np.uint64(0x100000001B3) + np.uint64(data[at])
+    return hashes

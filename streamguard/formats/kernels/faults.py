@@ -19,16 +19,18 @@ FAULT = np.dtype("u1")
     BAD_TIME,
     NO_SUCH_TIME,
     OPEN_DATE,
+    OPEN_YEAR,
     OPEN_NUMBER,
     NO_SERIES,
     NO_READING,
+    BY_COLUMN,
     WRONG_COLUMNS,
     TOO_LONG,
     TOO_DEEP,
     TOO_WIDE,
     LONG_NAME,
     TOMBSTONE,
-) = range(17)
+) = range(19)
 
 # The reason, and a sentence in which {text} is the cell at fault and {field} its column.
 REJECTS = {
@@ -38,10 +40,12 @@ REJECTS = {
     BAD_TIME: ("bad_time", "{text} in {field} is not a time between the years 1678 and 2261."),
     NO_SUCH_TIME: ("bad_time", "{text} does not exist in {zone}, where the clocks skipped it."),
     OPEN_DATE: ("ambiguous", "{text} may have the day or the month first; set --date-order dmy or mdy."),
-    OPEN_NUMBER: ("ambiguous", "The comma of {text} in {field} may mark decimals or thousands; set --decimal."),
+    OPEN_YEAR: ("ambiguous", "{text} may have the year or the day first; set --date-order ymd or dmy."),
+    OPEN_NUMBER: ("ambiguous", "{text} in {field} may have decimals or thousands; set --decimal point or comma."),
     NO_SERIES: ("no_series", "The name of the series is empty."),
     NO_READING: ("no_reading", "No field here holds a reading; --value-field names one."),
-    WRONG_COLUMNS: ("wrong_columns", "This row has {found} columns, and the table has {wanted}."),
+    BY_COLUMN: ("no_reading", "This has times as its keys; write one record for each time."),
+    WRONG_COLUMNS: ("wrong_columns", "The table has {wanted} columns, and this row has {found}."),
     TOO_LONG: ("too_large", f"This is longer than the limit of {MAX_LINE >> 20} MiB."),
     TOO_DEEP: ("too_large", f"This is nested deeper than the limit of {MAX_DEPTH} levels."),
     TOO_WIDE: ("too_large", f"This has more than {MAX_COLUMNS:,} fields, or too many records for one message."),

@@ -124,13 +124,15 @@ def _damage_end(data: np.ndarray, at: int, limit: int, indent: int) -> int:
 def _syntax_of(data: np.ndarray, at: int) -> int:
     if data[at] in (LEFT_BRACE, LEFT_BRACKET):
         return JSON
-    commas = False
+    commas = is_topic = False
+    slash, is_dated = find(data, at, np.int64(SLASH)), is_digit(data[at])
     while data[at] != NEWLINE and not (data[at] == SPACE and data[at + 1] == LEFT_BRACE):
         if data[at] == EQUALS:
             return INFLUX
+        is_topic |= data[at] == SPACE and at > slash and not (commas or is_dated)  # a later comma is the payload's
         commas |= data[at] == COMMA
         at += 1
-    return PLAIN if commas else MQTT
+    return PLAIN if commas and not is_topic else MQTT
 
 
 @step
@@ -146,7 +148,7 @@ def _token_end(data: np.ndarray, at: int, also: int) -> int:
 @step
 def _scan_influx(sheet: np.void, data: np.ndarray, at: int, end: int) -> int:
     """The cells are the measurement, each tag, each field, and the time."""
-    stop = _token_end(data, at, np.int64(COMMA))
+    stop = _token_end(data, at, np.int64(EQUALS))  # `a=1 b=2` has no measurement
     add_cell(sheet, at, stop)
     in_tags = True
     while data[stop] == COMMA or (in_tags and data[stop] == SPACE):
@@ -179,7 +181,7 @@ def _last_word(data: np.ndarray, at: int, end: int) -> int:
 
 @step
 def _scan_topic(sheet: np.void, data: np.ndarray, at: int, end: int) -> tuple[int, int]:
-    """A topic and an object, or `[topic] number [time]`. Returns where the payload begins, and the fault."""
+    """`topic object`, `[topic] number [time]` or `time number`. Returns where the payload begins, and the fault."""
     brace = find(data, at, np.int64(LEFT_BRACE))
     if at < brace < end and data[brace - 1] == SPACE:
         add_cell(sheet, at, brace)
@@ -188,7 +190,13 @@ def _scan_topic(sheet: np.void, data: np.ndarray, at: int, end: int) -> tuple[in
     before = _last_word(data, at, value)
     if before > at and mark_of(data, value, end) == EPOCH and is_digit(data[value - 2]):
         value, time = before, value
-    if _last_word(data, at, value) > at and find(data, at, np.int64(SLASH)) > value:
+    has_levels = find(data, at, np.int64(SLASH)) < value
+    if not has_levels and at < value and time == end and mark_of(data, at, value) in (DATE, EPOCH):
+        for start, stop in ((at, at), (value, end), (at, value)):
+            add_cell(sheet, start, stop)
+        write_mark(sheet, np.int64(BARE))
+        return value, SOUND
+    if not has_levels and _last_word(data, at, value) > at:
         return at, MALFORMED  # a sentence that ends in a number
     add_cell(sheet, at, value)
     add_cell(sheet, value, time)

@@ -52,6 +52,10 @@ def reserve(layout: np.dtype) -> np.ndarray:
     return np.frombuffer(mmap.mmap(-1, layout.itemsize, access=mmap.ACCESS_COPY), layout)
 
 
+def new_sheets() -> np.ndarray:
+    return reserve(SHEET)
+
+
 def inlined(function: Function) -> Function:
     """A step that runs for every cell, where a call with its arrays would cost more than the work."""
     compiled = step(function)

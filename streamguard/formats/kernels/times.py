@@ -13,19 +13,19 @@ from streamguard.formats.kernels.numerals import (
     word_hash,
     word_state,
 )
-from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, ZERO, inlined, is_digit
+from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, SPACE, ZERO, inlined, is_digit
 from streamguard.vocabulary import NO_TIME
 
-UNITS = ("auto", "s", "ms", "us", "ns", "calendar", "excel")
+UNITS = ("auto", "s", "ms", "us", "ns", "min", "h", "calendar", "excel")
 ORDERS = ("auto", "dmy", "mdy", "ymd")
-_AUTO, _CALENDAR, _EXCEL = 0, 5, 6
+_AUTO, _CALENDAR, _EXCEL = map(UNITS.index, ("auto", "calendar", "excel"))
 _DMY, _MDY, _YMD = 1, 2, 3
 
-# What a cell turned out to be. All from LOCAL on name no zone; the last three arise only while the order is open.
-INVALID, INSTANT, LOCAL, DAY_FIRST, MONTH_FIRST, EITHER_FIRST = range(6)
+# What a cell turned out to be. All from LOCAL on name no zone; the last four arise only while the order is open.
+INVALID, INSTANT, LOCAL, DAY_FIRST, MONTH_FIRST, EITHER_FIRST, DAY_OR_YEAR_FIRST = range(7)
 
 _SECOND = 10**9
-_SCALES = (0, _SECOND, 10**6, 10**3, 1)
+_SCALES = (0, _SECOND, 10**6, 10**3, 1, 60 * _SECOND, 3600 * _SECOND)
 _LATEST = 9_214_646_400  # the end of 2261, in seconds
 _GO_ZERO = (6795364578871345152, 6795364578871345, 6795364578871, 6795364578, 62135596800)  # negated; means no time
 _EXCEL_EPOCH = 25_569
@@ -55,7 +55,7 @@ _HASHES = np.array([hash_of(word) for words in _WORDS for word in words.split(" 
 _MEANINGS = np.array([meaning for words, meaning in _WORDS.items() for _ in words.split(" ")])
 
 _PARTS = np.dtype(
-    [(name, "i8") for name in ("dates", "clocks", "month", "half", "offset", "nanos", "year_at", "dotted")]
+    [(name, "i8") for name in ("dates", "clocks", "month", "half", "offset", "nanos", "year_at", "divider")]
     + [("date", "i8", 3), ("clock", "i8", 3)]
 )
 
@@ -120,14 +120,14 @@ def _from_count(whole: int, billionths: int, negative: bool, unit: int) -> tuple
     scale = _SCALES[unit]
     if whole < 0 or float(whole) * scale >= _LATEST * 1e9:
         return NO_TIME, INVALID
-    nanos = whole * scale + billionths * scale // _SECOND
+    nanos = whole * scale + (billionths * (scale // _SECOND) if scale > _SECOND else billionths * scale // _SECOND)
     return -nanos if negative else nanos, INSTANT
 
 
 @step
 def _split(data: np.ndarray, start: int, end: int, parts: np.void) -> bool:
     """Sort the numbers and words of a written time into `parts`."""
-    parts["dates"] = parts["clocks"] = parts["month"] = parts["half"] = parts["nanos"] = parts["dotted"] = 0
+    parts["dates"] = parts["clocks"] = parts["month"] = parts["half"] = parts["nanos"] = parts["divider"] = 0
     parts["clock"][0] = parts["clock"][1] = parts["clock"][2] = parts["offset"] = 0
     parts["year_at"] = -1
     at, in_clock, formal, compact = start, False, False, False  # `formal` clocks have a T or colons, never dashes
@@ -136,6 +136,10 @@ def _split(data: np.ndarray, start: int, end: int, parts: np.void) -> bool:
         if is_digit(byte):
             value, stop = _digits(data, at, end)
             after, dated = data[np.uintp(stop)] if stop < end else 0, parts["dates"] + (parts["month"] > 0) >= 3
+            if in_clock and before == SPACE and after == COLON:  # a date was saved with midnight, and the time follows
+                if parts["clock"][0] or parts["clock"][1] or parts["clock"][2] or data[at - 2] == MINUS:
+                    return False
+                parts["clocks"] = 0
             if in_clock and parts["clocks"] == 3 and before in (POINT, COMMA, COLON):
                 parts["nanos"], stop = _fraction(data, at, end)
             elif in_clock and (before == PLUS or (before == MINUS and formal)):
@@ -154,7 +158,7 @@ def _split(data: np.ndarray, start: int, end: int, parts: np.void) -> bool:
                     value, stop = _digits(data, at, min(stop, at + (2 if compact else 4)))
                     compact = True
                 parts["year_at"] = parts["dates"] if stop - at == 4 else parts["year_at"]
-                parts["dotted"] |= after == POINT and parts["dates"] == 0
+                parts["divider"] = parts["divider"] if parts["dates"] else after
                 parts["date"][parts["dates"]] = value
                 parts["dates"] += 1
                 in_clock = False
@@ -219,7 +223,7 @@ def _from_parts(parts: np.void, order: int) -> tuple[int, int]:
     days = years * 365 + years // 4 - years // 100 + years // 400 + (153 * months + 2) // 5 + day - 719_469
     if parts["offset"]:
         minute -= parts["offset"] - _ZONE
-        found = found if found == EITHER_FIRST else INSTANT
+        found = found if found >= EITHER_FIRST else INSTANT
     return (days * 86_400 + hour * 3600 + minute * 60 + second) * _SECOND + parts["nanos"], found
 
 
@@ -237,7 +241,9 @@ def _date(parts: np.void, order: int) -> tuple[int, int, int, int]:
         return first, second, third, LOCAL
     if order == _MDY:
         return third, first, second, LOCAL
-    if order == _DMY or first == second or (parts["dotted"] and max(first, second) <= 12):
+    if order != _DMY and year_at < 0 and parts["divider"] == MINUS and first > 12 >= second and first != third <= 31:
+        return third, second, first, DAY_OR_YEAR_FIRST
+    if order == _DMY or first == second or (parts["divider"] == POINT and max(first, second) <= 12):
         return third, second, first, LOCAL
     if second > 12:
         return third, first, second, MONTH_FIRST

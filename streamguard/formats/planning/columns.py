@@ -1,12 +1,12 @@
 """Makes the plan of a table from its header and first rows."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from streamguard.errors import SettingsError, StreamguardError
-from streamguard.formats.kernels.faults import MAX_COLUMNS
-from streamguard.formats.planning.fields import ASPECTS, NAMING, Field
+from streamguard.formats.kernels.faults import MAX_COLUMNS, OPEN_NUMBER, REJECTS
+from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.heading import Heading, trimmed
 from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
@@ -16,6 +16,7 @@ from streamguard.settings import Settings
 
 MAX_PADDING = 8  # a row that leaves off its last empty cells has at least one in this many
 
+_OPEN_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _NAMES = {",": "CSV", "\t": "a table separated by tabs", " ": "a table separated by spaces", "\n": "one column"}
 
 Rows = Sequence[Sequence[str]]
@@ -29,21 +30,21 @@ def plan_of_table(names: Sequence[str], rows: Rows, heading: Heading, settings: 
         raise StreamguardError(f"The header is not {settings.encoding} text; set --encoding, for example to cp1252.")
     names = names or _made_up_names(rows)
     width = max(trimmed(names), min(len(names), max(map(trimmed, rows), default=0)))
-    plan = _plan_of_columns(_fields(names[:width], rows), rows, syntax, settings, label)
+    fields = _fields(names[:width], rows)
+    _check_columns(fields, settings, label)
+    plan = make_plan(fields, syntax, settings, label)
+    if not settings.time_field:
+        _refuse_several_clocks(plan)
     # Some writers leave off empty cells at the end; otherwise a short row was cut off, and cannot be trusted.
     short = [len(row) for row in rows if len(row) < width]
     ragged = len(short) > max(1, len(rows) / 20) and len(plan.values) > 1
     plan.widths = range(max(1, -(-width // MAX_PADDING)) if ragged else width, width + 1)
     if settings.decimal == "auto":
-        plan.decimal = decimal_of(text for value in plan.values for text in value.field.samples)
-        if plan.decimal == "auto" and separator == ";":
-            plan.decimal = "likely comma"  # which is why semicolons are used
-            for value in plan.values:
-                _refuse_open_points(value.field)
+        plan.decimal = _decimal([value.field for value in plan.values], separator, len(rows))
     return plan
 
 
-def _plan_of_columns(fields: list[Field], rows: Rows, syntax: Syntax, settings: Settings, label: str | None) -> Plan:
+def _check_columns(fields: list[Field], settings: Settings, label: str | None) -> None:
     if len(fields) > MAX_COLUMNS:
         raise StreamguardError(f"The table has {len(fields):,} columns, and the limit is {MAX_COLUMNS:,}.")
     wanted = {option: getattr(settings, option) for option in ("time_field", "series_field", "value_field")}
@@ -51,18 +52,30 @@ def _plan_of_columns(fields: list[Field], rows: Rows, syntax: Syntax, settings: 
         if patterns and not any(each.is_named(patterns) for each in fields):
             columns = ", ".join(each.name for each in fields[:20])
             raise SettingsError(f'--{option.replace("_", "-")}: no column "{patterns[0]}" is among {columns}.')
-    plan = make_plan(fields, syntax, settings, label)
-    if not settings.tag_field and (tag := _tag_behind_repeats(plan, rows)):
-        tags = (*(each.name for _, each in plan.tags), tag.name)
-        plan = make_plan(fields, syntax, replace(settings, tag_field=tags), label)
-    return plan
 
 
-def _refuse_open_points(column: Field) -> None:
-    """963 beside 1.120 suggests that the point marks thousands."""
-    pointed = [text for text in column.samples if "." in text]
-    if len(pointed) > 1 and sum(len(text) == 3 and text.isdigit() for text in column.samples) > 1:
-        raise StreamguardError(f'The point of "{pointed[0]}" may mark decimals or thousands; set --decimal.')
+def _refuse_several_clocks(plan: Plan) -> None:
+    """Some historians write `time,a,time,b`, where each series has times of its own."""
+    for time in plan.timing.fields:
+        for each in plan.fields:
+            if each.name.startswith(f"{time.name}#") and each.kind == time.kind and each.samples != time.samples:
+                choose = "choose one with --time-field, and its readings with --value-field"
+                raise StreamguardError(f'The columns "{time.name}" and "{each.name}" hold different times; {choose}.')
+
+
+def _decimal(columns: list[Field], separator: str, rows: int) -> str:
+    """The decimal mark that the first rows show or, where each mark is followed by three digits, suggest."""
+    mark = decimal_of(text for column in columns for text in column.samples)
+    if mark != "auto" or separator not in ";\t":
+        return mark
+    has_points = False
+    for column in columns:
+        marked = [text for text in column.samples if _OPEN_NUMBER.fullmatch(text)]
+        hundreds = {text for text in column.samples if len(text) == 3 and text.isdigit()}  # 963 beside 1.120
+        has_points |= any("." in text for text in marked)
+        if (len(marked) > 1 and len(hundreds) > 1) or (has_points and rows == 1 and separator == ";"):
+            raise StreamguardError(REJECTS[OPEN_NUMBER][1].format(text=f'"{marked[0]}"', field=f'"{column.name}"'))
+    return "likely comma" if separator == ";" and not has_points else "auto"  # which is why semicolons are used
 
 
 def distinct(names: Sequence[str]) -> list[str]:
@@ -96,18 +109,3 @@ def _made_up_names(rows: Rows) -> list[str]:
         for each in found:
             names[each.cell] = name
     return names
-
-
-def _tag_behind_repeats(plan: Plan, rows: Rows) -> Field | None:
-    """Where times repeat within a series, the column that tells those rows apart belongs in the name."""
-    rows = [row for row in rows if len(row) >= len(plan.fields)]
-    keys = [tuple(row[each.cell] for each in plan.timing.fields + plan.naming) for row in rows]
-    if not plan.timing.fields or len(set(keys)) > 0.75 * len(rows):
-        return None
-    for each in plan.fields:
-        is_name = each.kind == "words" or (each.word in NAMING | ASPECTS and not each.has_fractions)
-        if is_name and not each.is_remark and len(each.samples) == len(rows):
-            pairs = {(key, row[each.cell]) for key, row in zip(keys, rows, strict=True)}
-            if len(pairs) > 0.95 * len(rows):
-                return each
-    return None

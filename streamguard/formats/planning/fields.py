@@ -27,7 +27,10 @@ TIMES = _words(
     "unixtime zeitstempel zeit datum fecha horodatage 时间 日時"
 )
 TABLE_TIMES = _words("seconds elapsed elapsed_time time_s")  # in a message these are more often durations
-TIMELY = _words("time timestamp datetime date stamp ts t dt tst at when epoch unix utc seen created updated received")
+TIMELY = _words(
+    "time timestamp datetime date stamp ts t dt tst at when epoch unix utc seen created updated received measured "
+    "recorded observed logged"
+)
 # Under any other name, such as `cpu_time` or `bytes_received`, a number of ten digits is a reading.
 EPOCHS = re.compile(
     r"(t|dt|tst|when|created|updated|last_seen|\w+_at|(\w+_)?(timestamp|ts|epoch|datetime|date)|(unix_|utc_|event_|"
@@ -42,7 +45,7 @@ IDS = _words("id channel device node serial imei mac port address addr")  # name
 PLACES = _words(  # names when they are text
     "host hostname server instance job service app cluster namespace pod container region zone dc datacenter env "
     "environment site plant building floor room area location place station city country machine asset equipment "
-    "turbine well meter probe logger gateway vehicle store customer interface cpu disk endpoint tags"
+    "turbine well meter probe logger gateway vehicle store customer interface cpu disk endpoint tags symbol ticker"
 )
 ASPECTS = _words("type model source phase axis line cell path pump motor tank")  # names when text, beside a value
 NAMING = IDS | PLACES | SERIES | SOURCES
@@ -54,7 +57,7 @@ COUNTERS = _words("# record recnum record_number index row row_number rownum seq
 LIKELY_COUNTERS = _words("no nr n sample scan step")
 REMARKS = _words(
     "remark remarks note notes comment comments description message msg status state quality flag flags unit units "
-    "uom label labels kind fault error qualifier annotation event mode"
+    "uom label labels kind fault error qualifier annotation event mode tz timezone"
 )
 TOTALS = _words("total totals grand_total sum average mean summe")
 LABELS = _words("label labels is_anomaly anomaly is_outlier outlier incident anomalous changepoint")

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -19,15 +20,17 @@ from streamguard.settings import Settings
 
 _CODES = {"json": sheet.JSON, "influx": sheet.INFLUX, "mqtt": sheet.MQTT}
 _LINES = {
-    sheet.JSON: re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(\{|\[|\]|$))'),
+    sheet.JSON: re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(\{|\[|\]|$|-?[\d.]+\s*,))'),
     sheet.INFLUX: re.compile(
         rb'(?:[^\s\\,;"]|\\.)++(?:,(?:[^\s\\=,]|\\.)++=(?:[^\s\\,]|\\.)++)*+ +(?:[^\s\\=,]|\\.)++=\S'
     ),
     sheet.MQTT: re.compile(
         rb'(?=[^\s,;]*/|[a-z_$][^\sA-Z,;]* [-\d{]|[^\s,;]+ \{")'  # unlike a title
         rb'(?![\d/]+ )[^,;\t"]{1,500}? (\{".*|-?\d[\d.e+-]*( \d{10})?)\s*$'
+        rb"|[^\s,;/]*/[^\s,;/]+/[^\s,;]+ -?\d+,\d+\s*$"  # a decimal comma, where the topic is beyond doubt
     ),
 }
+_TOPIC_AND_TEXT = re.compile(rb'(?=[^\s/]*+/)[^\s,;"\d][^\s,;"]*+ \S')  # or a title, so it has no vote
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/?A)$")
 _SPOILT = re.compile(rf"(^| )-?\d+(\.\d+)?$|^{_SPREADSHEET_ERROR.pattern}")
 _SEPARATORS = "\t;|, \n"  # the line feed stands for a table of one column
@@ -58,7 +61,8 @@ def recognise(head: bytes, sheets: np.ndarray, settings: Settings, complete: boo
     lines = [line for line in lines if not line.startswith(b"//")] if settings.format == "auto" else []
     codes = [next((code for code, pattern in _LINES.items() if pattern.match(line)), None) for line in lines]
     code, votes = next(iter(Counter(code for code in codes if code is not None).most_common(1)), (None, 0))
-    if codes[:1] == [sheet.JSON] or (code is not None and votes * 2 > len(lines) and not settings.separator):
+    voters = sum(code is not None or not _TOPIC_AND_TEXT.match(line) for code, line in zip(codes, lines, strict=True))
+    if codes[:1] == [sheet.JSON] or (code is not None and votes * 2 > voters and not settings.separator):
         return sheet.JSON if codes[0] == sheet.JSON else code
     heading = _find_table(head, sheets, settings, complete)
     if heading and (heading.samples or code is None):
@@ -70,6 +74,8 @@ def recognise(head: bytes, sheets: np.ndarray, settings: Settings, complete: boo
 
 def is_data(cells: Sequence[str]) -> bool:
     """Whether a row has a date, or a number and no name that only a header has."""
+    if len(cells) > 1 and all(cell == str(index) for index, cell in enumerate(cells[1:])) and not cells[0]:
+        return False  # pandas' names for columns that have none
     kinds = (kind_of(cell) if not split_unit(cell)[1] else "words" for cell in cells)
     found = next((kind for kind in kinds if kind not in ("words", "empty")), None)
     return found == "date" or (found is not None and not any(word_of(cell) in TIMES for cell in cells[:3]))
@@ -108,11 +114,18 @@ def _find_table(head: bytes, sheets: np.ndarray, settings: Settings, complete: b
         score = (len(heading.samples) + 0.1) * (2 if heading.names else 1) if heading else 0
         if score > top * 1.5:  # a later separator, such as the comma of 1,5, must be clearly better
             best, top = heading, score
+    if best and not best.names and _is_transposed(best.samples):
+        raise StreamguardError("The table has a column for each time; transpose it, so that each time has a row.")
     if best and not stated and not best.names and settings.decimal == "auto":
         texts = [best.separator.join(cells) for cells in best.samples]
         if all(re.fullmatch(r"-?\d{1,9},\d+", text) for text in texts):
             raise StreamguardError(f'"{texts[0]}" may be one number or two; set --decimal comma or --separator ",".')
     return best
+
+
+def _is_transposed(rows: list[list[str]]) -> bool:
+    dates = [sum(kind_of(cell) == "date" for cell in cells) for cells in rows[:2]]
+    return len(dates) == 2 and dates[0] > max(2, len(rows[0]) / 2) and not dates[1]
 
 
 def _rows(head: bytes, at: int, sheets: np.ndarray, separator: str, complete: bool) -> Iterator[Row]:
@@ -143,20 +156,37 @@ def _heading(rows: list[Row], separator: str, complete: bool, stated: bool) -> H
     width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
     first = _first_row([row for row in data if len(row.cells) == width])
     above = [row for row in rows if row.start < first.start and not is_data(row.cells)]
-    fitting = [row for row in above if _fits(row, first, separator)]
+    fitting = [row for row in above if _fits(row, first, separator)] or _numbered_header(data, first)
     if not fitting:
         kinds = [kind_of(cell) for cell in first.cells]
-        evident = "words" not in kinds or (kinds[0] in ("date", "epoch") and separator != " ")
+        evident = kinds[0] != "empty" and "words" not in kinds and not first.cells[0].startswith(",")
+        evident |= kinds[0] in ("date", "epoch") and separator != " "
         if not evident and (separator == " " or not (complete or len(data) >= 5)):
             return None
         return Heading(separator, [], [row.cells for row in data if len(row.cells) == width], 0, [])
     header = max(fitting, key=lambda row: (_is_known(row), not is_comment(row.cells), sum(map(bool, row.cells))))
     below = [row for row in rows if row.start > header.start]
     start = next(row.start for row in below if row is first or not _is_units(row, header))
-    names = [""] * (trimmed(first.cells) == len(header.cells) + 1) + header.cells  # row names, as R writes them
+    names = _names(header, fitting, first)
     names[0] = re.sub(r"^#\s*(?=\w)", "", names[0])
     samples = [row.cells for row in below if row.start >= start and not is_comment(row.cells) and is_data(row.cells)]
     return Heading(separator, names, samples, start, [row.cells for row in rows if row.start < start])
+
+
+def _numbered_header(data: list[Row], first: Row) -> list[Row]:
+    """Columns may be named by numbers. Then only the lack of a time tells the header from the rows below."""
+    is_dated = kind_of(first.cells[0]) in ("date", "epoch")
+    lone = [row for row in data if row.start < first.start and len(row.cells) == len(first.cells)]
+    return lone if is_dated and len(lone) == 1 and not re.search(r"\d", lone[0].cells[0]) else []
+
+
+def _names(header: Row, fitting: list[Row], first: Row) -> list[str]:
+    if trimmed(header.cells) == 1 < trimmed(first.cells):  # levels of names above that of the time, as pandas writes
+        levels = zip_longest(*(row.cells[1:] for row in fitting), fillvalue="")
+        return [header.cells[0], *(" ".join(filter(None, cells)) for cells in levels)]
+    is_aligned = word_of(header.cells[0]) in TIMES and kind_of(first.cells[0]) in ("date", "epoch")
+    has_row_names = trimmed(first.cells) == len(header.cells) + 1 and not is_aligned  # as R writes them
+    return [""] * has_row_names + header.cells
 
 
 def _header_alone(rows: list[Row], separator: str, end: int) -> Heading | None:

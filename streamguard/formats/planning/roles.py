@@ -135,7 +135,7 @@ def _is_tag(each: Field, is_whole: bool, is_long: bool) -> bool:
         return False
     if each.word in words.IDS or each.word.endswith(("_id", "_eui", "_serial")):
         return True
-    if each.word.endswith("id") and each.word[:-2] in words.NAMING:
+    if (numbered := re.fullmatch(r"(.*)(id|_no|_nr|_number)", each.word)) and numbered[1] in words.NAMING:
         return True
     return each.is_text and (
         each.word in words.NAMING or each.word.endswith("_name") or (is_long and each.word in words.ASPECTS)

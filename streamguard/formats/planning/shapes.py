@@ -4,8 +4,8 @@ import json
 import re
 
 from streamguard.formats.kernels import sheet
-from streamguard.formats.kernels.faults import MALFORMED, SKIPPED
-from streamguard.formats.planning.fields import Field, Kind
+from streamguard.formats.kernels.faults import BY_COLUMN, MALFORMED, SKIPPED
+from streamguard.formats.planning.fields import Field, Kind, kind_of
 from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
 from streamguard.settings import Settings
@@ -64,6 +64,8 @@ def plan_of_shape(shape: bytes, settings: Settings, label: str | None) -> Plan:
     plan = make_plan(fields, syntax, settings, label, array)
     if has_arrays and all(value.field.kind == "words" for value in plan.values):
         plan.fault = SKIPPED  # an envelope: its readings are in the records of its arrays
+    elif len(plan.values) > 1 and all(kind_of(value.field.path[-1]) in ("date", "epoch") for value in plan.values):
+        plan.fault = BY_COLUMN  # as pandas writes by default; each time would become a series
     return plan
 
 

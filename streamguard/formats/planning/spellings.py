@@ -45,10 +45,10 @@ def read_number(text: str, decimal: str = "auto", unit: str = "") -> tuple[float
     point, comma = _under_each_mark(number if found == unit else text)
     if point is None or comma is None or point == comma:
         value = comma if point is None else point
-    elif decimal == "auto" and "," in text:
+    elif (decimal == "auto" and "," in text) or (decimal == "likely comma" and "." in text):
         return math.nan, AMBIGUOUS
     else:
-        value = comma if decimal == "comma" or (decimal != "point" and "," in text) else point
+        value = comma if decimal.endswith("comma") else point
     if value is None:
         return math.nan, TEXT
     return (value, NUMBER) if math.isfinite(value) else (math.nan, NULL)

@@ -11,7 +11,22 @@ from streamguard.settings import Settings
 
 _CALENDAR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])([0-2]\d[0-5]\d([0-5]\d)?)?")
 _YEAR = re.compile(r"(1[7-9]|20)\d\d(\.0+)?")
-_UNITS = {"ms": "ms|msec|millis|milliseconds", "us": "us|µs|usec|micros|microseconds", "ns": "ns|nanos|nanoseconds"}
+_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])")
+_PERIODS = ("month", "period", "year_month", "yyyymm")
+_SERIAL = re.compile(r"[2-5]\d{4}([.,]\d+)?")  # a spreadsheet's count of days
+_DOTTED_CLOCK = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
+_MIDNIGHT = re.compile(r"[^:]*[ T]0?0:00(:00)?")
+_ZONELESS = re.compile(r"[^:]*\d:\d\d[\d:.,]*( ?[AP]M)?", re.I)
+_HALF = re.compile("[AP]M", re.I)
+_ZONE = re.compile(rf"(UTC|GMT)?[+-]\d\d:?\d\d|{'|'.join(ZONES)}", re.I)
+_ZONE_NAMES = re.compile(r"tz(_\w+)?|time_?zone|(utc_|gmt_)?offset")
+_UNITS = {
+    "ms": "ms|msec|millis|milliseconds",
+    "us": "us|µs|usec|micros|microseconds",
+    "ns": "ns|nanos|nanoseconds",
+    "min": "min|mins|minutes",
+    "h": "h|hr|hrs|hours",
+}
 
 
 class Timing(NamedTuple):
@@ -27,6 +42,8 @@ def find_timing(fields: Sequence[Field], settings: Settings, is_table: bool) -> 
     else:
         found = _usual([field for field in fields if not field.declared], is_table)
     unit = settings.time_unit if settings.time_unit != "auto" or not found else _unit(found)
+    if not settings.time_field and found and found[-1].samples and _ZONELESS.fullmatch(found[-1].samples[0]):
+        found += _qualifiers(fields)
     zones = [zone for field in found if (zone := _zone(field.name)) is not None]
     return Timing(found, unit, zones[0] if zones else settings.timezone)
 
@@ -44,13 +61,30 @@ def _usual(fields: list[Field], is_table: bool) -> list[Field]:
         return _date_parts(fields, by_word)
     if best is None:
         return []
+    date, clock = by_word.get("date"), by_word.get("time")
+    is_clock = clock and (_all(clock, _DOTTED_CLOCK) if is_table else clock.kind == "digits")
+    if date and clock and is_clock and best in (date, clock):
+        return [date, clock]
     if not is_table:
-        date, clock = by_word.get("date"), by_word.get("time")
-        return [date, clock] if date and clock and best in (date, clock) and clock.kind == "digits" else [best]
+        return [best]
+    others = [field for field in fields if field is not best]
     is_day = best.kind == "date" or any(_CALENDAR.fullmatch(text) and len(text) == 8 for text in best.samples[:1])
     if is_day and not any(":" in text for text in best.samples):
-        return [best, *_time_of_day([field for field in fields if field is not best])]
+        return [best, *_time_of_day(others)]
+    if _all(best, _MIDNIGHT) and best.word not in ("timestamp", "datetime"):  # a spreadsheet's way to save a date
+        return [best, *[field for field in others if field.kind == "clock" and field.word in TIMES][:1]]
     return [best]
+
+
+def _all(field: Field, pattern: re.Pattern[str]) -> bool:
+    return bool(field.samples) and all(map(pattern.fullmatch, field.samples))
+
+
+def _qualifiers(fields: Sequence[Field]) -> list[Field]:
+    """AM or PM, and the zone, where they stand in columns of their own."""
+    halves = [field for field in fields if _all(field, _HALF)]
+    zones = [field for field in fields if _ZONE_NAMES.fullmatch(field.word) and _all(field, _ZONE)]
+    return halves[:1] + zones[:1]
 
 
 def _rank(field: Field, is_table: bool) -> tuple | None:
@@ -70,6 +104,8 @@ def _rank(field: Field, is_table: bool) -> tuple | None:
 
 
 def _counts_time(field: Field) -> bool:
+    if field.word in _PERIODS:
+        return _all(field, _MONTH)
     return field.word in TABLE_TIMES or field.name == "t" or field.word.split("_")[0] in ("time", "timestamp")
 
 
@@ -98,11 +134,11 @@ def _unit(fields: list[Field]) -> str:
             return unit
     if field.kind != "number" or not field.samples:
         return "auto"
-    if all(_CALENDAR.fullmatch(text) for text in field.samples):
+    if _all(field, _CALENDAR) or (_all(field, _MONTH) and ("date" in field.word or field.word in _PERIODS)):
         return "calendar"
-    if field.word not in TABLE_TIMES and all(_YEAR.fullmatch(text) for text in field.samples):
+    if field.word not in TABLE_TIMES and _all(field, _YEAR):
         return "calendar"
-    if all(re.fullmatch(r"[2-5]\d{4}([.,]\d+)?", text) for text in field.samples):
+    if _all(field, _SERIAL):
         fine = any(re.search(r"[.,]\d{4}", text) for text in field.samples)
         if "date" in field.word or (fine and field.word in TIMES):
             return "excel"

@@ -1,0 +1,100 @@
+"""Finds the columns that say whose readings a row holds, whatever they are called."""
+
+import numpy as np
+import polars as pl
+
+from streamguard.formats.decoding.cells import Cells
+from streamguard.formats.kernels.cells import hash_cells
+from streamguard.formats.kernels.faults import SOUND
+from streamguard.formats.kernels.readings import THE_VALUE
+from streamguard.formats.planning.fields import DATE_PARTS, Field
+from streamguard.formats.planning.plan import Plan
+from streamguard.vocabulary import NO_TIME
+
+_CELLS_TO_JUDGE = 5_000_000
+_MAX_SUSPECTS = 12
+_PERIODS = (*DATE_PARTS, "quarter", "week", "doy", "period")
+
+
+class KeyColumns:
+    """Where time repeats or starts again within a series, the fewest columns that mend it belong in the name.
+
+    Their series either take turns, so that times repeat throughout, or stand in blocks, at whose ends the key changes.
+    """
+
+    def __init__(self) -> None:
+        self.is_open = True
+        self._plan: Plan | None = None
+        self._suspects: list[Field] = []
+        self._times: list[np.ndarray] = []
+        self._hashes: list[np.ndarray] = []  # of the naming cells, and then of the suspects
+        self._varied = np.zeros(1, bool)
+        self._cells = 0
+
+    def see(self, cells: Cells) -> None:
+        records, rows = cells.records, np.flatnonzero((cells.faults == SOUND) & (cells.times != NO_TIME))
+        if not self.is_open or not (cells.faults == SOUND).any():
+            return
+        if self._plan is None and len(rows):
+            self._plan = records.plan(rows[0])
+            self._suspects = suspects(self._plan)
+        if not (self._suspects and self._plan and len(rows) and records.plan(rows[0]) is self._plan):
+            self.is_open = False
+            return
+        fields = np.array([each.cell for each in self._plan.naming + self._suspects])
+        self._times.append(cells.times[rows])
+        self._hashes.append(hash_cells(records.bytes, records.where, rows, fields))
+        self._varied = self._varied | (self._hashes[-1] != self._hashes[0][0]).any(axis=0)[-len(self._suspects) :]
+        self._cells += len(rows) * (len(fields) + 1)
+        self.is_open = not self._varied.all() and self._cells < _CELLS_TO_JUDGE
+
+    def tags(self, ignored: list[str]) -> list[str]:
+        """The plan's own tags with the keys, or none if there is no key."""
+        if not (self._plan and self._times):
+            return []
+        names = [str(each.cell) for each in self._plan.naming + self._suspects]
+        rows = pl.DataFrame(np.concatenate(self._hashes), names, orient="row")
+        rows = rows.with_columns(time=np.concatenate(self._times))
+        naming = [each for each in self._plan.naming if each.name not in ignored]
+        keys = _keys(rows, naming, self._suspects)
+        return [each.name for each in [tag for _, tag in self._plan.tags if tag in naming] + keys] if keys else []
+
+
+def suspects(plan: Plan) -> list[Field]:
+    """The columns that could be keys, the likeliest first. The last column of numbers stays a reading."""
+    if not (plan.syntax.is_table and plan.timing.fields):
+        return []
+    numbers = [value.field for value in plan.values if value.field.is_number or value.certainty == THE_VALUE]
+    taken = {*plan.timing.fields, *plan.naming, *numbers[-1:]}
+    found = [
+        each
+        for each in plan.fields
+        if each.kind in ("words", "number") and each.name and each not in taken and each.word not in _PERIODS
+    ]
+    found = [each for each in found if not each.has_fractions]
+    return sorted(found, key=lambda each: (each.is_number, each.is_remark))[:_MAX_SUSPECTS]
+
+
+def _keys(rows: pl.DataFrame, naming: list[Field], suspects: list[Field]) -> list[Field]:
+    def within(fields: list[Field], what: pl.Expr) -> pl.Series:
+        names = [str(each.cell) for each in naming + fields]
+        return rows.select(what.over(names) if names else what).to_series()
+
+    step = (pl.col("time") // 2).diff()
+    steps = within([], step)
+    is_break = step <= 0 if (steps > 0).sum() >= (steps < 0).sum() else step >= 0
+    breaks = within([], is_break).fill_null(False)
+    if not (count := breaks.sum()):
+        return []
+    most = 3 * rows["time"].unique_counts().to_numpy().max()  # or else a column of readings would pass for a key
+    if count < len(rows) / 4:  # blocks, or mere strays
+        changes = {each: within([], pl.col(str(each.cell)).diff() != 0) for each in suspects}
+        suspects = [each for each in suspects if (changes[each] & ~breaks).sum() <= changes[each].sum() / 4]
+        most = len(rows)
+    keys = [each for each in suspects if rows[str(each.cell)].n_unique() <= most]
+    if not keys or (left := within(keys, is_break).sum()) > count / 10:
+        return []
+    for each in keys[::-1]:
+        others = [key for key in keys if key is not each]
+        keys = others if within(others, is_break).sum() <= max(left, count / 50) else keys
+    return keys if rows.n_unique([str(each.cell) for each in keys]) <= most else []
