@@ -10,7 +10,7 @@ from streamguard.vocabulary import MISSING, NO_TIME, OK
 
 LAG = np.dtype([("points", "i8"), ("nanoseconds", "i8"), ("size", "i8")])  # all 0: there is none
 
-_PLACE = np.dtype([("ticks", "i8"), ("moment", "i8"), ("next", "i8"), ("count", "i8")])
+_PLACE = np.dtype([("ticks", "i8"), ("moment", "i8"), ("step", "i8"), ("next", "i8"), ("count", "i8")])
 _DAY = 86_400
 _KEPT_OF_A_DAY, _KEPT_OF_LONGER = 1440, 2016  # each minute of a day; each five minutes of a week
 _SPARE = 2  # the ring reaches just past both ends of the season
@@ -24,7 +24,7 @@ def lag_of(settings: Settings) -> tuple[int, int, int]:
     if settings.counter or not (points or seconds):
         return (1, 0, SHORTEST_RING) if naive or settings.counter or settings.circular else (0, 0, 0)
     if points > 5 * LONGEST_WINDOW:
-        raise SettingsError(f"A classic rule's season is at most {5 * LONGEST_WINDOW:,} points; give it as a duration.")
+        raise SettingsError(f"A rule's season is at most {5 * LONGEST_WINDOW:,} points; give it as a duration.")
     if points:
         return points, 0, points + _SPARE
     return 1, min(round(seconds * 1e9), 2**62), (_KEPT_OF_A_DAY if seconds <= _DAY else _KEPT_OF_LONGER) + _SPARE
@@ -46,9 +46,12 @@ def exchange(history: np.void, lag: np.void, row: np.void, value: float) -> floa
     spacing = max(-(-period // (size - _SPARE)), 1)
     while place["count"] and history["moments"][(place["next"] - 1) % size] > now:  # the clock went back
         place["next"], place["count"] = place["next"] - 1, place["count"] - 1
-    reach = max(spacing, min(now - place["moment"], period // 8) // 2)
-    before = _nearest(history, size, now - period, reach)
-    place["moment"] = now
+    elapsed = now - place["moment"]
+    pace = min(elapsed, place["step"])  # which a single hole does not change
+    reach = max(spacing, min(elapsed, period // 8) // 2, pace // 2 + 1)
+    # Readings that are further apart than the season, such as monthly ones, fall back on the one before.
+    before = _nearest(history, size, place["moment"] if pace > period else now - period, reach)
+    place["moment"], place["step"] = now, elapsed
     is_next = not place["count"] or history["moments"][(place["next"] - 1) % size] // spacing != now // spacing
     if is_next and not np.isnan(value):
         history["moments"][place["next"] % size], history["values"][place["next"] % size] = now, value

@@ -1,15 +1,15 @@
 """Any river anomaly detector or forecaster as a rule, with one copy of the model for each series."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streamguard.compiled import kernel, step
-from streamguard.methods.classic import WINDOW, judge_by_moments, sorted_windows, summed_windows
+from streamguard.methods.classic import WINDOW, by_moments, sorted_windows, summed_windows
+from streamguard.methods.measure import MEANING, Measures, shortest_way
 from streamguard.methods.river_models import DETECTOR, FORECASTER, model_of, role_of
-from streamguard.methods.verdict import LARGEST, NORMAL_99, TERMS, grade, is_due, terms_of, variants, withhold
+from streamguard.methods.verdict import LARGEST, NORMAL_99, TERMS, as_reading, grade, is_due, terms_of, withhold
 from streamguard.series import SeriesTable, window
 from streamguard.settings import Settings
 from streamguard.stage import Rule
@@ -17,7 +17,7 @@ from streamguard.vocabulary import MISSING, NO_KIND, OK
 
 _MEMORY = 1000
 _USUAL = 0.995  # the share of a detector's earlier scores that count as usual
-_NO_LAG = (0, 0, 0)
+_TAUGHT_UNDER = (*MEANING, "window")
 
 
 def river_rule(settings: Settings, series: SeriesTable) -> Rule:
@@ -35,21 +35,23 @@ class _Models:
     def __init__(self, settings: Settings, series: SeriesTable) -> None:
         self._blank = model_of(settings.method)
         self.role = role_of(self._blank)
-        self.longest = max(each.window or _MEMORY for each in variants(settings))
+        self.longest = max(each.window or _MEMORY for each in settings.variants())
         self._sizes = series.options(settings, np.dtype([("size", "i8")]), lambda own: (own.window or _MEMORY,))
         layout = np.dtype([("seen", "i8"), ("values", "f8", 2 * self.longest)])
-        self._taught = series.bank(layout, "river_readings", depends=("window",), limits={"seen": 2**62}, elastic=True)
+        self._taught = series.bank(
+            layout, "river_readings", depends=_TAUGHT_UNDER, limits={"seen": 2**62}, elastic=True
+        )
         self._live: dict[int, tuple[tuple[int, int], Any]] = {}  # by slot: the lesson that a model has had, and it
         self._failed = False
         series.on_add.append(lambda slot, _: self._drop([slot]))
         series.on_remove.append(lambda slots: self._drop(slots.tolist()))
 
-    def opinions(self, rows: np.ndarray) -> np.ndarray:
+    def opinions(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Each row's forecast or score, made before the model learns the row; NaN where it has none."""
         opinions = np.full(len(rows), np.nan)
         asked = np.flatnonzero((rows["kind"] == NO_KIND) & ((rows["status"] == OK) | (rows["status"] == MISSING)))
         seen, kept, sizes = self._taught.records["seen"], self._taught.records["values"], self._sizes.records["size"]
-        for i, slot, value in zip(asked, rows["slot"][asked].tolist(), rows["value"][asked].tolist(), strict=True):
+        for i, slot, value in zip(asked, rows["slot"][asked].tolist(), values[asked].tolist(), strict=True):
             count, size = int(seen[slot]), int(sizes[slot])
             taught, model = self._live.get(slot, (None, None))
             if taught != _lesson(count, size):
@@ -93,27 +95,33 @@ class _ByForecast:
     """A 99% interval round the forecast, from the size of its recent misses."""
 
     def __init__(self, settings: Settings, series: SeriesTable, models: _Models) -> None:
-        self._models = models
+        self._models, self._measures = models, Measures(settings, series)
         self._terms = series.options(settings, TERMS, lambda own: _terms(own, own.threshold or NORMAL_99))
-        self._misses = summed_windows(series, models.longest, ("method", "window"), "river_misses")
+        self._misses = summed_windows(series, models.longest, (*_TAUGHT_UNDER, "method"), "river_misses")
 
     def judge(self, rows: np.ndarray) -> None:
-        _by_forecast(rows, self._terms.records, self._misses.records, self._models.opinions(rows))
+        measures = self._measures.of(rows, self._terms.records)
+        forecasts = self._models.opinions(rows, measures["miss"])
+        forecasts[~(abs(forecasts) < LARGEST)] = np.nan
+        measures["base"] += forecasts
+        measures["miss"] -= forecasts
+        by_moments(rows, self._terms.records, measures, self._misses.records, True)
 
 
 class _ByScore:
     """A detector's score as a share of the threshold, or else against its own recent scores."""
 
     def __init__(self, settings: Settings, series: SeriesTable, models: _Models) -> None:
-        self._models = models
+        self._models, self._measures = models, Measures(settings, series)
         self._terms = series.options(settings, TERMS, lambda own: _terms(own, own.threshold or 0.0))
-        self._scores = sorted_windows(series, models.longest, ("method", "window"), "river_scores")
-        self._levels = sorted_windows(series, WINDOW, (), "river_levels")
+        self._scores = sorted_windows(series, models.longest, (*_TAUGHT_UNDER, "method"), "river_scores")
+        self._levels = sorted_windows(series, WINDOW, MEANING, "river_levels")
 
     def judge(self, rows: np.ndarray) -> None:
         scores, levels, terms = self._scores.records, self._levels.records, self._terms.records
-        _expect_median(rows, levels["fill"], levels["values"])
-        _by_score(rows, terms, scores["fill"], scores["values"], self._models.opinions(rows))
+        measures = self._measures.of(rows, terms)
+        _expect_median(rows, terms, measures, levels["fill"], levels["values"])
+        _by_score(rows, terms, scores["fill"], scores["values"], self._models.opinions(rows, measures["miss"]))
 
 
 def _lesson(count: int, size: int) -> tuple[int, int]:
@@ -123,26 +131,21 @@ def _lesson(count: int, size: int) -> tuple[int, int]:
 
 def _terms(settings: Settings, threshold: float) -> tuple:
     size = settings.window or _MEMORY
-    return terms_of(replace(settings, log=False, circular=None), size, min(size, WINDOW), threshold, _NO_LAG)
+    return terms_of(settings, size, min(size, WINDOW), threshold)
 
 
 @kernel
-def _by_forecast(rows: np.ndarray, terms: np.ndarray, misses: np.ndarray, forecasts: np.ndarray) -> None:
-    for i, row in enumerate(rows):
-        forecast = forecasts[i] if abs(forecasts[i]) < LARGEST else np.nan
-        judge_by_moments(row, terms[row["slot"]], misses[row["slot"]], forecast, row["value"] - forecast, True)
-
-
-@kernel
-def _expect_median(rows: np.ndarray, fills: np.ndarray, values: np.ndarray) -> None:
+def _expect_median(
+    rows: np.ndarray, terms: np.ndarray, measures: np.ndarray, fills: np.ndarray, values: np.ndarray
+) -> None:
     """A detector makes no forecast, and treatments and events need one."""
-    for row in rows:
-        fill = fills[row["slot"]]
+    for i, row in enumerate(rows):
+        slot, fill = row["slot"], fills[row["slot"]]
         fill["size"] = WINDOW
         if fill["seen"] and (is_due(row) or row["status"] == MISSING):
-            row["expected"] = window.quantile(fill, values, row["slot"], 0.5)
-        if is_due(row) and abs(row["value"]) < LARGEST:
-            window.remember(fill, values, row["slot"], row["value"])
+            row["expected"] = as_reading(terms[slot], measures[i]["base"] + window.quantile(fill, values, slot, 0.5))
+        if abs(measures[i]["miss"]) < LARGEST:
+            window.remember(fill, values, slot, measures[i]["miss"])
 
 
 @kernel
@@ -167,7 +170,7 @@ def _by_score(rows: np.ndarray, all_terms: np.ndarray, fills: np.ndarray, values
 
 @step
 def _grade_score(row: np.void, terms: np.void, raw: float, usual: float, edge: float) -> None:
-    miss = row["value"] - row["expected"]
+    miss = shortest_way(row["value"] - row["expected"], terms["turn"])
     score = (raw - usual) / (edge - usual) * terms["sensitivity"] if raw > usual else 0.0
     score = min(score, 1.0) if abs(miss) <= terms["min_deviation"] else score
     grade(row, terms, miss > 0, score, score > 2)

@@ -1,11 +1,9 @@
 """Turns a rule's fences into a row's band, score and severity, under the user's settings."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from streamguard.compiled import step
-from streamguard.methods.lag import LAG
+from streamguard.methods.lag import LAG, lag_of
 from streamguard.settings import Settings
 from streamguard.vocabulary import CRITICAL, MISSING, NO_ALERT, NO_KIND, OK, WARMUP, WARNING
 
@@ -32,15 +30,10 @@ HIGHEST_SCORE = 1e12
 _ROUNDING, _SMALLEST, _GREATEST = 1e-15, 1e-300, 1e300
 
 
-def variants(settings: Settings) -> list[Settings]:
-    """The settings alone and under each rule: between them, every value that a series' setting can have."""
-    return [settings, *(replace(settings, **rule.values) for rule in settings.rules)]
-
-
-def terms_of(settings: Settings, window: int, warm_up: int, threshold: float, lag: tuple[int, int, int]) -> tuple:
+def terms_of(settings: Settings, window: int, warm_up: int, threshold: float) -> tuple:
     sides = settings.direction != "down", settings.direction != "up"
     scale = settings.sensitivity, settings.min_deviation, settings.circular or 0.0
-    return window, warm_up, threshold, lag, *scale, settings.log, settings.counter, *sides
+    return window, warm_up, threshold, lag_of(settings), *scale, settings.log, settings.counter, *sides
 
 
 @step
@@ -56,14 +49,12 @@ def withhold(row: np.void) -> None:
 
 
 @step
-def pronounce(
-    row: np.void, terms: np.void, base: float, miss: float, fences: tuple[float, float, float, float]
-) -> None:
-    """`miss` is the reading less `base`. `fences` has, also from `base`: the centre, the distance from the centre
-    down and up to where the fences are measured from, and the unit that they are measured in."""
+def pronounce(row: np.void, terms: np.void, measure: np.void, fences: tuple[float, float, float, float]) -> None:
+    """`fences` has: the centre, from the measure's base; the distance from the centre down and up to where the
+    fences are measured from; and the unit that they are measured in."""
     centre, down, up, unit = fences
-    level, reach = base + centre, terms["threshold"] * unit
-    expected = min(np.exp(level), _GREATEST) if terms["log"] else level
+    level, miss, reach = measure["base"] + centre, measure["miss"], terms["threshold"] * unit
+    expected = as_reading(terms, level)
     least_below = least_above = max(terms["min_deviation"], 0.0)
     if terms["log"] and least_above:
         least_below, least_above = -np.log1p(-min(least_below / expected, 1.0)), np.log1p(least_above / expected)
@@ -71,7 +62,6 @@ def pronounce(
     below = min(max((down + reach) / terms["sensitivity"], least_below, rounding), _GREATEST)
     above = min(max((up + reach) / terms["sensitivity"], least_above, rounding), _GREATEST)
     if is_due(row) or row["status"] == MISSING:
-        expected = expected % terms["turn"] if terms["turn"] else expected
         row["expected"] = expected
         row["lower"] = np.exp(level - below) if terms["log"] else expected - below
         row["upper"] = min(np.exp(level + above), _GREATEST) if terms["log"] else expected + above
@@ -79,6 +69,12 @@ def pronounce(
         rises = miss > centre
         outer = ((up if rises else down) + 2 * reach) / terms["sensitivity"]
         grade(row, terms, rises, abs(miss - centre) / (above if rises else below), abs(miss - centre) > outer)
+
+
+@step
+def as_reading(terms: np.void, level: float) -> float:
+    reading = min(np.exp(level), _GREATEST) if terms["log"] else level
+    return reading % terms["turn"] if terms["turn"] else reading
 
 
 @step

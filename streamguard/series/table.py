@@ -40,9 +40,10 @@ class SeriesTable:
         return bank
 
     def options(self, settings: Settings, layout: np.dtype, record: Callable[[Settings], tuple[Any, ...]]) -> Bank:
-        """A bank of each series' own settings. `record` is called once for each combination of rules."""
+        """A bank of each series' own settings. `record` is called for each combination of rules."""
         bank = self.bank(layout)
-        self._blanks[bank] = bank.records[:] = np.array([record(settings)], layout)
+        records = [record(each) for each in settings.variants()]  # a wrong rule is refused now, not at its first series
+        self._blanks[bank] = bank.records[:] = np.array(records[:1], layout)
         known: dict[tuple[bool, ...], np.void] = {}
 
         def apply_rules(slot: int, name: str) -> None:

@@ -32,6 +32,10 @@ class SeriesRule:
 class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, Metrics, Reporting):
     rules: tuple[SeriesRule, ...] = ()
 
+    def variants(self) -> list["Settings"]:
+        """These settings alone and under each rule: between them, every value that a series' setting can have."""
+        return [self, *(replace(self, **rule.values) for rule in self.rules)]
+
     def for_series(self, name: str) -> "Settings":
         """These settings under every rule that matches the name. A later rule wins."""
         values: dict[str, Any] = {}

@@ -40,4 +40,4 @@ class Methods:
         parse=positive,
         **_EACH,
     )
-    log: bool = setting(False, "A classic rule judges the logarithm of each reading.", parse=boolean, **_EACH)
+    log: bool = setting(False, "Any method but auto judges the logarithm of each reading.", parse=boolean, **_EACH)

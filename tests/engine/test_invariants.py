@@ -22,6 +22,8 @@ METHODS = {
     "seasonal-naive": {"method": "seasonal-naive", "season": "24m"},
     "river-detector": {"method": "river:HalfSpaceTrees(n_trees=3, height=4, window_size=30)", "window": 100},
     "river-supervised": {"method": "river:StandardAbsoluteDeviation", "window": 100, "threshold": 4},
+    "river-counter": {"method": "river:StandardAbsoluteDeviation", "window": 100, "counter": True},
+    "river-season": {"method": "river:HoltWinters(alpha=0.3)", "window": 100, "season": 24, "log": True},
     "river-forecaster": {"method": "river:HoltWinters(alpha=0.3)", "window": 100},
 }
 WITH_STAGES = {

@@ -92,6 +92,13 @@ def test_a_day_is_found_among_fast_or_jittery_readings(step, jitter):
     assert (rows["expected"] - rows["value"]).abs().max() < 1.5
 
 
+@pytest.mark.parametrize(("hours", "back"), [([7], 3), ([16], 2), ([24], 1), ([24 * 7], 1), ([24 * 31, 24 * 28], 1)])
+def test_the_default_season_suits_any_cadence(hours, back):
+    values, times = calm(200), START + 60 * MINUTE * np.resize(hours, 200).cumsum()
+    rows = rows_of(values, times, method="seasonal-naive", season=None)
+    assert rows["expected"].tail(100).to_list() == values[100 - back : -back].tolist()
+
+
 @pytest.mark.parametrize("method", RULES)
 def test_only_the_spike_is_flagged_though_the_mad_is_zero(method):
     rows = rows_of([21.6 if i % 10 == 9 else 21.5 for i in range(500)] + [35.0], method=method)

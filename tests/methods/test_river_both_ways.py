@@ -48,6 +48,26 @@ def test_a_spike_becomes_an_event_and_is_treated(method):
     assert any(event["magnitude"] > 25 for event in events)
 
 
+@pytest.mark.parametrize("method", ["river:StandardAbsoluteDeviation", "river:HoltWinters(0.2)"])
+@pytest.mark.parametrize(
+    ("keywords", "shown"),
+    [
+        ({"counter": True}, np.cumsum),
+        ({"log": True}, lambda values: np.exp(values / 10)),
+        ({"circular": 360}, lambda values: (values - 50) % 360),
+        ({"season": 5}, lambda values: values + np.resize([0, 500, 100, 900, 300], len(values))),
+    ],
+    ids=["counter", "log", "circular", "season"],
+)
+def test_a_model_is_given_what_the_settings_mean(method, keywords, shown):
+    rows = judged([table(shown(spiked()))], method=method, **keywords)[0]
+    assert rows["score"][650] > 3 * rows["score"][300:650].max()
+    miss = (rows["expected"] - rows["value"]).abs().drop_nulls().to_numpy()
+    assert np.median(np.minimum(miss, 360 - miss) if "circular" in keywords else miss) < (
+        20 if "log" in keywords else 3
+    )
+
+
 def test_scores_are_the_models_own_over_the_threshold():
     model = preprocessing.StandardScaler() | anomaly.HalfSpaceTrees(n_trees=3, window_size=50, seed=7)
     rows = judged([table(spiked())], method=model, threshold=0.9)[0]
