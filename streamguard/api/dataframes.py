@@ -1,34 +1,36 @@
 """pandas tables to polars and back. pandas is loaded only by a caller who already has it."""
 
+import re
 import sys
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+_TIMES = ("datetime64", "datetime", "date", "period")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
 
 def to_polars(data: Any) -> pl.DataFrame:
     """An index of times, or one with a name, becomes a column."""
     if isinstance(data, pl.Series):
-        return data.to_frame(data.name or "value")
+        return _long([], data)
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy().collect()
     if not is_pandas(data):
         raise TypeError(f"Expected a pandas or polars DataFrame or Series, not {type(data).__name__}.")
     import pandas as pd
 
-    frame = data.to_frame("value" if data.name is None else data.name) if isinstance(data, pd.Series) else data
-    columns = [(str(name), frame.iloc[:, place]) for place, name in enumerate(frame.columns)]
-    for place in reversed(range(frame.index.nlevels)):
-        level = frame.index.get_level_values(place)
-        of_times = isinstance(level, pd.DatetimeIndex | pd.PeriodIndex)
-        name = "timestamp" if of_times and level.name is None else level.name
-        if name is not None and str(name) not in dict(columns):
-            columns.insert(0, (str(name), pd.Series(level)))
-    names = [name for name, _ in columns]
-    repeats = [names[:place].count(name) if len(set(names)) < len(names) else 0 for place, name in enumerate(names)]
-    named = zip(columns, repeats, strict=True)
-    return pl.DataFrame([_column(column).alias(f"{name}#{n + 1}" if n else name) for (name, column), n in named])
+    levels = [data.index.get_level_values(place) for place in range(data.index.nlevels)]
+    index = [(str(name), pd.Series(level)) for level in levels if (name := _name_of(level)) is not None]
+    if isinstance(data, pd.Series):
+        name = "value" if data.name is None else str(data.name)
+        if not index or (len(index) == 1 and _holds_times(levels[0])):
+            return _long([_column(times).alias("timestamp") for _, times in index], _column(data).alias(name))
+        data = data.to_frame(name)
+    columns = [(str(name), data.iloc[:, place]) for place, name in enumerate(data.columns)]
+    return _table([(name, level) for name, level in index if name not in dict(columns)] + columns)
 
 
 def like(data: Any, rows: pl.DataFrame, places: np.ndarray | None) -> Any:
@@ -46,6 +48,32 @@ def like(data: Any, rows: pl.DataFrame, places: np.ndarray | None) -> Any:
 def is_pandas(data: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series)
+
+
+def _long(times: list[pl.Series], values: pl.Series) -> pl.DataFrame:
+    """In the long form every element is a measurement, whatever the name, so the rows line up with the values."""
+    names = pl.repeat(values.name or "value", len(values), eager=True).alias("series")
+    return pl.DataFrame(
+        [*times, names, (values.cast(pl.Int8) if values.dtype == pl.Boolean else values).alias("value")]
+    )
+
+
+def _name_of(level: Any) -> Any:
+    return "timestamp" if level.name is None and _holds_times(level) else level.name
+
+
+def _holds_times(level: Any) -> bool:
+    return len(level) > 0 and (level.inferred_type in _TIMES or bool(_ISO_DATE.match(str(level[0]))))
+
+
+def _table(columns: list[tuple[str, Any]]) -> pl.DataFrame:
+    """Repeated names become `name#2` and so on, as in a file."""
+    seen: Counter[str] = Counter()
+    table = []
+    for name, column in columns:
+        seen[name] += 1
+        table.append(_column(column).alias(f"{name}#{seen[name]}" if seen[name] > 1 else name))
+    return pl.DataFrame(table)
 
 
 def _column(column: Any) -> pl.Series:

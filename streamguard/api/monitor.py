@@ -1,9 +1,9 @@
 """The Python interface: the command's engine, for single readings and for tables."""
 
+import functools
 import json
 import logging
 import os
-from collections import deque
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -30,10 +30,13 @@ if TYPE_CHECKING:
 
 Folder = str | os.PathLike[str]
 
-_KEPT = 100_000  # events, rejects or released rows that can await collection; older ones make way
+_KEPT = 100_000  # events, rejects or released rows of earlier calls that can await collection
 _BATCH = 1 << 19  # readings judged at a time, which bounds the memory needed beyond the result
+_LATE_SHARE, _LATE_FEW = 0.05, 10  # more late rows than this mean that a table is out of order
 _MODEL = "a river model"  # saved in place of one, which no snapshot can hold
 _OURS = {each.name for section in (Reading, Detection, Methods, Treating) for each in fields(section)} | {"state"}
+
+_log = logging.getLogger("streamguard")
 
 
 class Monitor:
@@ -49,9 +52,9 @@ class Monitor:
         self.settings: Settings = load_settings(options)
         self._options = {name: value for name, value in options.items() if name != "state"}
         self._engine = Engine(self.settings)
-        self._events: deque[Event] = deque(maxlen=_KEPT)
-        self._released: deque[Row] = deque(maxlen=_KEPT)
-        self._rejects: deque[Reject] = deque(maxlen=_KEPT)
+        self._events: list[Event] = []
+        self._released: list[Row] = []
+        self._rejects: list[Reject] = []
         self._record = np.zeros(1, ROW)
         self._bytes = self._record.view(np.uint8).data
         # Each reading's number, by which its row is known again. Rows in a snapshot have numbers from other runs.
@@ -65,6 +68,8 @@ class Monitor:
     def update(self, value: float | None, timestamp: Timestamp = None, series: str = "value") -> Row:
         """Judge one reading, and learn from it. A time is a datetime, ISO 8601 text or an epoch number."""
         engine, record = self._engine, self._record
+        if len(self._events) > _KEPT or len(self._released) > _KEPT:
+            self._drop_uncollected()
         time = nanoseconds(timestamp, self.settings)
         if type(value) is not float:
             value = points.number(value, self.settings)
@@ -95,6 +100,7 @@ class Monitor:
 
         Rows that wait for later points come with a later table. With `finish`, this one is the last.
         """
+        self._drop_uncollected()
         readings = self._read(dataframes.to_polars(data))
         places = readings["origin"].to_numpy()
         first, self._count = self._count + 1, self._count + len(readings)
@@ -104,6 +110,8 @@ class Monitor:
         starts = range(0, len(readings) or 1, _BATCH)
         tables = [self._take(self._engine.process(readings.slice(start, _BATCH))) for start in starts]
         rows = pl.concat([*tables, self._take(self._engine.finish())] if finish else tables)
+        if (late := (rows["status"] == "late").sum()) > _LATE_SHARE * len(rows) + _LATE_FEW:
+            _log.warning("%d rows came too late to be judged; sort the table by time.", late)
         numbers = rows["origin"].to_numpy() - first
         if not np.array_equal(np.sort(numbers, stable=True), np.arange(len(readings))):
             return dataframes.like(data, rows.drop("origin"), None)
@@ -158,12 +166,19 @@ class Monitor:
         self._events, self._released, self._rejects = (queue.copy() for queue in uncollected)
 
     def _add(self, name: Any) -> int:
-        table, name = self._engine.series, str(name)
+        table, name = self._engine.series, "" if name is None else str(name)
         if not name or (not name.isascii() and name != name.encode(errors="replace").decode()):
-            raise StreamguardError(f"{name!r} cannot be the name of a series.")
+            raise StreamguardError(f"The name of a series must be some text in Unicode, not {name!r}.")
         if name not in table.slots and len(table) >= table.limit:
             self._release(self._engine.evict()[0])
         return table.slot(name)
+
+    def _drop_uncollected(self) -> None:
+        """A caller who never collects must not run out of memory."""
+        for what, queue in (("events", self._events), ("released", self._released), ("rejects", self._rejects)):
+            if len(queue) > _KEPT:
+                del queue[: -_KEPT // 2]
+                _warn_once(f"Nothing calls Monitor.{what}(), so the oldest of what it holds is dropped.")
 
     def _own_row(self, rows: np.ndarray) -> Row:
         """Of the rows that a reading released, its own; or, if that waits, the reading as it stands."""
@@ -182,7 +197,7 @@ class Monitor:
             first = f"row {batch.rejects[0].position}: {batch.rejects[0].detail.rstrip('.')}"
             if batch.readings.is_empty():
                 raise StreamguardError(f"Nothing in the table could be read ({first}).")
-            logging.getLogger("streamguard").warning("%d could not be read, first in %s.", len(batch.rejects), first)
+            _log.warning("%d could not be read, first in %s.", len(batch.rejects), first)
         return batch.readings
 
     def _foreseen(self, readings: pl.DataFrame) -> list[Event]:
@@ -204,12 +219,24 @@ def detect(data: pl.DataFrame | pl.LazyFrame | pl.Series, **options: Any) -> pl.
 @overload
 def detect(data: "pd.DataFrame | pd.Series", **options: Any) -> "pd.DataFrame": ...
 def detect(data: Any, **options: Any) -> Any:
-    """One row for each measurement in a table, in the same order and kind of table. Keywords are `Monitor`'s."""
-    return Monitor(**options).update_many(data, finish=True)
+    """One row for each measurement in a table, in the same order and kind of table. Keywords are `Monitor`'s.
+
+    With `state`, it resumes from that folder and saves to it.
+    """
+    monitor = Monitor(**options)
+    rows = monitor.update_many(data, finish=True)
+    if monitor.settings.state:
+        monitor.save()
+    return rows
 
 
-def _drained(queue: deque[Any]) -> list[Any]:
-    items = list(queue)
+@functools.cache
+def _warn_once(message: str) -> None:
+    _log.warning(message)
+
+
+def _drained(queue: list[Any]) -> list[Any]:
+    items = queue.copy()
     queue.clear()
     return items
 

@@ -120,6 +120,43 @@ def test_a_series_with_a_time_index_keeps_its_index():
     assert detect(values[::-1]).equals(rows[::-1])
 
 
+@pytest.mark.parametrize("name", [None, "timestamp", "id", 0])
+@pytest.mark.parametrize("values", [[np.nan, np.nan, 1, 2], [np.nan] * 4, [True, False, True, True]], ids=str)
+@pytest.mark.parametrize("form", [pd.Index, lambda days: days.date, lambda days: days.astype(str)])
+def test_a_series_gets_one_row_for_each_element(name, values, form):
+    days = pd.date_range("2025-01-01", periods=4)
+    rows = detect(pd.Series(values, form(days), name=name))
+    np.testing.assert_array_equal(rows["value"], values)
+    assert rows["timestamp"].to_list() == days.tz_localize("UTC").to_list()
+    assert set(rows["series"]) == {"value" if name is None else str(name)}
+
+
+def test_a_table_out_of_order_is_pointed_out(caplog):
+    detect(table(calm(200)))
+    assert not caplog.text
+    detect(table(calm(200)).sample(fraction=1, shuffle=True, seed=0))
+    assert "sort the table by time" in caplog.text
+
+
+def test_detect_with_state_carries_on_from_call_to_call(tmp_path):
+    parts = [detect(piece, state=tmp_path) for piece in cut(troubled(0), 0, 3)]
+    assert_frame_equal(pl.concat(parts), detect(troubled(0)))
+
+
+def test_only_what_earlier_calls_left_uncollected_is_dropped(monkeypatch, caplog):
+    monkeypatch.setattr("streamguard.api.monitor._KEPT", 10)
+    monitor = Monitor(treat="linear", valid_max=1)
+    for number in range(50):
+        monitor.update(5, series=f"s{number}")
+    assert len(monitor.events()) <= 11
+    assert caplog.text.count("Monitor.events()") == 1
+    monitor.update_many(table([5.0] * 50, [f"t{number}" for number in range(50)]))
+    assert len(monitor.events()) == 50
+    for name in [f"u{number}" for number in range(50)]:
+        monitor.update(0, series=name), monitor.update(None, series=name)
+    assert sum(row.series.startswith("u") and row.value is None for row in monitor.finish()) == 50
+
+
 def test_a_wide_frame_and_its_long_form_agree():
     wide = pd.DataFrame({"a": calm(100), "b": calm(100, 1)}, pd.period_range("2025-01", periods=100, freq="D"))
     long = wide.stack().rename_axis(["time", "series"]).rename("value")
@@ -191,6 +228,8 @@ def test_other_times_and_values():
         (lambda: Monitor().update(1, datetime(9999, 1, 1)), StreamguardError, "as a time"),
         (lambda: Monitor(timezone="CET").update(1, datetime(2025, 3, 30, 2, 30)), StreamguardError, "as a time"),
         (lambda: Monitor().update(1, series=""), StreamguardError, "name of a series"),
+        (lambda: Monitor().update(1, series=None), StreamguardError, "name of a series"),
+        (lambda: Monitor(method="mad", series=[{"match": "a", "season": 10**6}]), SettingsError, "at most"),
         (lambda: Monitor().save(), SettingsError, "folder"),
         (lambda: Monitor.load(ROOT / "nowhere"), StreamguardError, "no saved state"),
         (lambda: detect([1, 2]), TypeError, "not list"),
