@@ -63,21 +63,31 @@ class StateFolder:
 
     def save(self, engine: Engine, notes: dict[str, Any], progressed: Callable[[], None] = lambda: None) -> int:
         """Replace the snapshot in one step, and return its size. Whatever fails, the earlier one stands."""
+        with self._draft() as file:
+            for part in _parts(engine, notes):
+                file.writelines([len(part).to_bytes(8, "little"), part])
+                progressed()
+            file.flush()
+            os.fsync(file.fileno())
+            Path(file.name).replace(self.file)
+            os.fsync(self._lock)
+            return file.tell()
+
+    def check_writable(self) -> None:
+        """So that a run fails before it takes any input, rather than at its first save."""
+        with self._draft() as file:
+            file.write(b"\0")
+
+    @contextmanager
+    def _draft(self) -> Iterator[BinaryIO]:
         draft = self.file.with_suffix(".new")
         with self._failing("saved"):
+            draft.unlink(missing_ok=True)  # a crash may have left one
             try:
-                draft.unlink(missing_ok=True)
                 with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                    for part in _parts(engine, notes):
-                        file.writelines([len(part).to_bytes(8, "little"), part])
-                        progressed()
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(self.file)
+                    yield file
             finally:
                 draft.unlink(missing_ok=True)
-            os.fsync(self._lock)
-            return self.file.stat().st_size
 
     @contextmanager
     def _reading(self) -> Iterator[tuple[BinaryIO, dict[str, Any], int]]:

@@ -20,6 +20,7 @@ class FolderKeeper:
 
     def __init__(self, folder: StateFolder, engine: Engine, vitals: Vitals, interval: float | None) -> None:
         self._folder, self._engine, self._vitals, self._interval = folder, engine, vitals, interval
+        folder.check_writable()
         self.marks = tuple(tuple(mark) for mark in folder.notes().get("marks", ()))  # how far each file was read
         vitals.restoring = True
         folder.restore(engine, vitals.progressed)

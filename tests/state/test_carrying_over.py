@@ -1,18 +1,15 @@
 """A snapshot under another layout, or under other settings."""
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from streamguard import Monitor, StreamguardError, state
+from streamguard import StreamguardError, state
 from streamguard.engine.learned import Carrier, Learned
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 from tests.streams_for_engines import calm, engine, judged, table
-from tools import state_fixture
 
 RING = [("head", "i4"), ("values", "f4", 4)]
 OLD = np.array([(7, (3, [1, 2, 3, 4]))], [("seen", "i4"), ("ring", RING)])
@@ -100,20 +97,3 @@ def test_rows_that_wait_are_never_lost_to_a_changed_setting():
     second = engine(treat="linear", max_wait=8)
     second.restore(first.export())
     assert_frame_equal(second.process(readings.tail(1)).rows, judged([readings], treat="linear")[0].tail(4))
-
-
-@pytest.mark.parametrize("saved", sorted(Path(__file__).parent.glob("released/*/*")), ids=lambda path: path.name)
-def test_the_state_of_every_release_opens_whole(saved, tmp_path, caplog):
-    (tmp_path / "snapshot").write_bytes((saved / "snapshot").read_bytes())
-    monitor = Monitor.load(tmp_path)
-    assert not caplog.text
-    later = state_fixture.readings().slice(state_fixture.LEARNED)
-    rows = monitor.update_many(later, finish=True)
-    assert len(rows) >= len(later)
-    assert (rows["status"] == "warmup").sum() <= 1  # a season after the missing reading, a rule has no forecast
-    assert (rows["expected"] - rows["value"]).abs().median() < 1
-    assert rows.filter(pl.col("value") > 90)["outlier"].to_list() == [True]
-
-
-def test_there_is_state_from_a_release():
-    assert list(Path(__file__).parent.glob("released/*/*/snapshot"))

@@ -114,6 +114,11 @@ def test_a_file_is_no_folder(capfd):
     assert "a folder is needed" in refusal(capfd)
 
 
+def test_a_folder_that_cannot_be_written_stops_the_run_before_any_output(capfd):
+    Path("kept/snapshot.new").mkdir(parents=True)  # unlike a lack of permission, this stops root too
+    assert "The state in kept could not be saved" in refusal(capfd)
+
+
 def test_a_write_that_fails_leaves_the_earlier_state():
     monitor = Monitor()
     monitor.update(1.0)
