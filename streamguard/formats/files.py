@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streamguard.formats.decoding.decoder import with_labels
 from streamguard.formats.decoding.note import Note
-from streamguard.formats.history.bookmarks import Mark, stored, unread
+from streamguard.formats.history.bookmarks import Mark, unread
 from streamguard.formats.history.inputs import open_input
 from streamguard.formats.history.timeline import histories
 from streamguard.formats.own_table import OwnTable
@@ -27,27 +27,30 @@ def read_files(
     marks: Iterable[Sequence] | None = None,
     label: str | None = None,
     table: OwnTable | None = None,
+    known: Iterable[str] = (),
 ) -> Iterator[Batch]:
     """Batches in bounded memory. A pipe, or `-`, is read as a live stream is.
 
     What `marks` from an earlier position cover is skipped. `label` names a column, or is `auto` for one with a usual
-    name, which the readings then carry as the Boolean `label`. A `table` is given the input's own rows.
+    name, which the readings then carry as the Boolean `label`. A `table` is given the input's own rows. The `known`
+    series began in earlier input, so an empty cell of theirs is a missing reading.
     """
     inputs = [open_input(path, settings) for path in paths]
     total = None if any(each.size is None for each in inputs) else sum(each.size or 0 for each in inputs)
     files = histories(inputs, settings, label)
     if table:
         table.lay_out(files)
-    done, known, note = 0, stored(marks or ()), Note()
+    done, kept, begun, note = 0, [Mark(*mark) for mark in marks or ()], set(known), Note()
     for history in files:
         is_tracked = marks is not None and history.source.size is not None
-        for decoded in unread(history, known) if is_tracked else history.read():
+        for decoded in unread(history, kept, begun) if is_tracked else history.read(known=begun):
             note.see(history.decoder, decoded, *["newest row first"] * history.survey.descending)
             batch = decoded.batch
             batch.readings = with_labels(decoded) if label else batch.readings
             batch.readings = table.add(decoded) if table else batch.readings
-            batch.position = FilePosition(done + history.done, total, tuple(known))
+            batch.position = FilePosition(done + history.done, total, tuple(kept))
             yield batch
         done += history.source.size or history.done
-    if not known:  # or else all may have been read before
+        begun.update(history.decoder.begun())
+    if not kept:  # or else all may have been read before
         note.end()

@@ -1,5 +1,7 @@
 """Readings from a table that is already in memory."""
 
+from collections.abc import Container
+
 import numpy as np
 import polars as pl
 
@@ -15,14 +17,17 @@ from streamguard.records import READINGS, TIME, Batch
 from streamguard.settings import Settings
 
 
-def read_frame(frame: pl.DataFrame, settings: Settings) -> Batch:
-    """`origin` is the index of each reading's row, and a reject's position is that index plus one."""
+def read_frame(frame: pl.DataFrame, settings: Settings, known: Container[str] = ()) -> Batch:
+    """`origin` is the index of each reading's row, and a reject's position is that index plus one.
+
+    The `known` series began in earlier input, so an empty cell of theirs is a missing reading.
+    """
     source, batches = Frame(frame, "the frame", "a frame"), []
     if isinstance(form := source.form, Heading) and form.samples:
         readings = _as_they_stand(frame, plan_of_table(form.names, form.samples, form, settings, None), settings)
         if readings is not None:
             return Batch(readings)
-    for batch, cells, taken in histories([source], settings, None)[0].read():
+    for batch, cells, taken in histories([source], settings, None)[0].read(known=known):
         batch.readings = batch.readings.with_columns(origin=cells.records.lines(taken.records) - 1)
         batches.append(batch)
     return joined(batches) if batches else Batch(pl.DataFrame(schema={**READINGS, "origin": pl.Int64}))
@@ -43,7 +48,8 @@ def _as_they_stand(frame: pl.DataFrame, plan: Plan, settings: Settings) -> pl.Da
         values = np.where(finite, values, np.nan)
     rows = np.arange(len(frame)).repeat(len(columns))
     if not plan.heads:
-        series = pl.Series(plan.series_names([])).gather(np.tile(np.arange(len(columns), dtype=np.uint32), len(frame)))
+        turns = np.tile(np.arange(len(columns), dtype=np.uint32), len(frame))
+        series = pl.Series(list(plan.series_names([]))).gather(turns)
     elif len(plan.heads) == len(columns) == 1 and not plan.values[0].suffix:
         series = frame[plan.heads[0].name].cast(pl.String)
         if series.has_nulls() or (series == "").any():

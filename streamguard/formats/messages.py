@@ -59,5 +59,5 @@ def _joined_text(texts: Sequence[bytes]) -> bytearray:
     if b"\r" in data:
         data = data.replace(b"\r", b" ")
     if not data.isascii():
-        data = (b"\n" + data).replace(b"\n" + codecs.BOM_UTF8, b"\n   ")[1:]
-    return data if isinstance(data, bytearray) else bytearray(data)
+        data = (bytearray(b"\n") + data).replace(b"\n" + codecs.BOM_UTF8, b"\n   ")[1:]
+    return data

@@ -1,5 +1,7 @@
 """Readings from a live stream of bytes."""
 
+from collections.abc import Container
+
 from streamguard.formats.decoding.decoder import Decoder, joined
 from streamguard.formats.decoding.note import Note
 from streamguard.formats.decoding.text import TextScanner
@@ -10,9 +12,10 @@ from streamguard.settings import Settings
 class StreamDecoder:
     """Takes bytes cut anywhere, and answers each record as soon as it is whole."""
 
-    def __init__(self, settings: Settings, source: str = "stdin") -> None:
+    def __init__(self, settings: Settings, source: str = "stdin", known: Container[str] = ()) -> None:
+        """The `known` series began in earlier input, so an empty cell of theirs is a missing reading."""
         self._scanner = TextScanner(settings)
-        self._decoder = Decoder(settings, source)
+        self._decoder = Decoder(settings, source, known)
         self._note = Note()
 
     def feed(self, data: bytes, final: bool = False) -> Batch:

@@ -14,6 +14,7 @@ from streamguard.errors import StreamguardError
 from streamguard.formats.files import read_files
 from streamguard.formats.frames import read_frame
 from streamguard.formats.own_table import OwnTable
+from streamguard.formats.stream import StreamDecoder
 from streamguard.settings import Settings
 
 HEADER = "timestamp,series,value\n"
@@ -198,3 +199,15 @@ def test_the_own_table_has_verdicts_beside_each_series(tmp_path):
 def test_the_own_table_of_messages_has_every_field(tmp_path):
     table = own_table(tmp_path / "t", '{"a":3}\n{"a":1,"m":{"b":4}}\n')
     assert table.select("a_flag", "m.b", "m.b_flag").rows() == [(True, None, None), (False, "4", True)]
+
+
+def test_a_series_that_began_in_earlier_input_has_its_empty_cells(from_files, tmp_path):
+    first, second = "time,a,b\n1,1,2\n", "time,a,b,c\n2,,3,\n"
+    assert values(from_files(first, second)) == [1, 2, None, 3]
+    assert StreamDecoder(Settings(), known={"a"}).feed(second.encode()).readings["value"].to_list() == [None, 3]
+    assert read_frame(pl.read_csv(second.encode()), Settings(), {"a"}).readings["value"].to_list() == [None, 3]
+    (path := tmp_path / "log.csv").write_text(second + "3,4,5,6\n")
+    marks = read_on(path, [])[1]
+    path.write_text(path.read_text() + "4,7,8,\n")
+    batches = read_files([path], Settings(), marks=marks, known="abc")
+    assert [value for batch in batches for value in batch.readings["value"]] == [7, 8, None]

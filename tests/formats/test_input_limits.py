@@ -1,12 +1,16 @@
 import gzip
 import json
+import tracemalloc
 
+import polars as pl
 import pytest
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding import ledger
+from streamguard.formats.files import read_files
 from streamguard.formats.kernels.faults import MAX_COLUMNS, MAX_DEPTH, MAX_KEPT, MAX_LINE, MAX_NAME
 from streamguard.formats.kernels.sheet import RECORDS
+from streamguard.settings import Settings
 
 GOOD = '{"series":"a","value":1}\n'
 
@@ -65,3 +69,19 @@ def test_names_are_forgotten_when_there_are_too_many(from_stream, monkeypatch):
 
 def test_blank_lines_without_end(from_stream):
     assert from_stream("\n" * 2_000_000, GOOD).readings == [(None, "a", 1.0)]
+
+
+@pytest.mark.parametrize("around", ['{"%s":%s}', '{"tags":{"%s":"x"},"fields":%s}', '{"%s":[%s]}'])
+def test_a_long_key_is_not_multiplied_by_the_fields_below_it(from_stream, around):
+    tracemalloc.start()
+    result = from_stream(GOOD, around % ("k" * 2**20, fields(1000)), "\n", GOOD)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (result[:2], peak < 100 * 2**20) == (([(None, "a", 1.0)] * 2, [(2, "too_large")]), True)
+
+
+def test_long_text_in_parquet_is_unpacked_a_little_at_a_time(tmp_path):
+    pl.DataFrame({"series": ["x" * 2**20] * 40 + ["a"], "value": 1.0}).write_parquet(path := tmp_path / "long")
+    batches = list(read_files([path], Settings()))
+    assert max(len(batch.rejects) for batch in batches) < 10
+    assert [name for batch in batches for name in batch.readings["series"]] == ["a"]

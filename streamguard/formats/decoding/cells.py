@@ -37,12 +37,13 @@ def read_cells(records: Records, date_order: str) -> Cells:
     faults, groups = records.faults.copy(), records.plans.copy()
     bounds, name_bounds = np.zeros((2, count + 1), np.int32)
     check_records(records.where, book.records.items, groups, faults, bounds, name_bounds)
-    names = Keys(data, *np.empty((2, name_bounds[-1]), np.int32), name_bounds, groups)
+    name_starts, name_ends = np.empty((2, name_bounds[-1]), np.int32)
+    names = Keys(data, name_starts, name_ends, name_bounds, groups)
     times, found = np.empty(count, np.int64), np.empty(count, np.uint8)
     values, states = np.empty(bounds[-1]), np.empty(bounds[-1], np.uint8)
     room = np.empty(TIME_BYTES + 1, np.uint8), new_parts(), ORDERS.index(date_order)
     plans = book.records.items, book.cells.items
-    results = groups, faults, times, found, values, states, names.starts, names.ends
+    results = groups, faults, times, found, values, states, name_starts, name_ends
     odd = read_records(data, records.where, plans, room, results)
     cells = Cells(records, faults, times, found, names, bounds, values, states)
     if odd:

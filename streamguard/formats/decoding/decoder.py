@@ -1,7 +1,7 @@
 """From records to readings and rejects."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 import numpy as np
@@ -42,13 +42,17 @@ class Decoded(NamedTuple):
 
 
 class Decoder:
-    def __init__(self, settings: Settings, source: str, forgetful: bool = False) -> None:
+    def __init__(self, settings: Settings, source: str, known: Container[str] = (), forgetful: bool = False) -> None:
         self.settings = settings
         self.source = source
         self.date_order = settings.date_order
         self._year_last: bool | None = None
-        self._forgetful = forgetful
+        self._known, self._forgetful = known, forgetful
         self._ledger: Ledger | None = None
+
+    def begun(self) -> list[str]:
+        """The series that have had a number."""
+        return self._ledger.begun() if self._ledger else []
 
     def read(self, records: Records) -> Cells:
         """Where dates end in the year, the first that bears on the order of day and month settles it, or stops all."""
@@ -69,7 +73,7 @@ class Decoder:
         """`stamps` has a time for each record that lacks its own; `positions` places rejects, where lines do not."""
         records, ledger = cells.records, self._ledger
         if ledger is None or ledger.crowded or ledger.book is not records.book:
-            ledger = self._ledger = Ledger(records.book, self.settings, self._forgetful)
+            ledger = self._ledger = Ledger(records.book, self.settings, self._known, self._forgetful)
         _find_totals(cells)
         later = _to_utc(cells)
         if stamps is not None:

@@ -1,5 +1,6 @@
 """The series that an input has named so far, and the step from cells to readings."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +32,12 @@ class Taken(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, book: Book, settings: Settings, forgetful: bool) -> None:
-        """A `forgetful` ledger lets no earlier record bear on a reading."""
+    def __init__(self, book: Book, settings: Settings, known: Container[str], forgetful: bool) -> None:
+        """The `known` series began in earlier input. A `forgetful` ledger lets no earlier record bear on a reading."""
         self.book = book
         self.names = pl.Series("series", [], pl.String)
         self._settings = settings
-        self._forgetful = forgetful
+        self._known, self._forgetful = known, forgetful
         self._memo = Memo()
         self._numbers: dict[str, int] = {}
         self._series = Growing(SERIES)
@@ -48,16 +49,23 @@ class Ledger:
     def crowded(self) -> bool:
         return self._memo.crowded or self._entries.size > _MAX_ENTRIES
 
+    def begun(self) -> list[str]:
+        return self.names.filter(self._series.items["begun"][: len(self.names)]).to_list()
+
     def take(self, cells: Cells, later: np.ndarray) -> tuple[Taken, np.ndarray]:
         """The readings, and for each record the value at fault. `later` differs from the time in a repeated hour."""
         firsts = self._memo.meanings(cells.names, self._enrol)
         if self._new_entries:
             self._entries.extend(self._new_entries)
             self._series.grow_to(len(self._numbers))
+            self._series.items["begun"][len(self.names) : len(self._numbers)] = [
+                name in self._known for name in self._new_names
+            ]
             self.names = self.names.extend(pl.Series(self._new_names, dtype=pl.String))
             self._new_names, self._new_entries = [], []
         size = len(cells.values)
-        taken = (np.empty(size, np.int64), np.empty(size, np.uint32), np.empty(size), *np.empty((2, size), np.int32))
+        kinds = np.int64, np.uint32, np.float64, np.int32, np.int32
+        taken = tuple(np.empty(size, kind) for kind in kinds)
         culprits = np.empty(len(firsts), np.int32)
         records = firsts, cells.faults, cells.times, later, cells.bounds, culprits
         known = self._entries.items, self._series.items, self._forgetful, later is not cells.times
@@ -67,9 +75,13 @@ class Ledger:
     def _enrol(self, plan_number: int, key: bytes) -> int:
         """The first entry of a new name, or minus its fault."""
         plan = self.book.plans[plan_number]
-        names = plan.series_names(key.decode(errors="surrogateescape").split(_BETWEEN)[:-1])
-        if names is None or max(map(len, names)) > MAX_NAME:
-            return -(NO_SERIES if names is None else LONG_NAME)
+        names = []
+        for name in plan.series_names(key.decode(errors="surrogateescape").split(_BETWEEN)[:-1]):
+            if len(name.encode()) > MAX_NAME:
+                return -LONG_NAME
+            names.append(name)
+        if not names:
+            return -NO_SERIES
         first = self._entries.size + len(self._new_entries)
         for name, value in zip(names, plan.values, strict=True):
             number = self._numbers.get(name)

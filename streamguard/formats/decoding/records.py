@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,8 @@ from streamguard.formats.decoding.book import Book
 from streamguard.formats.kernels.sheet import NEWLINE
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.plan import Plan
+
+_FOR_EACH_RECORD = ("starts", "ends", "first", "counts", "faults", "plans")
 
 
 @dataclass
@@ -29,13 +32,12 @@ class Records:
     cell_ends: np.ndarray
     syntax: str = ""  # what a malformed record should have been
 
-    EACH = ("starts", "ends", "first", "counts", "faults", "plans")
-
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, part: slice) -> "Records":
-        return replace(self, **{name: np.ascontiguousarray(getattr(self, name)[part]) for name in self.EACH})
+        each: dict[str, Any] = {name: np.ascontiguousarray(getattr(self, name)[part]) for name in _FOR_EACH_RECORD}
+        return replace(self, **each)
 
     @property
     def bytes(self) -> np.ndarray:

@@ -36,8 +36,9 @@ class Scanner:
 
     def _records(self, data: bytearray, line: int, syntax: str) -> Records:
         count, found = self._sheets["records"][0], self._sheet
-        each = (found[name][:count] for name in ("start", "end", "first", "count", "fault", "shape"))
-        records = Records(data, line, self._book, *each, found["cell_start"], found["cell_end"], syntax)
+        starts, ends, first, counts = (found[name][:count] for name in ("start", "end", "first", "count"))
+        verdicts, cells = (found["fault"][:count], found["shape"][:count]), (found["cell_start"], found["cell_end"])
+        records = Records(data, line, self._book, starts, ends, first, counts, *verdicts, *cells, syntax)
         if count and not data.isascii():
             _mark_bad_encoding(records)
         return records

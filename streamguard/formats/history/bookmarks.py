@@ -1,7 +1,7 @@
 """Remembers how far each file was read. A file is known by its first readings, so it may grow, move or be packed."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,15 +21,15 @@ _MAX_MARKS = 10_000
 class Mark(NamedTuple):
     digest: str
     head: int  # the number of readings in the digest
-    readings: int
+    records: int  # up to the last that gave a reading
     rejects: int
 
 
-def unread(history: History, marks: list[Mark]) -> Iterator[Decoded]:
+def unread(history: History, marks: list[Mark], known: Container[str]) -> Iterator[Decoded]:
     """What the marks do not cover. They are kept up to date with what has been handed on."""
     head = _head(history)
     if head.is_empty():
-        yield from history.read()
+        yield from history.read(known=known)
         return
     digests = {size: _digest(head, size, history) for size in {mark.head for mark in marks} if size <= len(head)}
     old = max(
@@ -38,17 +38,14 @@ def unread(history: History, marks: list[Mark]) -> Iterator[Decoded]:
     size = max(1, len(head) - 1)  # the last reading may have been caught half written
     mark = Mark(_digest(head, size, history), size, *(old[2:] if old else (0, 0)))
     marks[:] = [*(each for each in marks[-_MAX_MARKS:] if each != old), mark]
-    readings = rejects = 0
-    for batch, cells, taken in history.read():
-        skip, skip_rejects = max(0, mark.readings - readings), max(0, mark.rejects - rejects)
-        readings, rejects = readings + len(batch.readings), rejects + len(batch.rejects)
-        marks[-1] = mark._replace(readings=max(readings, mark.readings), rejects=max(rejects, mark.rejects))
+    records = rejects = 0
+    for batch, cells, taken in history.read(known=known):
+        skip, skip_rejects = int(taken.records.searchsorted(mark.records - records)), max(0, mark.rejects - rejects)
+        reached = records + int(taken.records[-1]) + 1 if len(taken.records) else 0
+        records, rejects = records + len(cells.records), rejects + len(batch.rejects)
+        marks[-1] = mark._replace(records=max(reached, marks[-1].records), rejects=max(rejects, mark.rejects))
         rest = Batch(batch.readings.slice(skip), batch.rejects[skip_rejects:])
         yield Decoded(rest, cells, Taken(*(column[skip:] for column in taken)))
-
-
-def stored(marks: Iterable[Sequence]) -> list[Mark]:
-    return [Mark(*mark) for mark in marks]
 
 
 def _head(history: History) -> pl.DataFrame:

@@ -8,10 +8,11 @@ import stat
 import sys
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
@@ -19,7 +20,7 @@ import polars.selectors as cs
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.text import Lines, TextScanner, without_mark
-from streamguard.formats.kernels.faults import MAX_LINE
+from streamguard.formats.kernels.faults import MAX_LINE, MAX_NAME
 from streamguard.formats.kernels.sheet import new_sheets
 from streamguard.formats.planning.heading import Heading, recognise
 from streamguard.settings import Settings
@@ -27,7 +28,11 @@ from streamguard.settings import Settings
 CHUNK = 2 << 20
 HEAD = 128 << 10
 
-_PACKED = {b"\x1f\x8b": gzip.open, **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}, b"\xfd7zXZ": lzma.open}
+_PACKED: dict[bytes, Callable] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+}
 _REFUSED = {
     b"PK\x03\x04": "is a workbook or a zip archive; save or unpack the table as CSV",
     b"\xd0\xcf\x11\xe0": "is a workbook; save the table as CSV",
@@ -86,7 +91,7 @@ class _Text(Input):
             magic = raw.peek(8)  # type: ignore[union-attr]
             if refusal := next((why for start, why in _REFUSED.items() if magic.startswith(start)), None):
                 raise StreamguardError(f"{self.name} {refusal}.")
-            file = next((unpack(raw) for start, unpack in _PACKED.items() if magic.startswith(start)), raw)  # type: ignore[operator]
+            file: Any = next((unpack(raw) for start, unpack in _PACKED.items() if magic.startswith(start)), raw)
             while chunk := file.read1(size) if self.size is None else file.read(size):
                 self.done = self.done + len(chunk) if self.size is None else min(raw.tell(), self.size)
                 yield chunk
@@ -109,6 +114,7 @@ class Frame(Input):
         self.name, self.size, self._frame = name, size, frame.lazy()
         self._height = self._frame.select(pl.len()).collect().item()
         head = _flat(self._frame.head(max(8, min(200, 4000 // max(1, len(self._frame.collect_schema()))))).collect())
+        head = _for_csv(head.with_columns(cs.string().str.head(MAX_NAME)))
         samples = head.select(pl.all().cast(pl.String).fill_null("")).rows()
         self.form = Heading(",", head.columns, [list(row) for row in samples], 0, [head.columns], origin)
         self._width = max(1, head.width)
@@ -118,9 +124,11 @@ class Frame(Input):
         rows = step if size < CHUNK else max(step, _CELLS_IN_SLICE // self._width)
         with _explained(self.name):
             for start in range(0, self._height, rows):
-                for part in _flat(self._frame.slice(start, rows).collect()).iter_slices(step):
+                block = _flat(self._frame.slice(start, rows).collect())
+                longest = sum(block.select(cs.string().str.len_bytes().max().fill_null(0)).to_numpy().flat)
+                for part in block.iter_slices(max(1, min(step, 4 * size // max(1, int(longest))))):
                     buffer = io.BytesIO()
-                    part.write_csv(buffer, include_header=False)
+                    _for_csv(part).write_csv(buffer, include_header=False)
                     start += len(part)
                     self.done = (self.size or 0) * start // self._height
                     yield buffer.getvalue()
@@ -130,13 +138,18 @@ class Frame(Input):
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    """Columns that CSV can hold, with each row on one line that is not blank."""
+    """The columns that CSV can hold."""
     while structs := frame.select(cs.struct()).columns:
         frame = frame.unnest(structs, separator=".")
-    frame = frame.select(~(cs.nested() | cs.binary() | cs.object())).with_columns(
+    return frame.select(~(cs.nested() | cs.binary() | cs.object())).cast({cs.categorical() | cs.enum(): pl.String})
+
+
+def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:
+    """Such that each row is one line, and not a blank one."""
+    frame = frame.with_columns(
         cs.duration().dt.total_nanoseconds() / 1e9,
         cs.datetime(time_zone="*").dt.convert_time_zone("UTC"),
-        cs.string(include_categorical=True).cast(pl.String).str.replace_many(["\r", "\n"], [" ", " "]),
+        cs.string().str.replace_many(["\r", "\n"], [" ", " "]),
     )
     if all(kind.is_numeric() for kind in frame.dtypes):
         frame = frame.with_columns(

@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.decoder import Decoded, Decoder
@@ -19,8 +19,8 @@ class History:
         self.decoder = Decoder(found.settings, source.name)
         self.done = 0
 
-    def read(self, size: int = CHUNK) -> Iterator[Decoded]:
-        self.decoder = Decoder(self.survey.settings, self.source.name)
+    def read(self, size: int = CHUNK, known: Container[str] = ()) -> Iterator[Decoded]:
+        self.decoder = Decoder(self.survey.settings, self.source.name, known)
         records = self.source.records(self.survey.settings, self._label, size)
         for each in self._reversed(records) if self.survey.descending else records:
             self.done = self.done if self.survey.descending else self.source.done

@@ -5,7 +5,7 @@ import numpy as np
 from streamguard.compiled import kernel, step
 from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, OPEN_YEAR, SOUND, WRONG_COLUMNS
 from streamguard.formats.kernels.numerals import ODD, parse_number, trim
-from streamguard.formats.kernels.sheet import SPACE, inlined
+from streamguard.formats.kernels.sheet import SPACE, inlined, wide
 from streamguard.formats.kernels.times import DAY_OR_YEAR_FIRST, EITHER_FIRST, INSTANT, INVALID, parse_time
 from streamguard.vocabulary import NO_TIME
 
@@ -64,7 +64,7 @@ def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results:
             name, size = name + 1, size + end - start
         for index in range(at + plan["names"], at + plan["names"] + plan["values"]):
             start, end = trim(data, *_span(where, record, cells[np.uintp(index)]))
-            values[value], states[value] = parse_number(data, start, end, np.int64(plan["mark"]))
+            values[value], states[value] = parse_number(data, start, end, wide(plan["mark"]))
             odd |= states[value] == ODD
             value += 1
         fault = LONG_NAME if size > MAX_NAME else _TIME_FAULTS[found[record]]
@@ -78,9 +78,9 @@ def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results:
 def _span(where: tuple, record: int, cell: int) -> tuple[int, int]:
     first, counts, starts, ends = where
     if cell >= counts[np.uintp(record)]:
-        return np.int64(0), np.int64(0)
+        return 0, 0
     at = np.uintp(first[np.uintp(record)] + cell)
-    return np.int64(starts[at]), np.int64(ends[at])
+    return wide(starts[at]), wide(ends[at])
 
 
 @inlined

@@ -8,6 +8,8 @@ MAX_COLUMNS = 20_000
 MAX_NAME = 2048  # bytes in a series' name with its tags
 MAX_KEPT = 64 << 10  # bytes kept of a line that is too large
 
+TOO_MANY_COLUMNS = f"The table has too many columns; the limit is {MAX_COLUMNS:,}."
+
 # What is wrong with a record. SKIPPED marks one that holds no data and needs no report, such as a comment.
 FAULT = np.dtype("u1")
 (

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamguard.compiled import kernel
 from streamguard.formats.kernels.faults import MAX_LINE
-from streamguard.formats.kernels.sheet import RECORDS, inlined, reserve
+from streamguard.formats.kernels.sheet import RECORDS, inlined, reserve, wide
 
 UNKNOWN = -(2**31)  # the meaning of a key that found no room
 BETWEEN = 0xFF  # follows each piece of a key
@@ -82,7 +82,7 @@ def _number(
     text, seed = memo["text"], memo["seed"]
     for index in range(len(groups)):
         numbers[index] = 0
-        at, mixed = np.int64(memo["bounds"][memo["keys"]]), seed + np.uint64(groups[index])
+        at, mixed = wide(memo["bounds"][memo["keys"]]), seed + np.uint64(groups[index])
         fits = groups[index] >= 0 and memo["keys"] < _KEYS
         for piece in range(bounds[index], bounds[index + 1]):
             fits &= at + ends[piece] - starts[piece] < _BYTES
@@ -96,7 +96,7 @@ def _number(
             at += 1
         if fits:
             bucket = (mixed ^ (mixed >> np.uint64(32))) * seed >> np.uint64(45)
-            numbers[index] = _find_or_add(memo, np.int64(bucket), groups[index], at)
+            numbers[index] = _find_or_add(memo, wide(bucket), groups[index], at)
     return memo["keys"]
 
 
@@ -105,15 +105,15 @@ def _find_or_add(memo: np.void, bucket: int, group: int, end: int) -> int:
     """The key lies just past the known ones, and stays there if it is new."""
     text, bounds = memo["text"], memo["bounds"]
     start = bounds[memo["keys"]]
-    key = np.int64(memo["bucket"][bucket])
+    key = wide(memo["bucket"][bucket])
     while key:
         if memo["group"][key] == group and bounds[key] - bounds[key - 1] == end - start:
-            at, shift = np.int64(start), start - bounds[key - 1]
+            at, shift = wide(start), start - bounds[key - 1]
             while at < end and text[np.uintp(at)] == text[np.uintp(at - shift)]:
                 at += 1
             if at == end:
                 return key
-        key = np.int64(memo["next"][key])
+        key = wide(memo["next"][key])
     key = memo["keys"] = memo["keys"] + 1
     memo["next"][key], memo["group"][key], bounds[key] = memo["bucket"][bucket], group, end
     memo["bucket"][bucket] = key

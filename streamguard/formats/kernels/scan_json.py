@@ -25,6 +25,7 @@ from streamguard.formats.kernels.sheet import (
     end_record,
     end_shape,
     mark_of,
+    wide,
     write_key,
     write_mark,
 )
@@ -46,8 +47,8 @@ def scan_json(sheet: np.void, data: np.ndarray, at: int, limit: int, record: int
             end = stop
         record += 1
         if record == sheet["records"] or sheet["fault"][record - 1] != SOUND:
-            return end, np.int64(sheet["fault"][record - 1])
-        at = np.int64(sheet["start"][record])
+            return end, wide(sheet["fault"][record - 1])
+        at = wide(sheet["start"][record])
         _inherit(sheet, data, record)
 
 
@@ -56,17 +57,17 @@ def _inherit(sheet: np.void, data: np.ndarray, record: int) -> None:
     parent = sheet["parent"][record]
     sheet["first"][record] = sheet["cells"]
     for cell in range(sheet["first"][parent], sheet["first"][parent] + sheet["count"][parent]):
-        add_cell(sheet, np.int64(sheet["cell_start"][cell]), np.int64(sheet["cell_end"][cell]))
+        add_cell(sheet, wide(sheet["cell_start"][cell]), wide(sheet["cell_end"][cell]))
     shape = sheet["shape"][parent]
     for at in range(sheet["shape_bounds"][shape], sheet["shape_bounds"][shape + 1]):
-        write_mark(sheet, np.int64(sheet["shape_text"][at]))
-    write_key(sheet, data, np.int64(sheet["key_start"][record]), np.int64(sheet["key_end"][record]))
-    write_mark(sheet, np.int64(CHILD))
+        write_mark(sheet, wide(sheet["shape_text"][at]))
+    write_key(sheet, data, wide(sheet["key_start"][record]), wide(sheet["key_end"][record]))
+    write_mark(sheet, CHILD)
 
 
 @step
 def _scan_object(sheet: np.void, data: np.ndarray, at: int, limit: int, record: int) -> tuple[int, int]:
-    depth = arrays = key_start = key_end = np.int64(0)  # `arrays` has a bit for each level that is one
+    depth = arrays = key_start = key_end = 0  # `arrays` has a bit for each level that is one
     while True:
         byte = data[at]
         if byte in (LEFT_BRACE, LEFT_BRACKET):
@@ -105,7 +106,7 @@ def _scan_object(sheet: np.void, data: np.ndarray, at: int, limit: int, record: 
                 if depth == 0:
                     return at + 1, SOUND
                 if not arrays:
-                    write_mark(sheet, np.int64(CLOSE))
+                    write_mark(sheet, CLOSE)
                 arrays &= (1 << depth) - 1
             at = _skip_space(data, at + 1, limit)
         if not arrays >> (depth - 1):

@@ -75,9 +75,9 @@ def _scan_record(sheet: np.void, data: np.ndarray, at: int, limit: int, kind: in
     records, cells, shapes = sheet["records"], sheet["cells"], sheet["shapes"]
     record = add_record(sheet, at)
     write_mark(sheet, kind)
-    payload, end, fault = at, at, np.int64(MALFORMED)
+    payload, end, fault = at, at, MALFORMED
     if kind != JSON or data[at] != LEFT_BRACE:
-        end = find(data, at, np.int64(NEWLINE))
+        end = find(data, at, NEWLINE)
     if kind == MQTT:
         payload, fault = _scan_topic(sheet, data, at, end)
     elif kind == INFLUX:
@@ -108,7 +108,7 @@ def _scan_record(sheet: np.void, data: np.ndarray, at: int, limit: int, kind: in
 @step
 def _damage_end(data: np.ndarray, at: int, limit: int, indent: int) -> int:
     """Broken JSON takes its line with it or, if it was spread over lines, all up to the next record."""
-    end = find(data, at, np.int64(NEWLINE))
+    end = find(data, at, NEWLINE)
     spread = data[end - 1] in (LEFT_BRACE, LEFT_BRACKET)
     while spread and end < limit:
         at = end + 1
@@ -116,7 +116,7 @@ def _damage_end(data: np.ndarray, at: int, limit: int, indent: int) -> int:
             at += 1
         if data[at] == LEFT_BRACE and at - end - 1 <= indent:
             break
-        end = find(data, at, np.int64(NEWLINE))
+        end = find(data, at, NEWLINE)
     return end
 
 
@@ -125,7 +125,7 @@ def _syntax_of(data: np.ndarray, at: int) -> int:
     if data[at] in (LEFT_BRACE, LEFT_BRACKET):
         return JSON
     commas = is_topic = False
-    slash, is_dated = find(data, at, np.int64(SLASH)), is_digit(data[at])
+    slash, is_dated = find(data, at, SLASH), is_digit(data[at])
     while data[at] != NEWLINE and not (data[at] == SPACE and data[at + 1] == LEFT_BRACE):
         if data[at] == EQUALS:
             return INFLUX
@@ -148,7 +148,7 @@ def _token_end(data: np.ndarray, at: int, also: int) -> int:
 @step
 def _scan_influx(sheet: np.void, data: np.ndarray, at: int, end: int) -> int:
     """The cells are the measurement, each tag, each field, and the time."""
-    stop = _token_end(data, at, np.int64(EQUALS))  # `a=1 b=2` has no measurement
+    stop = _token_end(data, at, EQUALS)  # `a=1 b=2` has no measurement
     add_cell(sheet, at, stop)
     in_tags = True
     while data[stop] == COMMA or (in_tags and data[stop] == SPACE):
@@ -156,16 +156,16 @@ def _scan_influx(sheet: np.void, data: np.ndarray, at: int, end: int) -> int:
         key = stop + 1
         while data[key] == SPACE:
             key += 1
-        at = _token_end(data, key, np.int64(EQUALS)) + 1
+        at = _token_end(data, key, EQUALS) + 1
         if data[at - 1] != EQUALS or at - 1 == key:
             return MALFORMED
         quoted = not in_tags and data[at] == QUOTE
-        stop = string_end(data, at) if quoted else _token_end(data, at, np.int64(COMMA))
+        stop = string_end(data, at) if quoted else _token_end(data, at, COMMA)
         if stop <= at or not (in_tags or quoted or _STARTS_FIELD[data[at]]):
             return MALFORMED
         add_cell(sheet, at, stop - (not in_tags and data[stop - 1] in _INTEGER_SUFFIXES))
         write_key(sheet, data, key, at - 1)
-        write_mark(sheet, np.int64(TAG if in_tags else WORDS if quoted else BARE))
+        write_mark(sheet, TAG if in_tags else WORDS if quoted else BARE)
     add_cell(sheet, stop, end)
     return MALFORMED if in_tags or data[stop] > SPACE else SOUND
 
@@ -182,7 +182,7 @@ def _last_word(data: np.ndarray, at: int, end: int) -> int:
 @step
 def _scan_topic(sheet: np.void, data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     """`topic object`, `[topic] number [time]` or `time number`. Returns where the payload begins, and the fault."""
-    brace = find(data, at, np.int64(LEFT_BRACE))
+    brace = find(data, at, LEFT_BRACE)
     if at < brace < end and data[brace - 1] == SPACE:
         add_cell(sheet, at, brace)
         return brace, SOUND
@@ -190,18 +190,18 @@ def _scan_topic(sheet: np.void, data: np.ndarray, at: int, end: int) -> tuple[in
     before = _last_word(data, at, value)
     if before > at and mark_of(data, value, end) == EPOCH and is_digit(data[value - 2]):
         value, time = before, value
-    has_levels = find(data, at, np.int64(SLASH)) < value
+    has_levels = find(data, at, SLASH) < value
     if not has_levels and at < value and time == end and mark_of(data, at, value) in (DATE, EPOCH):
         for start, stop in ((at, at), (value, end), (at, value)):
             add_cell(sheet, start, stop)
-        write_mark(sheet, np.int64(BARE))
+        write_mark(sheet, BARE)
         return value, SOUND
     if not has_levels and _last_word(data, at, value) > at:
         return at, MALFORMED  # a sentence that ends in a number
     add_cell(sheet, at, value)
     add_cell(sheet, value, time)
     add_cell(sheet, time, end)
-    write_mark(sheet, np.int64(BARE if value == at else TAG))
+    write_mark(sheet, BARE if value == at else TAG)
     return value, SOUND
 
 
@@ -210,11 +210,11 @@ def _scan_plain(sheet: np.void, data: np.ndarray, at: int, end: int) -> int:
     """`timestamp,series,value` as a message of its own, perhaps without the time or the series."""
     timed = mark_of(data, at, end) in (DATE, EPOCH)
     while at <= end:
-        stop = find(data, at, np.int64(COMMA))
+        stop = find(data, at, COMMA)
         add_cell(sheet, at, stop)
         if stop < end:
             if not timed and is_digit(data[at]):
                 return MALFORMED  # a second number, and nothing says which is which
-            write_mark(sheet, np.int64(EPOCH if timed else WORDS))
+            write_mark(sheet, EPOCH if timed else WORDS)
         at, timed = stop + 1, False
     return SOUND

@@ -22,7 +22,7 @@ def scan_table(sheets: np.ndarray, data: np.ndarray, at: int, separator: int, fi
         record = add_record(sheet, at)
         end, filled, numeric = _scan_row(sheet, data, at, separator, final)
         fault = TOO_WIDE if sheet["full"] else MALFORMED if end == _STRAY else SOUND
-        end = find(data, at, np.int64(NEWLINE)) if end == _STRAY else end
+        end = find(data, at, NEWLINE) if end == _STRAY else end
         if end == _WAIT or (end == limit and not final) or (sheet["full"] and records):
             sheet["records"] = records
             return at

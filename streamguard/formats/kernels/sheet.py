@@ -4,6 +4,7 @@ Scanners are given bytes that end in a line feed, which stops every inner loop.
 """
 
 import mmap
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,9 @@ SHEET = np.dtype(
 # A shape is a record without its values: the syntax, then each key followed by a mark. UTF-8 never has these bytes.
 JSON, INFLUX, MQTT, PLAIN, ANY = range(5)
 BARE, WORDS, DIGITS, DATE, EPOCH, OPEN, CLOSE, ARRAY, CHILD, TAG = range(0xF5, 0xFF)
+
+
+wide: Any = np.int64  # so that a step is not compiled once more for each width of integer
 
 
 def reserve(layout: np.dtype) -> np.ndarray:

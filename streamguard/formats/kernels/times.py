@@ -13,7 +13,7 @@ from streamguard.formats.kernels.numerals import (
     word_hash,
     word_state,
 )
-from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, SPACE, ZERO, inlined, is_digit
+from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, SPACE, ZERO, inlined, is_digit, wide
 from streamguard.vocabulary import NO_TIME
 
 UNITS = ("auto", "s", "ms", "us", "ns", "min", "h", "calendar", "excel")
@@ -77,9 +77,9 @@ def parse_time(data: np.ndarray, start: int, end: int, unit: int, order: int, pa
         if at == end:
             return _from_count(whole, nanos, negative, unit)
         if data[at] | 32 == ord("e"):
-            value, state = parse_number(data, start, end, np.int64(POINT))
+            value, state = parse_number(data, start, end, POINT)
             if state == NUMBER and abs(value) < 9e18:
-                return _from_count(np.int64(abs(value)), np.int64(abs(value) % 1 * 1e6 + 0.5) * 1000, negative, unit)
+                return _from_count(wide(abs(value)), wide(abs(value) % 1 * 1e6 + 0.5) * 1000, negative, unit)
     elif at + 2 == end and data[at] == POINT and data[at + 1] == ZERO:  # 1871.0
         end = at
     if at == start + negative and word_state(data, start, end) in (NULL, BLANK):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from streamguard.errors import SettingsError, StreamguardError
-from streamguard.formats.kernels.faults import MAX_COLUMNS, OPEN_NUMBER, REJECTS
+from streamguard.formats.kernels.faults import MAX_COLUMNS, OPEN_NUMBER, REJECTS, TOO_MANY_COLUMNS
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.heading import Heading, trimmed
 from streamguard.formats.planning.plan import Plan, Syntax
@@ -46,7 +46,7 @@ def plan_of_table(names: Sequence[str], rows: Rows, heading: Heading, settings: 
 
 def _check_columns(fields: list[Field], settings: Settings, label: str | None) -> None:
     if len(fields) > MAX_COLUMNS:
-        raise StreamguardError(f"The table has {len(fields):,} columns, and the limit is {MAX_COLUMNS:,}.")
+        raise StreamguardError(TOO_MANY_COLUMNS)
     wanted = {option: getattr(settings, option) for option in ("time_field", "series_field", "value_field")}
     for option, patterns in {**wanted, "label_column": [label] if label not in (None, "auto") else []}.items():
         if patterns and not any(each.is_named(patterns) for each in fields):

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.kernels import sheet
-from streamguard.formats.kernels.faults import MAX_COLUMNS
+from streamguard.formats.kernels.faults import MAX_COLUMNS, TOO_MANY_COLUMNS
 from streamguard.formats.kernels.scan_table import scan_table
 from streamguard.formats.planning.fields import SERIES, TIMES, VALUES, kind_of, word_of
 from streamguard.formats.planning.shapes import unquote_cell
@@ -135,7 +135,7 @@ def _rows(head: bytes, at: int, sheets: np.ndarray, separator: str, complete: bo
     for record in range(min(found["records"], 300)):
         first, count = found["first"][record], found["count"][record]
         if count > MAX_COLUMNS and not seen:
-            raise StreamguardError(f"The table has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")
+            raise StreamguardError(TOO_MANY_COLUMNS)
         if seen > _CELLS_TO_SEE and record > 8:
             return
         if not found["fault"][record]:

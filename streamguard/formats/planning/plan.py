@@ -1,7 +1,7 @@
 """How records of one shape become readings."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -43,18 +43,19 @@ class Plan:
     def naming(self) -> list[Field]:
         return self.heads + [tag for _, tag in self.tags]
 
-    def series_names(self, cells: list[str]) -> list[str] | None:
-        """One name for each value, given the `naming` cells as they were written. None if the name is empty."""
+    def series_names(self, cells: list[str]) -> Iterator[str]:
+        """One name for each value, given the `naming` cells as they were written; none if the name is empty."""
         texts = [self.syntax.unquote(cell).strip(" \0") for cell in cells]
         stem, tags = "_".join(filter(None, texts[: len(self.heads)])), ""
         if self.heads and not stem:
-            return None
+            return
         if self.tags:
             pairs = zip(self.tags, texts[len(self.heads) :], strict=False)
             tags = ",".join(f'{key}="{text.translate(_ESCAPES)}"' for (key, _), text in pairs if text)
             tags = tags and f"{{{tags}}}"
         joiner = "" if not stem else "/" if self.syntax.has_topic else "_"
-        return [_normal(f"{stem}{value.suffix and joiner}{value.suffix}{tags}") for value in self.values]
+        for value in self.values:
+            yield _normal(f"{stem}{value.suffix and joiner}{value.suffix}{tags}")
 
 
 def _normal(name: str) -> str:

@@ -2,9 +2,10 @@
 
 import json
 import re
+from dataclasses import replace
 
 from streamguard.formats.kernels import sheet
-from streamguard.formats.kernels.faults import BY_COLUMN, MALFORMED, SKIPPED
+from streamguard.formats.kernels.faults import BY_COLUMN, LONG_NAME, MALFORMED, MAX_NAME, SKIPPED
 from streamguard.formats.planning.fields import Field, Kind, kind_of
 from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
@@ -61,6 +62,8 @@ def plan_of_shape(shape: bytes, settings: Settings, label: str | None) -> Plan:
         named = marks[0][1] == sheet.TAG
         return make_plan(fields if named else fields[1:], syntax if named else _NUMBERS, settings, label)
     fields, array, has_arrays = _nested(marks, _listed([("topic",)] if code == sheet.MQTT else []))
+    if any(len(array) + sum(map(len, each.path)) > MAX_NAME for each in fields):  # each name would repeat it
+        return replace(make_plan([], syntax, settings, label), fault=LONG_NAME)
     plan = make_plan(fields, syntax, settings, label, array)
     if has_arrays and all(value.field.kind == "words" for value in plan.values):
         plan.fault = SKIPPED  # an envelope: its readings are in the records of its arrays

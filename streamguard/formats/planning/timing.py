@@ -116,7 +116,7 @@ def _time_of_day(fields: list[Field]) -> list[Field]:
 
 
 def _date_parts(fields: list[Field], by_word: dict[str, Field]) -> list[Field]:
-    parts = []
+    parts: list[Field] = []
     for word in DATE_PARTS[:3]:
         if word not in by_word:
             return parts
