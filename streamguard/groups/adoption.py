@@ -5,17 +5,20 @@ import numpy as np
 from streamguard.compiled import Record, step
 from streamguard.groups.blame import is_at_odds
 from streamguard.groups.covariance import MEMORY
-from streamguard.groups.drift import start_over
+from streamguard.groups.drift import calm, start_over
 from streamguard.groups.episodes import close
 from streamguard.groups.layout import Work
+from streamguard.groups.spread import note_residual
+from streamguard.vocabulary import PATTERN
 
 _MOST_DOUBT = 0.2  # of a member's recent readings: twice the contamination that a group is built to bear
 _RUN = 8  # readings that measure the new offset
+_UNCONTESTED = 64  # readings after which a shift that no other member contradicts is the new level
 _HEALING_WEIGHT = 400.0
 
 
 @step
-def keep_track(group: Record, member: Record, seat: Record) -> bool:
+def keep_track(group: Record, member: Record, seat: Record, agreed: bool) -> bool:
     """Follow a usable member's residuals, and say whether it is time to adopt them."""
     model = member["model"]
     excused = group["frames"] < model["excused_until"]
@@ -24,12 +27,13 @@ def keep_track(group: Record, member: Record, seat: Record) -> bool:
     model["doubt"] += (disputed - model["doubt"]) / min(model["seen"], MEMORY)
     if not disputed:
         model["run"] = 0
-        surplus = min((seat["residual"] / seat["spread"]) ** 2, 9.0) - 1
-        model["excess"] = max(model["excess"] + surplus * (1 + model["excess"]) / min(model["seen"], 200), -0.1)
+        if agreed:  # in a frame of junk, the few readings that seem sound are so by chance
+            note_residual(model, seat)
         return False
     model["run"] += 1
     model["offset"] += (seat["residual"] - model["offset"]) / min(model["run"], 4 * _RUN)
-    return model["run"] >= _RUN and (excused or model["doubt"] > _MOST_DOUBT)
+    uncontested = model["run"] >= _UNCONTESTED and member["episode"]["event"]["kind"] == PATTERN
+    return model["run"] >= _RUN and (excused or uncontested or model["doubt"] > _MOST_DOUBT)
 
 
 @step
@@ -50,9 +54,10 @@ def adopt(group: Record, seats: np.ndarray, work: Work) -> None:
             model = member["model"]
             model["mean"] += seat["deviation"]
             model["doubt"], model["run"], model["excused_until"], model["adopted"] = 0.0, 0, 0, True
-            start_over(member["drift"])
             close(group, seat["slot"], work)
+            calm(member["drift"])
             if moved > 1 or again:
+                start_over(member["drift"])
                 for j in range(len(seats)):
                     model["covariance"][j] += seat["deviation"] * seats[j]["deviation"] / 4
     if moved > 1 or again:

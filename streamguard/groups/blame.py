@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
+from streamguard.groups.spread import spread_of
 from streamguard.groups.sweep import sweep
 
 LIMIT = 5.0  # standard deviations: a normal residual passes this once in two million
@@ -34,6 +35,14 @@ def implied(model: Record, seat: Record) -> float:
 @step
 def is_at_odds(seat: Record) -> bool:
     return seat["usable"] and abs(seat["z"]) > seat["limit"]
+
+
+@step
+def count_at_odds(seats: np.ndarray) -> int:
+    count = 0
+    for seat in seats:
+        count += is_at_odds(seat)
+    return count
 
 
 @step
@@ -72,11 +81,12 @@ def _measure(group: Record, members: np.ndarray, plans: np.ndarray, seats: np.nd
         model = member["model"]
         variance = 1 / matrix[i, i] if seat["trusted"] else -matrix[i, i]
         seat["residual"] = seat["pull"] * variance if seat["trusted"] else seat["pull"]
-        seat["spread"] = np.sqrt(variance * (1 + max(model["excess"], 0.0)))
-        seat["related"] = model["varies"] and seat["spread"] ** 2 < model["variance"] / 2
-        if not seat[
-            "related"
-        ]:  # weak coefficients are mostly chance, and would let one member's move pass for another's
+        seat["spread"] = spread_of(model, seat, variance) if model["varies"] else 1.0
+        seat["related"] = (
+            model["varies"] and variance * (1 + max(model["spread"]["excess"], 0.0)) < model["variance"] / 2
+        )
+        # Weak coefficients are mostly chance, and would let one member's move pass for another's.
+        if not seat["related"]:
             seat["z"] = seat["deviation"] / np.sqrt(model["variance"]) if model["varies"] else 0.0
             seat["leverage"], seat["limit"] = 0.0, LIMIT
             continue

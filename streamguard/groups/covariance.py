@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.groups.blame import is_at_odds
+from streamguard.groups.blame import count_at_odds
 from streamguard.groups.layout import FIRST_READINGS
 from streamguard.groups.sweep import sweep
 
@@ -70,9 +70,7 @@ def learn(group: Record, members: np.ndarray, seats: np.ndarray, matrix: np.ndar
     group["weight"] = min(group["weight"] + weight, 2 * MEMORY)
     group["refresh_in"] -= 1
     rate = 2 * weight / group["weight"]  # twice a plain average's, so that the first guess fades fast
-    at_odds = 0
-    for seat in seats:
-        at_odds += is_at_odds(seat)
+    at_odds = count_at_odds(seats)
     for seat in seats:
         member = members[seat["slot"]]
         if not seat["trusted"] and member["model"]["varies"] and not (at_odds == 1 and _stands(seat, member)):

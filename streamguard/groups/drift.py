@@ -26,6 +26,7 @@ def follow(drift: Record, seat: Record, row: Record, size: int) -> float:
     drift["noise"] += rate * (noise - drift["noise"])
     drift["recent_noise"] += (noise - drift["recent_noise"]) / (2 * _BLOCK)
     drift["moves"] += rate * ((seat["value"] != drift["last_value"]) - drift["moves"])
+    drift["skew"] += (z**3 - drift["skew"]) / _MEMORY
     drift["last"], drift["last_value"] = z, seat["value"]
     for i in range(len(SPANS)):
         mean = drift["means"][i]
@@ -49,7 +50,8 @@ def furthest(drift: Record, seat: Record) -> Record:
 
 @step
 def half_band(mean: Record, seat: Record) -> float:
-    return np.sqrt(mean["reach"] + _LIMIT**2 * seat["leverage"])
+    tilt = mean["tilt"] if mean["level"] > 0 else -mean["tilt"]
+    return np.sqrt(mean["reach"] + _LIMIT**2 * seat["leverage"]) * (1 + max(tilt, 0.0))
 
 
 @step
@@ -80,4 +82,6 @@ def _learn(drift: Record, size: int) -> None:
             doubt = _CAUTION * drift["wander"] * SPANS[i] / drift["learned"]
             variance = max(mean["variance"], white, max(drift["recent_noise"], _LEAST_NOISE) / (2 * SPANS[i] - 1))
             mean["reach"] = (_LIMIT**2 + 2 * np.log(size)) * variance * (1 + doubt)
+            # A short mean of skewed residuals keeps a long tail. This is Cornish and Fisher's first correction.
+            mean["tilt"] = drift["skew"] / np.sqrt(SPANS[i]) * _LIMIT / 6
         mean["block"], mean["last_block"] = 0.0, mean["block"]

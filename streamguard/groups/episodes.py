@@ -1,21 +1,23 @@
-"""Joint events: a member's run of readings that the others contradict."""
+"""A group's events: a member's run of readings that the others contradict, or do not explain."""
 
 import numpy as np
 
 from streamguard.compiled import Record, step
 from streamguard.events import GROUP_TRACK
-from streamguard.groups.blame import implied
+from streamguard.groups.blame import LIMIT, implied
 from streamguard.groups.drift import calm, furthest, half_band
-from streamguard.groups.incidents import HOLD, claim
+from streamguard.groups.incidents import HOLD, claim, is_live
 from streamguard.groups.layout import EVENTS_OUT, Work
-from streamguard.vocabulary import JOINT, NO_ALERT, NO_TIME, WARNING
+from streamguard.vocabulary import CRITICAL, JOINT, NO_ALERT, NO_TIME, PATTERN, WARNING
 
 # An event alerts once it has lasted this many readings. It alerts at once only while briefer ones are rare.
-_SUDDEN_PROOF, _SUSTAINED_PROOF = 3, 32
+_BLATANT_PROOF, _MARGINAL_PROOF, _SUSTAINED_PROOF = 3, 8, 32
 _BLATANT = 1.3
 _HABIT = 1.5
 HABIT_MEMORY = 20_000  # frames
 _RECOVERED = 5.0  # log-likelihood of "back to normal" over "still off"
+_OPENING = 8  # readings that give an event its first size
+_FADE = 0.9  # of a record, at each event
 _HELD_SCORE = 1.01  # of a reading within the band, in an event that goes on
 
 
@@ -35,10 +37,13 @@ def begin(group: Record, seat: Record, work: Work, sustained: bool) -> None:
     member, row = work.members[seat["slot"]], work.rows[seat["row"]]
     episode, mean, plan = member["episode"], furthest(member["drift"], seat), work.plans[seat["slot"]]
     event = episode["event"]
-    episode["open"], episode["flagged"], episode["recovery"] = True, 0, 0.0
-    episode["proof"] = _SUSTAINED_PROOF if sustained else _SUDDEN_PROOF
+    episode["open"], episode["flagged"], episode["recovery"], episode["peak"] = True, 0, 0.0, 0.0
+    blatant = not sustained and score_of(seat, plan) >= _BLATANT
+    episode["proof"] = _SUSTAINED_PROOF if sustained else _BLATANT_PROOF if blatant else _MARGINAL_PROOF
     episode["shift"] = mean["level"] if sustained else seat["z"]
-    event["track"], event["kind"], event["severity"], event["closed"] = GROUP_TRACK, JOINT, NO_ALERT, False
+    episode["known"] = is_live(group) or group["frames"] < episode["quiet_until"]
+    event["track"], event["severity"], event["closed"] = GROUP_TRACK, NO_ALERT, False
+    event["kind"] = JOINT if seat["related"] else PATTERN  # with no other to contradict it, its move may be real
     event["key"] = row["position"] if row["time"] == NO_TIME else row["time"]
     event["start_time"] = mean["rise_time"] if sustained else row["time"]
     event["start_position"] = mean["rise_position"] if sustained else row["position"]
@@ -49,8 +54,8 @@ def begin(group: Record, seat: Record, work: Work, sustained: bool) -> None:
         event["magnitude"] = mean["level"] * seat["spread"]
         event["value"] = event["expected"] + event["magnitude"]
         event["lower"], event["upper"] = event["expected"] - half, event["expected"] + half
-    if (sustained or event["score"] >= _BLATANT) and group["habit"] < _HABIT:
-        _alert(group, seat, work)
+    if (sustained or blatant) and group["habit"] < _HABIT:
+        _alert(group, seat, work, WARNING)
     _write(seat["slot"], work)
 
 
@@ -66,12 +71,22 @@ def go_on(group: Record, seat: Record, work: Work) -> None:
     if seat["z"] / shift > 0.5:
         episode["shift"] += (seat["z"] - shift) / 16
     _flag(group, seat, work, max(score, _HELD_SCORE))
-    if (
-        episode["flagged"] == episode["proof"]
-        and episode["event"]["severity"] == NO_ALERT
-        and _alert(group, seat, work)
-    ):
+    severity = CRITICAL if _has_worsened(episode, seat) else WARNING if episode["flagged"] == episode["proof"] else 0
+    if severity > episode["event"]["severity"] and _alert(group, seat, work, severity):
         _write(seat["slot"], work)
+
+
+@step
+def _has_worsened(episode: Record, seat: Record) -> bool:
+    """The disagreement has grown to twice its size at the opening, and beyond any that the member had before."""
+    size, count = abs(seat["z"]), episode["flagged"] - 1
+    if count <= _OPENING:
+        episode["opening"] += (size - episode["opening"]) / count
+        episode["recent"] = episode["opening"]
+        return False
+    episode["recent"] += (min(size, 3 * episode["opening"] + LIMIT) - episode["recent"]) / _OPENING
+    episode["peak"] = max(episode["peak"], episode["recent"])
+    return episode["recent"] > max(2 * episode["opening"], episode["record"], LIMIT)
 
 
 @step
@@ -83,8 +98,10 @@ def close(group: Record, slot: int, work: Work) -> None:
     episode["open"], episode["event"]["closed"] = False, True
     if episode["flagged"] < episode["proof"]:
         group["habit"] += 1
-    if episode["flagged"] >= _SUDDEN_PROOF:  # if it flares up again, that is the same incident
+    if episode["flagged"] >= _BLATANT_PROOF and (episode["known"] or episode["event"]["severity"]):
+        # If it flares up again, that is the same incident.
         episode["quiet_until"] = group["frames"] + HOLD
+    episode["record"] = max(episode["record"] * _FADE, episode["peak"])
     calm(member["drift"])
     _write(slot, work)
 
@@ -95,7 +112,7 @@ def _flag(group: Record, seat: Record, work: Work, score: float) -> None:
     event, half = episode["event"], _half_band(seat, work.plans[seat["slot"]])
     row["expected"] = row["clean"] = implied(work.members[seat["slot"]]["model"], seat)
     row["lower"], row["upper"] = row["expected"] - half, row["expected"] + half
-    row["score"], row["kind"] = max(score, row["score"]), JOINT
+    row["score"], row["kind"] = max(score, row["score"]), event["kind"]
     episode["flagged"], episode["last_frame"] = episode["flagged"] + 1, group["frames"]
     event["end_time"], event["end_position"] = row["time"], row["position"]
     event["points"] = row["position"] - event["start_position"] + 1
@@ -106,13 +123,13 @@ def _flag(group: Record, seat: Record, work: Work, score: float) -> None:
 
 
 @step
-def _alert(group: Record, seat: Record, work: Work) -> bool:
+def _alert(group: Record, seat: Record, work: Work, severity: int) -> bool:
     episode = work.members[seat["slot"]]["episode"]
-    if not work.plans[seat["slot"]]["alerts"] or group["frames"] < episode["quiet_until"]:
+    if not work.plans[seat["slot"]]["alerts"] or (episode["known"] and severity == WARNING):
         return False
-    if not claim(group, 0, WARNING):
+    if not claim(group, 0, severity):
         return False
-    episode["event"]["severity"] = work.rows[seat["row"]]["alert"] = WARNING
+    episode["event"]["severity"] = work.rows[seat["row"]]["alert"] = severity
     return True
 
 

@@ -54,6 +54,18 @@ CLOCK = np.dtype(
     align=True,
 )
 
+# What a member's residuals show beyond the covariance.
+SPREAD = np.dtype(
+    [
+        ("excess", "f8"),  # the share by which their variance is larger
+        ("bend", "f8"),  # and larger again, for each unit of a seat's `far`
+        ("evidence", "f8"),  # far readings behind `bend`
+        ("resolution", "f8"),  # the smallest step between two readings
+        ("last", "f8"),
+    ],
+    align=True,
+)
+
 # A member's line of the group's mean, covariance and precision.
 MODEL = np.dtype(
     [
@@ -62,7 +74,7 @@ MODEL = np.dtype(
         ("presence", "f8"),  # the share of frames with a trusted reading
         ("mean", "f8"),
         ("variance", "f8"),  # as it was when the precision was worked out
-        ("excess", "f8"),  # how far its residuals' variance exceeds what the covariance predicts
+        ("spread", SPREAD),
         ("doubt", "f8"),  # the share of its readings that were at odds with the rest
         ("run", "i8"),  # such readings in a row
         ("offset", "f8"),  # their mean residual
@@ -82,6 +94,7 @@ MEAN = np.dtype(
         ("level", "f8"),
         ("variance", "f8"),
         ("reach", "f8"),  # the square of the limit for `level`
+        ("tilt", "f8"),  # the share by which that limit is wider above or, if negative, below
         ("block", "f8"),  # mean squares that are not yet in `variance`
         ("last_block", "f8"),
         ("rise_time", "i8"),  # when `level` last left its usual range
@@ -99,6 +112,7 @@ DRIFT = np.dtype(
         ("noise", "f8"),  # the variance of the residuals, from their differences
         ("recent_noise", "f8"),
         ("moves", "f8"),  # the share of readings unlike the one before
+        ("skew", "f8"),  # of the residuals
         ("wander", "f8"),  # how many residuals it takes to make an independent one
         ("means", MEAN, 2),
     ],
@@ -110,9 +124,14 @@ EPISODE = np.dtype(
         ("event", EVENT),
         ("open", "?"),
         ("flagged", "i8"),
+        ("known", "?"),  # it began within an incident that had been raised
         ("proof", "i8"),  # flagged readings after which it is no longer brief
         ("last_frame", "i8"),
         ("shift", "f8"),  # the usual standardised residual in this event
+        ("opening", "f8"),  # the mean size of its first residuals
+        ("recent", "f8"),  # and of its latest
+        ("peak", "f8"),  # of `recent`
+        ("record", "f8"),  # of the member's earlier peaks
         ("recovery", "f8"),  # the evidence that it is over
         ("quiet_until", "i8"),
     ],
@@ -151,6 +170,7 @@ SEAT = np.dtype(
         ("deviation", "f8"),  # from the mean
         ("pull", "f8"),  # precision times deviations
         ("residual", "f8"),  # from what the trusted others imply
+        ("far", "f8"),  # how unusual the implied value is
         ("spread", "f8"),  # the residual's standard deviation
         ("z", "f8"),
         ("leverage", "f8"),  # what the error of the coefficients adds to the variance of `z`

@@ -4,12 +4,13 @@ import numpy as np
 
 from streamguard.compiled import Record, step
 from streamguard.groups.adoption import adopt, keep_track
-from streamguard.groups.blame import compare, implied
+from streamguard.groups.blame import compare, count_at_odds, implied
 from streamguard.groups.covariance import is_warm, learn, refresh, start
 from streamguard.groups.drift import calm, follow, furthest
 from streamguard.groups.episodes import HABIT_MEMORY, begin, close, go_on, score_of
 from streamguard.groups.incidents import HOLD, is_live
 from streamguard.groups.layout import FIRST_READINGS, Work
+from streamguard.groups.spread import note_value
 from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, OK, OUT_OF_RANGE, PATTERN, STUCK
 
 _HUGE = 1e70  # a product of two covariances is still a number
@@ -28,10 +29,11 @@ def judge(group: Record, seats: np.ndarray, work: Work) -> None:
         _imply(seats, work)
         _flag(group, seats, work)
     lasting = suspect = False
+    agreed = count_at_odds(seats) == 0
     for seat in seats:
         member = work.members[seat["slot"]]
         if seat["usable"] and member["model"]["varies"]:
-            lasting |= keep_track(group, member, seat)
+            lasting |= keep_track(group, member, seat, agreed)
             explained = seat["spike"] or member["episode"]["open"]
             suspect |= abs(seat["z"]) > _SUSPECT and seat["related"] and not explained
     if lasting:
@@ -58,6 +60,7 @@ def _read(group: Record, seats: np.ndarray, work: Work) -> int:
         seat["spike"] = row["kind"] == ADDITIVE and row["score"] > 1
         if _is_dead(row) or (seat["spike"] and not model["varies"]):
             continue
+        note_value(model["spread"], row["value"])
         if model["seen"] < FIRST_READINGS:
             start(group, model, i, row["value"])
             continue

@@ -4,6 +4,8 @@ import pytest
 from rigs import NOISE, readings, rig, run
 from scipy.signal import lfilter
 
+from streamguard.events import GROUP_TRACK
+
 
 def test_an_event_names_the_member_and_what_the_others_imply():
     truth = rig()
@@ -49,6 +51,34 @@ def test_a_shift_too_small_for_one_frame_is_found_and_dated():
     assert abs(event.start_position - 1000) < 12
     assert abs(event.end_position - 1080) < 12
     assert not event.lower <= event.value <= event.upper
+
+
+def test_a_shift_that_no_other_member_contradicts_is_told_but_not_treated():
+    values = np.random.default_rng(0).normal(size=(2000, 6))
+    values[1000:, 3] += 2
+    result = run(readings(values), treat="regress")
+    name, at, _ = result.alerts[0]
+    assert (name, result.joint) == ("s3", [])
+    assert 1000 <= at < 1025
+    assert result.rows["treated"].sum() < 3
+    assert result.rows.filter("outlier")["origin"].max() < 1100
+
+
+def test_a_disagreement_that_grows_escalates_once_and_only_the_first_time():
+    values = rig(4000)
+    for at in (1000, 3000):
+        values[at : at + 100, 2] += np.repeat([2.5, 7], 50)
+    joint = run(readings(values)).rows.filter(kind="joint").drop_nulls("alert")
+    assert joint["alert"].to_list() == ["warning", "critical", "warning"]
+    assert 1050 < joint["origin"][1] < 1070
+
+
+def test_a_small_shift_in_several_members_raises_one_alert():
+    values = rig(size=12)
+    values[1000:1100, [1, 5, 9]] += [1, -0.9, 0.8]
+    result = run(readings(values))
+    assert {event.series for event in result.events} >= {"s1", "s5"}
+    assert len(result.alerts) == 1
 
 
 @pytest.mark.parametrize("length", [1, 8, 500])
@@ -129,6 +159,32 @@ HEALTHY = {
 def test_a_healthy_group_raises_at_most_one_alert_in_10_000_steps(shape):
     values = HEALTHY[shape](np.random.default_rng(5).normal(size=(STEPS, 8)))
     assert len(run(readings(values)).alerts) <= STEPS / 10_000
+
+
+def load(noise):
+    return lfilter([0.3], [1, -0.95], noise[:, :1], axis=0)
+
+
+AWKWARD = {
+    "curved": lambda noise: (5 + load(noise)) ** [1, 2, 3, 1] * (1 + 0.01 * noise[:, 4:]),
+    "noisier when higher": lambda noise: np.exp(load(noise) + 0.1 * noise[:, 1:]),
+    "coarsely rounded": lambda noise: np.round(rig(STEPS) / 4),
+    "skewed": lambda noise: np.exp(0.6 * noise),
+    "mostly one value": lambda noise: np.round(20.2 + 0.3 * noise),
+}
+
+
+@pytest.mark.parametrize("shape", AWKWARD)
+def test_a_group_that_is_far_from_normal_adds_at_most_one_alert_in_10_000_steps(shape):
+    events = run(readings(AWKWARD[shape](np.random.default_rng(5).normal(size=(STEPS, 8))))).events
+    assert sum(event.track == GROUP_TRACK and bool(event.severity) for event in events) <= STEPS / 10_000
+
+
+def test_a_fault_is_still_found_in_a_curved_relation():
+    values = AWKWARD["curved"](np.random.default_rng(5).normal(size=(3000, 8)))
+    at = 2000 + abs(values[2000:, 0] - 5).argmin()
+    values[at : at + 3, 3] += 0.5
+    assert {("s3", at + step) for step in range(3)} <= set(run(readings(values)).joint)
 
 
 def test_heavy_tails_do_not_keep_a_group_alerting():
