@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from streamguard.compiled import kernel
 from streamguard.formats.decoding.book import Growing
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.history.inputs import HEAD, Input
 from streamguard.formats.kernels.faults import SOUND
+from streamguard.formats.kernels.readings import COURSE, count_steps
 from streamguard.settings import Settings
 from streamguard.vocabulary import NO_TIME
 
 _STRAYS = 0.02  # the share of steps that may go against the rest, as in a repeated hour
-_COURSE = np.dtype([("last", "i8"), ("ups", "i8"), ("downs", "i8"), ("begun", "?")], align=True)
 
 
 class Trend:
@@ -32,25 +31,15 @@ class Trend:
 
 def start_if_descending(source: Input, settings: Settings, label: str | None) -> int | None:
     """The earliest time, if time descends within each series."""
-    decoder, series = Decoder(settings, source.name), Growing(_COURSE)
+    decoder, series = Decoder(settings, source.name), Growing(COURSE)
     ups = downs = 0
     for records in source.records(settings, label, 4 * HEAD):
         taken = decoder.decode(decoder.read(records)).taken
         series.grow_to(max(series.size, int(taken.series.max(initial=0)) + 1))
-        _count_steps(taken.series, taken.times, series.items)
+        count_steps(taken.series, taken.times, series.items)
         ups, downs = int(series.items["ups"].sum()), int(series.items["downs"].sum())
         if ups > downs:
             return None
     if not downs or ups > max(_STRAYS * downs, downs >= 8) or (series.items["ups"] > series.items["downs"]).any():
         return None
     return int(series.items["last"][series.items["begun"]].min())
-
-
-@kernel
-def _count_steps(numbers: np.ndarray, times: np.ndarray, courses: np.ndarray) -> None:
-    for index in range(len(times)):
-        course, time = courses[numbers[index]], times[index]
-        if time != NO_TIME:
-            course["ups"] += course["begun"] and time > course["last"]
-            course["downs"] += course["begun"] and time < course["last"]
-            course["begun"], course["last"] = True, time

@@ -1,4 +1,4 @@
-"""Decides which cells are readings, by what their series has had so far."""
+"""Follows each series through its cells: which of them are readings, and which way its time runs."""
 
 import numpy as np
 
@@ -6,12 +6,14 @@ from streamguard.compiled import kernel, step
 from streamguard.formats.kernels.faults import NOT_A_NUMBER, OPEN_NUMBER, SOUND, TOO_WIDE
 from streamguard.formats.kernels.memo import UNKNOWN
 from streamguard.formats.kernels.numerals import AMBIGUOUS, BLANK, NULL, NUMBER, TEXT
+from streamguard.vocabulary import NO_TIME
 
 # How sure it is that a field holds readings. In the value field every cell is one; in a numeric column all text is a
 # fault; any other field becomes a series with its first number.
 THE_VALUE, NUMERIC, UNPROVEN = range(3)
 
 SERIES = np.dtype([("begun", "?"), ("last", "i8"), ("step", "i8")], align=True)
+COURSE = np.dtype([("last", "i8"), ("ups", "i8"), ("downs", "i8"), ("begun", "?")], align=True)
 
 
 @kernel
@@ -55,3 +57,14 @@ def _in_order(series: np.void, earlier: int, later: int) -> int:
         series["step"] = time - series["last"] if series["last"] else later - earlier + 3600 * 10**9
         series["last"] = time
     return time
+
+
+@kernel
+def count_steps(numbers: np.ndarray, times: np.ndarray, courses: np.ndarray) -> None:
+    """How often time rises and falls within each series."""
+    for index in range(len(times)):
+        course, time = courses[numbers[index]], times[index]
+        if time != NO_TIME:
+            course["ups"] += course["begun"] and time > course["last"]
+            course["downs"] += course["begun"] and time < course["last"]
+            course["begun"], course["last"] = True, time
