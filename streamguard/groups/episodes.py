@@ -38,10 +38,11 @@ def begin(group: Record, seat: Record, work: Work, sustained: bool) -> None:
     episode, mean, plan = member["episode"], furthest(member["drift"], seat), work.plans[seat["slot"]]
     event = episode["event"]
     episode["open"], episode["flagged"], episode["recovery"], episode["peak"] = True, 0, 0.0, 0.0
+    episode["burst"] *= group["frames"] <= episode["last_frame"] + HOLD
     blatant = not sustained and score_of(seat, plan) >= _BLATANT
     episode["proof"] = _SUSTAINED_PROOF if sustained else _BLATANT_PROOF if blatant else _MARGINAL_PROOF
     episode["shift"] = mean["level"] if sustained else seat["z"]
-    episode["known"] = is_live(group) or group["frames"] < episode["quiet_until"]
+    episode["told"] = WARNING if is_live(group) or group["frames"] < episode["quiet_until"] else NO_ALERT
     event["track"], event["severity"], event["closed"] = GROUP_TRACK, NO_ALERT, False
     event["kind"] = JOINT if seat["related"] else PATTERN  # with no other to contradict it, its move may be real
     event["key"] = row["position"] if row["time"] == NO_TIME else row["time"]
@@ -54,7 +55,7 @@ def begin(group: Record, seat: Record, work: Work, sustained: bool) -> None:
         event["magnitude"] = mean["level"] * seat["spread"]
         event["value"] = event["expected"] + event["magnitude"]
         event["lower"], event["upper"] = event["expected"] - half, event["expected"] + half
-    if (sustained or blatant) and group["habit"] < _HABIT:
+    if ((sustained or blatant) and group["habit"] < _HABIT) or _is_proven(episode):
         _alert(group, seat, work, WARNING)
     _write(seat["slot"], work)
 
@@ -71,9 +72,15 @@ def go_on(group: Record, seat: Record, work: Work) -> None:
     if seat["z"] / shift > 0.5:
         episode["shift"] += (seat["z"] - shift) / 16
     _flag(group, seat, work, max(score, _HELD_SCORE))
-    severity = CRITICAL if _has_worsened(episode, seat) else WARNING if episode["flagged"] == episode["proof"] else 0
-    if severity > episode["event"]["severity"] and _alert(group, seat, work, severity):
+    severity = CRITICAL if _has_worsened(episode, seat) else WARNING if _is_proven(episode) else NO_ALERT
+    if _alert(group, seat, work, severity):
         _write(seat["slot"], work)
+
+
+@step
+def _is_proven(episode: Record) -> bool:
+    """It has lasted, or has come back again and again, as a member does that turns noisy."""
+    return episode["flagged"] >= episode["proof"] or episode["burst"] >= episode["proof"] + _MARGINAL_PROOF
 
 
 @step
@@ -96,10 +103,9 @@ def close(group: Record, slot: int, work: Work) -> None:
     if not episode["open"]:
         return
     episode["open"], episode["event"]["closed"] = False, True
-    if episode["flagged"] < episode["proof"]:
+    if episode["burst"] == episode["flagged"] < episode["proof"]:
         group["habit"] += 1
-    if episode["flagged"] >= _BLATANT_PROOF and (episode["known"] or episode["event"]["severity"]):
-        # If it flares up again, that is the same incident.
+    if episode["told"]:  # if it flares up again, that is the same incident
         episode["quiet_until"] = group["frames"] + HOLD
     episode["record"] = max(episode["record"] * _FADE, episode["peak"])
     calm(member["drift"])
@@ -114,6 +120,7 @@ def _flag(group: Record, seat: Record, work: Work, score: float) -> None:
     row["lower"], row["upper"] = row["expected"] - half, row["expected"] + half
     row["score"], row["kind"] = max(score, row["score"]), event["kind"]
     episode["flagged"], episode["last_frame"] = episode["flagged"] + 1, group["frames"]
+    episode["burst"] += 1
     event["end_time"], event["end_position"] = row["time"], row["position"]
     event["points"] = row["position"] - event["start_position"] + 1
     if score > event["score"]:
@@ -125,8 +132,9 @@ def _flag(group: Record, seat: Record, work: Work, score: float) -> None:
 @step
 def _alert(group: Record, seat: Record, work: Work, severity: int) -> bool:
     episode = work.members[seat["slot"]]["episode"]
-    if not work.plans[seat["slot"]]["alerts"] or (episode["known"] and severity == WARNING):
+    if not work.plans[seat["slot"]]["alerts"] or severity <= episode["told"]:
         return False
+    episode["told"] = severity
     if not claim(group, 0, severity):
         return False
     episode["event"]["severity"] = work.rows[seat["row"]]["alert"] = severity

@@ -124,7 +124,8 @@ EPISODE = np.dtype(
         ("event", EVENT),
         ("open", "?"),
         ("flagged", "i8"),
-        ("known", "?"),  # it began within an incident that had been raised
+        ("burst", "i8"),  # `flagged`, together with that of the events close before it
+        ("told", "u1"),  # the severity that its incident has been raised with, by this event or another
         ("proof", "i8"),  # flagged readings after which it is no longer brief
         ("last_frame", "i8"),
         ("shift", "f8"),  # the usual standardised residual in this event

@@ -34,9 +34,10 @@ def test_an_event_that_is_open_at_the_end_is_written_as_it_stands():
     assert [(event.points, event.closed) for event in run(readings(values)).events] == [(10, False)]
 
 
-def test_two_members_at_fault_make_two_events_and_one_alert():
+@pytest.mark.parametrize("length", [5, 100])
+def test_two_members_at_fault_make_two_events_and_one_alert(length):
     values = rig(size=8)
-    values[1000:1005, [1, 6]] += [5, -6]
+    values[1000 : 1000 + length, [1, 6]] += [5, -6]
     result = run(readings(values))
     assert sorted(event.series for event in result.events) == ["s1", "s6"]
     assert len(result.alerts) == 1
@@ -71,6 +72,13 @@ def test_a_disagreement_that_grows_escalates_once_and_only_the_first_time():
     joint = run(readings(values)).rows.filter(kind="joint").drop_nulls("alert")
     assert joint["alert"].to_list() == ["warning", "critical", "warning"]
     assert 1050 < joint["origin"][1] < 1070
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_member_that_turns_noisy_raises_one_alert(seed):
+    values = rig(seed=seed)
+    values[1000:1150, 1] += 8 * NOISE * np.random.default_rng(seed).normal(size=150)
+    assert [name for name, _, alert in run(readings(values)).alerts if alert == "warning"] == ["s1"]
 
 
 def test_a_small_shift_in_several_members_raises_one_alert():
