@@ -1,4 +1,4 @@
-"""`detect` beside pandas, `Monitor.update` beside river, and what the engine adds to the detector."""
+"""`detect` beside pandas's grouped rolling median and MAD, and `Monitor.update` beside river's HalfSpaceTrees."""
 
 import argparse
 from collections import defaultdict
@@ -8,35 +8,35 @@ from river import anomaly
 
 import streamguard
 from benchmarks.common import readings, seconds, show
-from streamguard.engine import Engine, columns
-from streamguard.settings import Settings
+from benchmarks.peers import WINDOW
 
 
 def timed_readings(series, rows):
     return readings(series, rows).with_columns(pl.from_epoch("timestamp").cast(pl.Datetime("ns", "UTC")))
 
 
-def rolling_median_and_mad(frame, window=288):
-    def rolling_median(values):
-        return values.groupby(frame["series"]).transform(lambda each: each.rolling(window, min_periods=1).median())
+def rolling_median_and_mad(frame):
+    def median(values):
+        return values.groupby(frame["series"]).rolling(WINDOW, min_periods=1).median().droplevel(0)
 
-    distance = (frame["value"] - rolling_median(frame["value"])).abs()
-    return distance / rolling_median(distance)
+    distance = (frame["value"] - median(frame["value"])).abs()
+    return distance / median(distance)
 
 
 def time_detect(series, rows):
     table = timed_readings(series, rows)
     frame = table.to_pandas()
-    peer = rows / seconds(lambda: rolling_median_and_mad(frame))
+    peer = rows / seconds(lambda: rolling_median_and_mad(frame), 2)
     for kind, data in (("pandas", frame), ("polars", table)):
         rate = rows / seconds(lambda data=data: streamguard.detect(data), 2)
-        show(f"detect, {kind}, {series:,} series, {rows:,} rows", rate, "pandas median and MAD", peer)
+        show(f"{kind}, {series:,} series, {rows:,} rows", rate, "pandas", peer)
 
 
 def time_update(series, rows):
     table = readings(series, rows)
     forms = {"no time": [None] * rows, "epoch time": table["timestamp"].to_list()}
     forms["datetime"] = timed_readings(series, rows)["timestamp"].to_list()
+    forms["ISO 8601"] = [time.isoformat() for time in forms["datetime"]]
     values, names = table["value"].to_list(), table["series"].to_list()
 
     def trees():
@@ -54,21 +54,7 @@ def time_update(series, rows):
     peer = rows / seconds(trees, 2)
     for form, times in forms.items():
         rate = rows / seconds(lambda times=times: monitor(times), 2)
-        show(f"Monitor.update, {form}, {series:,} series", rate, "HalfSpaceTrees", peer)
-
-
-def time_engine(series, rows, batch):
-    table, engine = timed_readings(series, series + rows), Engine(Settings())
-    engine.process(table.head(series))
-    batches = list(table.slice(series).iter_slices(batch))
-    records = [columns.to_records(each) for each in batches]
-    for some, each in zip(records, batches, strict=True):
-        some["slot"] = engine.series.admit(each["series"])
-    alone = seconds(lambda: [engine.detector.judge(some) for some in records])
-    engine = Engine(Settings())
-    engine.process(table.head(series))
-    whole = seconds(lambda: sum(len(engine.process(each).rows) for each in batches))
-    show(f"engine, {series:,} series, batches of {batch:,}", rows / whole, "the detector alone", rows / alone)
+        show(f"{form}, {series:,} series", rate, "HalfSpaceTrees", peer)
 
 
 def main():
@@ -76,14 +62,13 @@ def main():
     parser.add_argument("--rows", type=int, default=2_000_000)
     rows = parser.parse_args().rows
     streamguard.detect(timed_readings(1, 100).to_pandas())  # loads the kernels
+    print("detect (target: 10 x)")
     time_detect(1, 10_000)
     for series in (1, 1000, rows // 20):
         time_detect(series, rows)
+    print("Monitor.update (target: 2 x)")
     for series in (1, 100):
-        time_update(series, rows // 20)
-    for series in (1, 1000, rows // 20):
-        time_engine(series, rows // 2, 50_000)
-    time_engine(1000, 2000, 1)
+        time_update(series, rows // 30)
 
 
 if __name__ == "__main__":
