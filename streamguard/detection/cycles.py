@@ -72,7 +72,7 @@ def _best_lag(mismatch: np.ndarray, longest: int) -> float:
 def _refine(mismatch: np.ndarray, lag: int, longest: int) -> float:
     """Follow the dip through its multiples, which pins down a period that is not a whole number of points."""
     period, multiple = float(lag), 1
-    while multiple * period < longest - 1:
+    while multiple * period < longest - 1 and abs(period - lag) < 1:  # else it could shrink for ever
         at = int(np.rint(multiple * period))
         at += 1 if mismatch[at + 1] < mismatch[at] else -1 if mismatch[at - 1] < mismatch[at] else 0
         before, here, after = mismatch[at - 1], mismatch[at], mismatch[at + 1]

@@ -132,3 +132,11 @@ def test_extreme_values_and_times_give_sound_rows(keywords, seed):
     rows, events = judged([table(values, ["a", "b"] * 350, times)], **keywords)
     assert len(rows) == 700
     assert_sound(rows, events)
+
+
+def test_a_dip_whose_multiples_drift_inward_is_judged():
+    """The search for a cycle must end, though each multiple of this one's period suggests a shorter period."""
+    values = [53.35, 56.11, 53.41, 54.28, 53.64, 54.11, 52.62, 54.23, 52.44, 53.74, 51.55]
+    values += [54.02, 50.41, 52.17, 51.03, 51.5, 51.24, 51.6, 50.54, 51.64, 50.09, 48.99]
+    values += [50.09, 49.74, 48.82, 48.92, 49.64, 51.22, 47.57, 48.3, 49.06, 46.71]
+    assert_sound(*judged([table(values)]))
