@@ -48,6 +48,13 @@ def troubled(seed, steps=600, names=("a", "b", "c")):
     return pl.concat(tables).sort("order", maintain_order=True).drop("order").fill_nan(None)
 
 
+def wide_with_holes():
+    """`b` begins late, and has empty cells from row 30 to row 34."""
+    place = np.arange(60)
+    holed = np.where((place < 5) | ((place >= 30) & (place < 35)), np.nan, calm(60, 1))
+    return pl.DataFrame({"timestamp": START // 10**9 + 60 * place, "a": calm(60), "b": holed}).fill_nan(None)
+
+
 def cut(readings, seed, pieces):
     edges = [0, *sorted(np.random.default_rng(seed).integers(len(readings), size=pieces - 1)), len(readings)]
     return [readings[int(start) : int(end)] for start, end in zip(edges, edges[1:], strict=False)]  # noqa: RUF007

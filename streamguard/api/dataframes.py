@@ -80,6 +80,6 @@ def _column(column: Any) -> pl.Series:
     if str(column.dtype).startswith("period"):
         column = column.dt.to_timestamp()
     try:
-        return pl.from_pandas(column)
+        return pl.Series(pl.from_pandas(column))
     except (TypeError, ValueError):  # mixed types, such as "n/a" among numbers: each cell is then read as text
-        return pl.from_pandas(column.astype("string"))
+        return pl.Series(pl.from_pandas(column.astype("string")))

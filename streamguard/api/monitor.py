@@ -191,7 +191,7 @@ class Monitor:
         return own or row_at(self._bytes, 0, names, waiting=True)
 
     def _read(self, frame: pl.DataFrame) -> pl.DataFrame:
-        batch = read_frame(frame, self.settings)
+        batch = read_frame(frame, self.settings, known=self._engine.series.slots)
         self._rejects += batch.rejects
         if batch.rejects:
             first = f"row {batch.rejects[0].position}: {batch.rejects[0].detail.rstrip('.')}"

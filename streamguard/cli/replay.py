@@ -31,9 +31,9 @@ def main(arguments: Namespace, settings: Settings) -> None:
     _check(files, settings)
     with started(settings, [*files, arguments.config], live=False) as job:
         keeper = job.restore(interval=None)  # the output appears only at the end, and state must not be ahead of it
-        marks = keeper.marks if keeper else None
+        marks, known = keeper.marks if keeper else None, list(job.engine.series.slots)
         table = OwnTable(job.engine.treats) if settings.emit == "table" else None
-        batches = read_files(files, settings, marks=marks, table=table)
+        batches = read_files(files, settings, marks=marks, known=known, table=table)
         timed = paced(batches, settings.speed, job.stop) if settings.speed else batches
         history = History(timed, job.stop, keeps_position=keeper is not None)
         source = ReadAhead(history)
@@ -41,7 +41,8 @@ def main(arguments: Namespace, settings: Settings) -> None:
         with Sinks(settings, job.vitals, append=False, is_whole=lambda: history.complete) as sinks:
             outputs = job.outputs(sinks, table or Emit(settings, shows_arrival=False))
             if settings.hindsight:
-                treatment.foresee(job.engine.stages, _first_pass(job, read_files(files, settings, marks=marks)))
+                first_pass = _first_pass(job, read_files(files, settings, marks=marks, known=known))
+                treatment.foresee(job.engine.stages, first_pass)
             flush = settings.flush or not keeper or table is not None
             watch(source, job.engine, outputs, observers=job.observers, keeper=keeper, flush=flush)
             job.check_something_was_read(is_blank=not keeper and all(map(_is_blank, files)))

@@ -54,7 +54,8 @@ def _standard_input(job: Job) -> tuple[Source, Keeper | None]:
     keeper = job.restore(job.settings.state_every)
     if os.isatty(0):
         logging.getLogger("streamguard").info("Reading from the keyboard; Ctrl-D ends. Try a number on each line.")
-    return ReadAhead(StandardInput(StreamDecoder(job.settings), job.stop)), keeper
+    decoder = StreamDecoder(job.settings, known=frozenset(job.engine.series.slots))
+    return ReadAhead(StandardInput(decoder, job.stop)), keeper
 
 
 def _kafka(job: Job, sinks: Sinks) -> tuple[Source, Keeper | None]:

@@ -40,7 +40,7 @@ class NewerSnapshot(StreamguardError):
 
 def encode(learned: Learned) -> bytes:
     layouts = tuple((name, records.dtype) for name, records in learned.banks.items())
-    sections = [_write_layouts(layouts), json.dumps(learned.names).encode()]
+    sections: list[bytes | memoryview] = [_write_layouts(layouts), json.dumps(learned.names).encode()]
     for records in learned.banks.values():
         sections += _without_zeros(records)
     return seal(sections)
@@ -55,7 +55,7 @@ def decode(data: bytes) -> Learned:
             raise ValueError("its names are not text")
         "".join(names).encode()  # JSON can spell a lone surrogate, which no output could hold
         banks = zip(_read_layouts(bytes(described)), parts[::2], parts[1::2], strict=True)
-        return Learned(names, {name: _with_zeros(*part, layout, len(names)) for (name, layout), *part in banks})
+        return Learned(names, {name: _with_zeros(bits, kept, form, len(names)) for (name, form), bits, kept in banks})
 
 
 def seal(sections: Iterable[bytes | memoryview]) -> bytes:

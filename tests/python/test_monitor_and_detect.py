@@ -16,7 +16,7 @@ import streamguard
 from streamguard import Monitor, SettingsError, StreamguardError, detect
 from streamguard.cli import main
 from streamguard.records import ROWS
-from tests.streams_for_engines import by_series, calm, cut, table, troubled
+from tests.streams_for_engines import by_series, calm, cut, table, troubled, wide_with_holes
 
 ROOT = Path(__file__).parents[2]
 OPTIONS = [
@@ -77,6 +77,12 @@ def test_tables_in_turn_and_a_save_between_them_change_nothing(options, tmp_path
         monitor = Monitor.load(tmp_path)
     parts.append(monitor.update_many(troubled(2).clear(), finish=True))
     assert_frame_equal(by_series(pl.concat(parts)), by_series(detect(troubled(2), **options)), check_exact=True)
+
+
+@pytest.mark.parametrize("size", [1, 30])
+def test_a_wide_table_in_pieces_keeps_its_missing_readings(size):
+    parts = map(Monitor().update_many, wide_with_holes().iter_slices(size))
+    assert_frame_equal(pl.concat(parts), detect(wide_with_holes()))
 
 
 def test_the_command_resumes_from_a_saved_monitor_and_back(tmp_path):

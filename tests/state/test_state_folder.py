@@ -20,7 +20,7 @@ from streamguard.cli import main
 from streamguard.records import Batch
 from streamguard.state import FolderKeeper, StateFolder, snapshot
 from streamguard.vitals import Vitals
-from tests.streams_for_engines import by_series, calm, cut, engine, standing, table, troubled
+from tests.streams_for_engines import by_series, calm, cut, engine, standing, table, troubled, wide_with_holes
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +54,22 @@ def test_cut_and_resumed_equals_uncut(words, grown):
     rows, events = replay(readings, *words)
     assert_frame_equal(by_series(pl.concat(part[0] for part in parts)), by_series(rows), check_exact=True)
     assert standing(event for part in parts for event in part[1]) == standing(events)
+
+
+@pytest.mark.parametrize("grown", [False, True])
+def test_a_wide_table_cut_among_empty_cells_equals_uncut(grown):
+    wide, edges = wide_with_holes(), [(0, 3), (3, 30), (30, 32), (32, 60)]
+    parts = [replay(wide[0 if grown else start : end], "--state", "kept")[0] for start, end in edges]
+    assert_frame_equal(pl.concat(parts), replay(wide)[0])
+    assert (pl.concat(parts)["status"] == "missing").sum() == 5
+
+
+def test_standard_input_cut_and_resumed_equals_uncut():
+    wide, package = wide_with_holes(), {"PYTHONPATH": str(Path(__file__).parents[2])}
+    for piece in (wide[:32], wide[32:]):
+        words = [sys.executable, "-m", "streamguard", "run", "-o", "live.parquet", "--state", "kept"]
+        subprocess.run(words, input=piece.write_csv().encode(), env=os.environ | package, check=True)
+    assert_frame_equal(pl.read_parquet("live.parquet"), replay(wide)[0])
 
 
 def test_a_file_given_again_is_not_learned_twice():
