@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from streamguard.cli.checks import is_kafka
 from streamguard.errors import SettingsError
+from streamguard.formats.encode import Dialect
 from streamguard.ports import Sink
 from streamguard.settings import Settings
 from streamguard.transports.overlap import WriteBehind
@@ -21,11 +22,17 @@ class Sinks(ExitStack):
     """On leaving, a sink closes with success unless an exception is on its way that it was not opened `despite`."""
 
     def __init__(
-        self, settings: Settings, vitals: Vitals, *, append: bool, is_whole: Callable[[], bool] = lambda: True
+        self,
+        settings: Settings,
+        vitals: Vitals,
+        *,
+        append: bool,
+        is_whole: Callable[[], bool] = lambda: True,
+        dialect: Callable[[], Dialect] = Dialect,
     ) -> None:
         super().__init__()
         self._settings, self._vitals = settings, vitals
-        self._append, self._is_whole = append, is_whole
+        self._append, self._is_whole, self._dialect = append, is_whole, dialect
 
     @functools.cached_property
     def kafka(self) -> "Connections":
@@ -40,7 +47,9 @@ class Sinks(ExitStack):
             sink = self.kafka.sink(name)
         else:
             by_ending = format_of(name)
-            sink = open_sink(name, form or by_ending, append=self._append, is_whole=self._is_whole)
+            sink = open_sink(
+                name, form or by_ending, append=self._append, is_whole=self._is_whole, dialect=self._dialect
+            )
             if name != "-" or [self._settings.events, self._settings.rejects].count("-") == 0:
                 sink = WriteBehind(sink)  # sinks that share standard output must take turns
         self.push(lambda failure, *_: sink.close(failure is None or failure in despite))

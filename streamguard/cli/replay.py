@@ -13,6 +13,7 @@ from streamguard.cli.job import Job, started
 from streamguard.engine import Engine
 from streamguard.errors import SettingsError
 from streamguard.events import Event
+from streamguard.formats.encode import Dialect
 from streamguard.formats.files import read_files
 from streamguard.formats.own_table import OwnTable
 from streamguard.loop import watch
@@ -38,7 +39,8 @@ def main(arguments: Namespace, settings: Settings) -> None:
         history = History(timed, job.stop, keeps_position=keeper is not None)
         source = ReadAhead(history)
         job.resources.callback(source.close)
-        with Sinks(settings, job.vitals, append=False, is_whole=lambda: history.complete) as sinks:
+        dialect = table.dialect if table else Dialect
+        with Sinks(settings, job.vitals, append=False, is_whole=lambda: history.complete, dialect=dialect) as sinks:
             outputs = job.outputs(sinks, table or Emit(settings, shows_arrival=False))
             if settings.hindsight:
                 first_pass = _first_pass(job, read_files(files, settings, marks=marks, known=known))

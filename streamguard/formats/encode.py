@@ -3,6 +3,7 @@
 import functools
 import io
 from collections.abc import Callable
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,6 +16,11 @@ _FORMULA = r"^[=+\-@\t\r]"
 _NUMBER = r"^[+\-][0-9.,]*([eE][+\-]?[0-9]+)?$"
 
 
+class Dialect(NamedTuple):
+    separator: str = ","
+    decimal_comma: bool = False
+
+
 def json_lines(table: pl.DataFrame) -> bytes:
     """One line for each row."""
     buffer = io.BytesIO()
@@ -22,11 +28,11 @@ def json_lines(table: pl.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-def csv_lines(table: pl.DataFrame, separator: str = ",") -> bytes:
+def csv_lines(table: pl.DataFrame, separator: str = ",", decimal_comma: bool = False) -> bytes:
     """The rows, without a header."""
     buffer = io.BytesIO()
     table = pl.DataFrame([_as_text(column) if column.dtype == pl.String else column for column in table])
-    _with_iso_times(table).write_csv(buffer, include_header=False, separator=separator)
+    _with_iso_times(table).write_csv(buffer, include_header=False, separator=separator, decimal_comma=decimal_comma)
     return buffer.getvalue()
 
 

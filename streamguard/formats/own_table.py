@@ -8,9 +8,11 @@ import polars as pl
 
 from streamguard.errors import SettingsError
 from streamguard.formats.decoding.decoder import Decoded
+from streamguard.formats.encode import Dialect
 from streamguard.formats.history.timeline import History
 from streamguard.formats.kernels.faults import SKIPPED, SOUND
 from streamguard.formats.planning.columns import distinct
+from streamguard.formats.planning.heading import Heading
 
 
 @dataclass
@@ -36,9 +38,17 @@ class OwnTable:
         self._judged: set[str] = set()
         self._blocks: deque[_Block] = deque()
         self._readings = 0
+        self._dialect = Dialect()
+        self._types: dict[str, pl.DataType] = {}
+
+    def dialect(self) -> Dialect:
+        """That of the input, so that the program which saved it can open the result. Known after `lay_out`."""
+        return self._dialect
 
     def lay_out(self, files: list[History]) -> None:
         """Find every column beforehand, as a field may first appear in the last row."""
+        if all(history.source.types == files[0].source.types for history in files):
+            self._types = dict(files[0].source.types)
         for history in files:
             if history.source.size is None:
                 raise SettingsError(
@@ -46,7 +56,10 @@ class OwnTable:
                 )
             for decoded in history.read():
                 for number in _plans_used(decoded):
-                    for each in decoded.cells.records.book.plans[number].fields:
+                    plan, form = decoded.cells.records.book.plans[number], history.source.form
+                    if isinstance(form, Heading) and form.separator in ",;|" and not self._columns:
+                        self._dialect = Dialect(form.separator, plan.decimal.endswith("comma"))
+                    for each in plan.fields:
                         self._columns.setdefault(each.column_name, len(self._columns))
                 names = list(self._columns)
                 self._judged |= {names[column] for column in np.unique(self._columns_of(decoded)).tolist()}
@@ -105,7 +118,7 @@ class OwnTable:
         columns: list[pl.Series] = []
         for name, number in self._columns.items():
             blank = pl.repeat(None, block.height, dtype=pl.String, eager=True)
-            columns.append(block.cells.get(name, blank).alias(name))
+            columns.append(_typed(block.cells.get(name, blank), self._types.get(name)).alias(name))
             own = np.flatnonzero(block.columns == number)
             for suffix, verdicts in zip(self._added * (name in self._judged), (block.flags, block.clean), strict=False):
                 spread = np.full(block.height, np.nan)
@@ -113,6 +126,17 @@ class OwnTable:
                 column = pl.Series(f"{name}_{suffix}", spread, nan_to_null=True)
                 columns.append(column.cast(pl.Boolean) if suffix == "flag" else column)
         return pl.DataFrame(dict(zip(distinct([column.name for column in columns]), columns, strict=True)))
+
+
+def _typed(texts: pl.Series, kind: pl.DataType | None) -> pl.Series:
+    """A column of Parquet, from the text that it was made into."""
+    if isinstance(kind, pl.Datetime):
+        return texts.str.to_datetime(time_unit=kind.time_unit, time_zone=kind.time_zone)
+    if kind == pl.Date:
+        return texts.str.to_date()
+    if kind == pl.Boolean:
+        return texts == "true"
+    return texts.cast(kind) if kind is not None and kind.is_numeric() else texts
 
 
 def _are_rows(decoded: Decoded) -> np.ndarray:

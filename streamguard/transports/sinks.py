@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from streamguard.errors import SettingsError
-from streamguard.formats.encode import csv_header, csv_lines, json_lines
+from streamguard.formats.encode import Dialect, csv_header, csv_lines, json_lines
 from streamguard.ports import Sink
 from streamguard.transports.destinations import Destination, Replacement, is_stream, writing
 
@@ -26,8 +26,15 @@ def format_of(name: str) -> str:
     return _FORMATS.get(ending, "jsonl")
 
 
-def open_sink(name: str, form: str, *, append: bool, is_whole: Callable[[], bool] = lambda: True) -> Sink:
-    """A file is appended to, or else replaced when the sink closes with success."""
+def open_sink(
+    name: str,
+    form: str,
+    *,
+    append: bool,
+    is_whole: Callable[[], bool] = lambda: True,
+    dialect: Callable[[], Dialect] = Dialect,
+) -> Sink:
+    """A file is appended to, or else replaced when the sink closes with success. CSV asks `dialect` at each write."""
     is_file = not is_stream(name)
     if form == "parquet":
         from streamguard.transports.parquet import GrowingParquet, ParquetSink  # pyarrow is slow to load
@@ -37,7 +44,7 @@ def open_sink(name: str, form: str, *, append: bool, is_whole: Callable[[], bool
         return ParquetSink(Replacement(name, is_whole) if is_file else Destination(name))
     destination = Replacement(name, is_whole) if is_file and not append else Destination(name)
     earlier = Path(name) if is_file and append and Path(name).stat().st_size else None
-    return _JsonLines(destination, earlier) if form == "jsonl" else _Csv(destination, earlier, form)
+    return _JsonLines(destination, earlier) if form == "jsonl" else _Csv(destination, earlier, form, dialect)
 
 
 class _Text:
@@ -82,17 +89,23 @@ class _JsonLines(_Text):
 
 
 class _Csv(_Text):
-    def __init__(self, destination: Destination, earlier: Path | None, form: str) -> None:
+    def __init__(
+        self, destination: Destination, earlier: Path | None, form: str, dialect: Callable[[], Dialect]
+    ) -> None:
         super().__init__(destination)
         self._earlier = earlier
-        self._separator = "\t" if form == "tsv" else ","
+        self._form, self._dialect = form, dialect
         self._has_header = False
+
+    @property
+    def _separator(self) -> str:
+        return "\t" if self._form == "tsv" else self._dialect().separator
 
     def write(self, table: pl.DataFrame) -> None:
         if table.width and not self._has_header:
             self._begin(csv_header(table, self._separator))
             self._has_header = True
-        self._write(table, lambda rows: csv_lines(rows, self._separator))
+        self._write(table, lambda rows: csv_lines(rows, self._separator, self._dialect().decimal_comma))
 
     def _begin(self, header: bytes) -> None:
         if not self._earlier:

@@ -9,6 +9,7 @@ from datetime import datetime
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.files import read_files
@@ -179,7 +180,7 @@ def test_each_reading_of_a_frame_knows_its_row():
 
 def own_table(path, content):
     """Flags values above 2 and caps them, and hands the verdicts back late and out of order."""
-    path.write_text(content)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
     table = OwnTable(treats=True)
     readings = pl.concat(batch.readings for batch in read_files([path], Settings(), table=table))
     verdicts = readings.with_columns(outlier=pl.col("value").fill_null(0) > 2, clean=pl.col("value").clip(None, 2))
@@ -194,6 +195,12 @@ def test_the_own_table_has_verdicts_beside_each_series(tmp_path):
         ("2", "01.02.2024", "9", True, 2.0, None, "1", False, 1.0),
         ("3", "?!", "1", None, None, None, "1", None, None),
     ]
+
+
+def test_the_own_table_of_parquet_keeps_its_types(tmp_path):
+    frame = pl.DataFrame({"time": MOMENTS, "a": [1, None, 2**60 + 1], "on": [True, None, False], "note": list("xyz")})
+    frame = frame.with_columns(seen=pl.col("time").dt.replace_time_zone("UTC"), day=pl.col("time").dt.date(), b=0.1)
+    assert_frame_equal(own_table(tmp_path / "t", parquet(frame)).select(frame.columns), frame)
 
 
 def test_the_own_table_of_messages_has_every_field(tmp_path):

@@ -30,6 +30,6 @@ def test_the_examples(tmp_path):
             command, content = f"{shlex.quote(sys.executable)} -m {block}", None
             said = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     assert (tmp_path / "checked.csv").read_text().splitlines()[:2] == [
-        "Date,Time,Flow,Flow_flag,Flow_clean,Pump",
-        '31.01.2024,13:05,"1.204,5",false,1204.5,on',
+        "Date;Time;Flow;Flow_flag;Flow_clean;Pump",
+        "31.01.2024;13:05;1.204,5;false;1204,5;on",
     ]

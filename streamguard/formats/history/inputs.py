@@ -8,7 +8,7 @@ import stat
 import sys
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -47,6 +47,7 @@ class Input(ABC):
     size: int | None = None  # None for a pipe, which can be read only once
     done = 0
     form: Heading | int | None = None
+    types: Mapping[str, pl.DataType] = {}  # of the columns, where they have any
 
     @abstractmethod
     def chunks(self, size: int, settings: Settings) -> Iterator[bytes]: ...
@@ -117,7 +118,7 @@ class Frame(Input):
         head = _for_csv(head.with_columns(cs.string().str.head(MAX_NAME)))
         samples = head.select(pl.all().cast(pl.String).fill_null("")).rows()
         self.form = Heading(",", head.columns, [list(row) for row in samples], 0, [head.columns], origin)
-        self._width = max(1, head.width)
+        self.types, self._width = head.schema, max(1, head.width)
 
     def chunks(self, size: int, settings: Settings) -> Iterator[bytes]:
         step = max(1, size // (16 * self._width))
