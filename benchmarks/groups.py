@@ -49,5 +49,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=2_000_000)
     rows = parser.parse_args().rows
+    print("Target: groups of 8 at 0.50 x alone or more.")
     for count, size in ((1, 8), (125, 8), (12_500, 8), (1, 64)):
         compare(count, size, rows)
