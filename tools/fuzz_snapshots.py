@@ -1,19 +1,19 @@
 """Fuzzes the snapshot reader with atheris, outside CI: `python -m tools.fuzz_snapshots -max_total_time=60`.
 
-Each input gets a good checksum, as otherwise none would get past it.
+It needs `pip install atheris`. Each input gets a good checksum, as otherwise none would get past it.
 """
 
 import contextlib
+import inspect
 import logging
 import sys
 import zlib
 
 import atheris
 
-with atheris.instrument_imports(include=["streamguard.state", "streamguard.engine.learned"]):
-    from streamguard.errors import StreamguardError
-    from streamguard.state import snapshot
-
+from streamguard.engine import learned
+from streamguard.errors import StreamguardError
+from streamguard.state import snapshot
 from tests.streams_for_engines import engine, troubled
 
 KEYWORDS = {"method": "mad", "window": 5, "treat": "linear", "group": "*", "max_wait": 2}
@@ -42,5 +42,9 @@ def try_one(data, sound=sections(), made=engine(**KEYWORDS)):  # noqa: B008
 
 if __name__ == "__main__":
     logging.disable()
+    for home in (snapshot, learned, learned.Carrier):  # and nothing else, as numba cannot compile what is instrumented
+        for function in map(inspect.unwrap, vars(home).values()):
+            if inspect.isfunction(function) and function.__module__ in (snapshot.__name__, learned.__name__):
+                atheris.instrument_func(function)
     atheris.Setup(sys.argv, try_one)
     atheris.Fuzz()

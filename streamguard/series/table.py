@@ -124,7 +124,7 @@ class SeriesTable:
     def _reserve(self, count: int) -> None:
         if count <= self._capacity:
             return
-        start, self._capacity = self._capacity, count + 3 + count // 16
+        start, self._capacity = self._capacity, count + 3 + count // 64
         self._relabelled.resize(self._capacity, refcheck=False)
         for bank, blank in self._blanks.items():
             # In place, so that the system remaps the pages and never holds two copies.
