@@ -3,9 +3,9 @@ route:
   receiver: tickets
   # All that goes wrong at one site is one notification. A series' tags are labels, so any tag can stand here.
   group_by: [job, site]
-  # Keep this well under streamguard's --alert-hold: an alert that clears sooner is never sent.
+  # Keep both well under streamguard's --alert-hold: an alert that clears sooner is never sent.
   group_wait: 30s
-  group_interval: 5m
+  group_interval: 1m
   repeat_interval: 12h
   routes:
     # Choose the series that may wake someone: by a tag that the sensor sends...
@@ -16,7 +16,7 @@ route:
       matchers: ['measurement=~"freezer_.*"', 'severity="critical"']
     # While one of these fires, the chosen series are not being watched either.
     - receiver: pager
-      matchers: ['alertname=~"Streamguard(MonitorAbsent|MonitorStalled|InputStopped)"']
+      matchers: ['alertname=~"Streamguard(MonitorAbsent|MonitorStalled|MonitorRestarting|InputStopped)"']
 
 inhibit_rules:
   - source_matchers: ['alertname="StreamguardMonitorStalled"']

@@ -28,6 +28,7 @@ spec:
             - --events=kafka://kafka:9092/sensors-events
             - --rejects=kafka://kafka:9092/sensors-rejects
             - --metrics=0.0.0.0:9464
+            - --max-series=10000  # to stay within the memory limit below
           envFrom:
             # For STREAMGUARD_KAFKA_SASL_PASSWORD and the like.
             - secretRef: {name: streamguard-kafka, optional: true}

@@ -162,6 +162,21 @@ tests:
               summary: w cannot be scraped, so its series are not watched
               runbook: docs/runbook.md#streamguardmonitorabsent
 
+  - name: a monitor that fails soon after each start, until it is mended
+    interval: 1m
+    input_series:
+      - {series: 'streamguard_start_time_seconds{instance="w"}', values: 0 stale 100 stale 200 stale 300 stale 400+0x20}
+    alert_rule_test:
+      - {alertname: StreamguardMonitorRestarting, eval_time: 7m}
+      - alertname: StreamguardMonitorRestarting
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {instance: w, severity: critical}
+            exp_annotations:
+              summary: w has restarted 4 times in fifteen minutes
+              runbook: docs/runbook.md#streamguardmonitorrestarting
+      - {alertname: StreamguardMonitorRestarting, eval_time: 16m}
+
   - name: no monitor at all
     interval: 1m
     alert_rule_test:

@@ -15,6 +15,8 @@ groups:
         expr: vector(10000)
       - record: streamguard:max_backlog_seconds  # without once catching up
         expr: vector(600)
+      - record: streamguard:max_restarts  # in fifteen minutes
+        expr: vector(3)
 
       # Sensors
 
@@ -133,6 +135,14 @@ groups:
         annotations:
           summary: "{{ or $labels.instance \"streamguard\" }} cannot be scraped, so its series are not watched"
           runbook: docs/runbook.md#streamguardmonitorabsent
+
+      # A monitor that fails at each start is up too often to be absent, and never for long enough to stall.
+      - alert: StreamguardMonitorRestarting
+        expr: changes(streamguard_start_time_seconds[15m]) > scalar(streamguard:max_restarts)
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has restarted {{ $value }} times in fifteen minutes"
+          runbook: docs/runbook.md#streamguardmonitorrestarting
 
       - alert: StreamguardProgressNotSaved
         expr: streamguard_commit_failing == 1 or streamguard_snapshot_failing == 1

@@ -3,6 +3,8 @@ import re
 import pytest
 import yaml
 
+from streamguard.settings import Settings
+from streamguard.settings.declare import duration
 from tests.ops.stack import DEPLOY, ROOT, output_of, program
 
 (GROUP,) = yaml.safe_load((DEPLOY / "prometheus/rules.yml").read_text())["groups"]
@@ -36,6 +38,16 @@ def test_the_rules_read_only_metrics_that_exist_and_the_docs_list_them_all(start
     assert exported <= set(re.findall(r"`(\w+)[`{]", (ROOT / "docs/metrics.md").read_text()))
 
 
+def test_the_briefest_alert_outlasts_every_wait_on_its_way():
+    timings = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["global"]
+    route = yaml.safe_load((DEPLOY / "alertmanager/alertmanager.yml").read_text())["route"]
+    grouping = max(duration(route["group_wait"]), duration(route["group_interval"]))
+    assert (
+        duration(timings["scrape_interval"]) + duration(timings["evaluation_interval"]) + grouping
+        < Settings().alert_hold
+    )
+
+
 @pytest.mark.parametrize(
     ("labels", "receiver"),
     [
@@ -45,6 +57,7 @@ def test_the_rules_read_only_metrics_that_exist_and_the_docs_list_them_all(start
         ("alertname=StreamguardCriticalIncident severity=critical measurement=freezer_temp", "pager"),
         ("alertname=StreamguardConsumerLag severity=warning", "tickets"),
         ("alertname=StreamguardMonitorAbsent severity=critical", "pager"),
+        ("alertname=StreamguardMonitorRestarting severity=critical", "pager"),
     ],
 )
 def test_only_what_was_chosen_wakes_someone(labels, receiver):
