@@ -1,4 +1,4 @@
-"""Topic to topic on a local broker, beside Quix Streams and kafka-python's bare loop; and the delay at 1,000 a second."""
+"""Topic to topic on a local broker, beside Quix Streams and kafka-python's bare loop; and the delay of a message."""
 
 import argparse
 import contextlib
@@ -54,27 +54,12 @@ class Bench:
         return sum(answer.result().offset for answer in self.admin.list_offsets(latest).values())
 
     def ours(self, client, *options):
-        def command(source, sink):
-            urls = [f"kafka://{self.address}/{topic}" for topic in (source, sink)]
-            return [
-                *COMMAND,
-                "run",
-                urls[0],
-                "-o",
-                urls[1],
-                "--consumer-group",
-                sink,
-                "--client",
-                client,
-                "-q",
-                *options,
-            ]
-
-        return command
+        url, run = f"kafka://{self.address}/", [*COMMAND, "run", "-q", "--client", client, *options]
+        return lambda source, sink: [*run, url + source, "-o", url + sink, "--consumer-group", sink]
 
     def peer(self, python, name):
         code = f"import sys; from benchmarks.kafka_peers import {name}; {name}(*sys.argv[1:])"
-        return lambda source, sink: [python, "-c", code, self.address, source, sink, self.folder / sink]
+        return lambda source, sink: [python, "-W", "ignore", "-c", code, self.address, source, sink, self.folder / sink]
 
     @contextlib.contextmanager
     def running(self, program, source):
@@ -99,7 +84,8 @@ class Bench:
 
     def delays(self, program, series, seconds):
         """Milliseconds from sending a message to receiving its row. Its value says when it was sent."""
-        source, producer = self.topic(), Producer(self.config | {"linger.ms": 0})
+        # With no limit on requests in flight, a busy broker would queue them, and that queue would be measured.
+        source, producer = self.topic(), Producer(self.config | {"linger.ms": 0, "max.in.flight": 1})
         consumer = Consumer(self.config | {"group.id": "-", "fetch.wait.max.ms": 50})
         with self.running(program, source) as (sink, process):
             consumer.assign([TopicPartition(sink, number, 0) for number in range(PARTITIONS)])
@@ -113,8 +99,8 @@ class Bench:
                 producer.poll(0)
                 if row := consumer.poll(0.001):
                     delays.append(time.perf_counter() - start - json.loads(row.value())["value"])
-                    if last is None:  # it has started: give it 3 s to catch up, then measure
-                        last = sent + 1000 * (3 + seconds)
+                    if last is None and (delays[-1] < 0.5 or now > 60):  # it has started, and caught up
+                        last = sent + 1000 * (1 + seconds)
         consumer.close()
         return 1000 * np.array(delays[-1000 * seconds :])
 
@@ -129,10 +115,11 @@ def cpu_seconds(process):
 
 def throughput(bench, messages, series):
     fast, slow = bench.filled(series, messages), bench.filled(series, messages // 5)
-    for client, source, count, peer, program in [
-        ("confluent-kafka", fast, messages, "Quix Streams", bench.peer(quix_python(), "quix")),
-        ("kafka-python", slow, messages // 5, "its bare loop", bench.peer(sys.executable, "bare")),
+    for client, source, count, target, peer, program in [
+        ("confluent-kafka", fast, messages, 3, "Quix Streams", bench.peer(quix_python(), "quix")),
+        ("kafka-python", slow, messages // 5, 0.8, "its bare loop", bench.peer(sys.executable, "bare")),
     ]:
+        print(f"Target for {client}: {target} x {peer}, in messages/s")
         theirs = bench.rates(program, slow, messages // 5)
         for options in ((), ("--exactly-once",)):
             ours = bench.rates(bench.ours(client, *options), source, count)

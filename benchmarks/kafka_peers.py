@@ -19,8 +19,11 @@ def quix(address, source, sink, folder):
 
 def bare(address, source, sink, _folder):
     """kafka-python passing messages on unread, tuned as streamguard tunes it."""
+    import gc
+
     from kafka import KafkaConsumer, KafkaProducer
 
+    gc.set_threshold(100_000)
     both = {"bootstrap_servers": address, "metrics_enabled": False}
     consumer = KafkaConsumer(source, group_id=sink, auto_offset_reset="earliest", max_poll_records=20_000, **both)
     producer = KafkaProducer(batch_size=256 << 10, **both)

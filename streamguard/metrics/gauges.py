@@ -92,8 +92,10 @@ class Gauges:
         self._tallies["free"] = places
 
     def add(self, slot: int, name: str) -> None:
+        """A series that is restored over itself is added again, and keeps its place."""
+        series = self._standings.records[slot]
         if (self._settings.for_series(name) if self._selective else self._settings).gauges:
-            self._standings.records["standing"][slot] = _WANTED
+            series["standing"] = max(series["standing"], _WANTED)
 
     def take(self, rows: np.ndarray, now: float) -> None:
         """Count `ROW` records, and note the latest of each exported series."""

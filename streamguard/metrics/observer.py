@@ -36,12 +36,8 @@ class MetricsObserver:
         self._started = True
         vitals = self._vitals
         # A loop that turns has still made no progress if it reads nothing while input waits, or may be waiting.
-        if (
-            len(batch.readings)
-            or batch.rejects
-            or batch.caught_up
-            or (vitals.connected and not any(vitals.lag.values()))
-        ):
+        idle = vitals.connected and not vitals.restoring and not any(vitals.lag.values())
+        if len(batch.readings) or batch.rejects or batch.caught_up or idle:
             vitals.progressed()
 
     def close(self) -> None:

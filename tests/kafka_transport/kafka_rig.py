@@ -1,27 +1,34 @@
 """Topics, workers and the clean run to compare them with. Topics are filled and read without the code under test."""
 
+import faulthandler
 import json
 import multiprocessing
 import os
 import random
+import signal
 import sys
+import threading
 import time
 import uuid
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from streamguard.cli import main
 
 CLIENTS = ["kafka-python", "confluent-kafka"]
 START = 1_700_000_000
+SAME_MEMBER = ("--kafka", "group.instance.id=only")  # a successor need not wait for a session to time out
 # Forks of a process that has done the imports start several times sooner than new interpreters.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["streamguard.cli.watch", "streamguard.transports.kafka", "kafka", "confluent_kafka.admin", "pytest"]
+    ["streamguard.cli.run", "streamguard.transports.kafka", "kafka", "confluent_kafka.admin", "pytest"]
 )
+_STARTING = threading.Lock()
 
 
 def sensors(points, count=6, seed=0):
@@ -68,15 +75,21 @@ def lines(path):
 
 
 def wait_for(condition, what):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 120
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
     return result
 
 
+def side_by_side(scenario, rigs):
+    with ThreadPoolExecutor(len(rigs)) as pool:
+        list(pool.map(scenario, rigs, rigs.values()))
+
+
 def _work(arguments, log):
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
+    faulthandler.enable(2)  # so that one which hangs says where, when it is ended
     sys.exit(main(arguments))
 
 
@@ -85,7 +98,8 @@ class Worker:
         self._log = log
         log.touch()
         self.process = _PROCESSES.Process(target=_work, args=(arguments, log), daemon=True)
-        self.process.start()
+        with _STARTING:
+            self.process.start()
 
     @property
     def said(self):
@@ -119,13 +133,17 @@ class Rig:
         self.group, self.state = f"{self.name}-group", f"streamguard-state-{self.name}-group"
         self.config = {"bootstrap.servers": self.address, "log_level": 0, "reconnect.backoff.max.ms": 500}
         self.admin = AdminClient(self.config)
-        self._producer = Producer(self.config | {"enable.idempotence": True, "linger.ms": 0})
+        # With more in flight, a new partition can take the second batch and then refuse the first.
+        self._producer = Producer(self.config | {"enable.idempotence": True, "linger.ms": 0, "max.in.flight": 1})
         self.workers = []
 
     def close(self):
         for worker in self.workers:
-            worker.process.kill()
-            print(worker.said)
+            if worker.process.is_alive():
+                os.kill(worker.process.pid, signal.SIGCONT)
+                os.kill(worker.process.pid, signal.SIGABRT)
+                worker.process.join()
+            print(f"A worker ended with {worker.process.exitcode} and had said:\n{worker.said}")
 
     def url(self, topic):
         return f"kafka://{self.address}/{topic}"
@@ -133,6 +151,10 @@ class Rig:
     def create(self, topic, partitions=1, **config):
         self.admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].result()
         wait_for(lambda: self._producer.list_topics(topic).topics[topic].partitions, "a new topic")
+
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result()
+        wait_for(lambda: topic not in self.admin.list_topics().topics, "a topic to go")
 
     def send(self, values, keys=None, partitions=None, topic=None, stamps=None):
         for n, value in enumerate(values):
@@ -180,7 +202,13 @@ class Rig:
 
     def committed(self, partitions=3):
         consumer = self.consumer()
-        places = consumer.committed([TopicPartition(self.input, number) for number in range(partitions)], 60)
+        wanted = [TopicPartition(self.input, number) for number in range(partitions)]
+
+        def answer():
+            with suppress(KafkaException):  # a new or restarted broker is not yet the group's coordinator
+                return consumer.committed(wanted, 60)
+
+        places = wait_for(answer, "the group's offsets")
         consumer.close()
         return sum(max(place.offset, 0) for place in places)
 

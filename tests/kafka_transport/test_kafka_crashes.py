@@ -2,21 +2,33 @@
 
 import random
 import time
+from functools import partial
 
+import polars as pl
 import pytest
-from kafka_rig import by_series, lines, sensors, slices, without_repeats
+from kafka_rig import SAME_MEMBER, by_series, sensors, side_by_side, slices, without_repeats
 
-from streamguard.cli import main
+from streamguard.cli import job, main
+from streamguard.transports.kafka import feed
 from streamguard.transports.kafka.client import Interrupted
+from streamguard.transports.kafka.options import client_options
 from streamguard.transports.kafka.sink import Outbox, PlainCommits, TopicSink, Transactions
+from streamguard.vitals import Vitals
 
 TREAT = ("--treat", "linear")  # holds rows back, which must then travel in the state
-SAME_MEMBER = ("--kafka", "group.instance.id=only")  # a successor need not wait for a session to time out
 
 
-def test_killed_at_random_moments(rig, delivery):
+def test_killed_at_random_moments(rigs):
+    readings = sensors(1000)
+    side_by_side(partial(_kill_twenty_times, readings), rigs)
+    for rig, delivery in rigs.items():
+        rig.finish(*delivery, *TREAT, *SAME_MEMBER)
+        rig.assert_as_clean_run(readings, *TREAT, repeats=not delivery)
+
+
+def _kill_twenty_times(readings, rig, delivery):
     rig.create(rig.input, 3)
-    readings, dice = sensors(1000), random.Random(7)
+    dice = random.Random(7)
     options = (*delivery, *TREAT, *SAME_MEMBER, "--state-every", "200ms")
     for life, part in enumerate(slices(readings, 20)):
         worker = rig.start(rig.in_group(*options))
@@ -31,8 +43,6 @@ def test_killed_at_random_moments(rig, delivery):
             rig.send_keyed(burst)
         time.sleep(dice.uniform(0, 0.05))
         worker.kill()
-    rig.finish(*options)
-    rig.assert_as_clean_run(readings, *TREAT, repeats=not delivery)
 
 
 class Crash(BaseException):
@@ -97,19 +107,69 @@ def test_a_failure_at_each_step_of_the_commit(rig, delivery, monkeypatch):
     rig.assert_as_clean_run(readings, *TREAT, repeats=not delivery)
 
 
-def test_a_file_sink_holds_all_that_was_committed_before_a_kill(rig, tmp_path):
+@pytest.mark.parametrize(
+    ("ending", "read"),
+    [("jsonl", partial(pl.read_ndjson, infer_schema_length=None)), ("parquet", pl.read_parquet)],
+    ids=["jsonl", "parquet"],
+)
+def test_a_file_sink_holds_all_that_was_committed_before_a_kill(rig, tmp_path, ending, read):
     rig.create(rig.input, 3)
-    readings, output = sensors(200), tmp_path / "rows.jsonl"
+    readings, output = sensors(200), tmp_path / f"rows.{ending}"
     first, second = slices(readings, 2)
     arguments = rig.alone("--consumer-group", rig.group, "-o", output, "--commit-every", "100ms", *SAME_MEMBER)
     rig.send_keyed(first)
     worker = rig.start(arguments)
     rig.wait_for_commit(len(first))
     worker.kill()
-    assert len(lines(output)) == len(first)
+    assert len(read(output)) == len(first)
     rig.send_keyed(second)
     assert main([*arguments, "--stop-at-end"]) == 0
-    assert by_series(without_repeats(lines(output))) == by_series(rig.clean_run(readings)[0])
+    columns = ["series", "value", "outlier", "status"]
+    expected = pl.DataFrame(rig.clean_run(readings)[0], infer_schema_length=None)[columns]
+    assert by_series(read(output)[columns].to_dicts()) == by_series(expected.to_dicts())
+
+
+def test_a_full_disk_ends_the_run_with_no_offset_past_what_was_written(rig, capfd):
+    rig.create(rig.input, 3)
+    readings = sensors(200)
+    first, second = slices(readings, 2)
+    rig.send_keyed(first)
+    rig.finish()
+    rig.send([b"{"], keys=["s0"])
+    rig.send_keyed(second)
+    for output in ("-o", "--events", "--rejects"):
+        assert main(rig.in_group("--stop-at-end", "--commit-every", "1m", output, "/dev/full")) == 1
+        assert "/dev/full" in (said := capfd.readouterr().err) and "No space left" in said
+        assert rig.committed() == len(first)
+    rig.finish()
+    assert by_series(without_repeats(rig.records(rig.rows))) == by_series(rig.clean_run(readings)[0])
+
+
+def test_a_slow_sink_gets_batches_that_fit_in_a_transaction(rig, monkeypatch):
+    monkeypatch.setattr(feed, "_BATCH", (10_000, 100_000, 100_000))
+    monkeypatch.setattr(feed, "_TURN", 0.001)  # so that any sink is slow
+    sizes, write = [], TopicSink.write
+    monkeypatch.setattr(TopicSink, "write", lambda sink, table: sizes.append(len(table)) or write(sink, table))
+    rig.create(rig.input)
+    readings = sensors(500)
+    rig.send(readings, stamps=[1] * len(readings))  # one millisecond, which must be cut
+    rig.finish("--exactly-once")
+    assert max(sizes) < len(readings) * 0.6 and sum(size > 100 for size in sizes) > 5
+    rig.assert_as_clean_run(readings, repeats=False)
+
+
+def test_a_transaction_outlasts_the_wait_for_its_commit():
+    assert int(client_options({}, commit_every=60)["transaction.timeout.ms"]) > 60_000
+
+
+def test_a_failed_commit_is_forgotten_once_nothing_is_left_to_commit(rig, monkeypatch):
+    rig.create(rig.input)
+    rig.send(sensors(1))
+    vitals = Vitals()
+    monkeypatch.setattr(job, "Vitals", lambda: vitals)
+    _fail_once(monkeypatch, rig, PlainCommits, "commit", "after", Interrupted("The answer was lost."))
+    rig.finish()
+    assert vitals.commits.failures == 1 and not vitals.commits.failing
 
 
 def test_output_that_the_broker_refuses_ends_the_run_with_nothing_committed(rig, delivery, capfd):

@@ -1,10 +1,9 @@
 """What needs a broker of its own: TLS and SASL listeners, and outages."""
 
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from kafka_rig import CLIENTS, Rig, sensors, slices, wait_for
+from kafka_rig import sensors, side_by_side, slices, wait_for
 
 from streamguard.cli import main
 from tools.broker import Broker, free_port
@@ -66,20 +65,11 @@ def test_mutual_tls_and_sasl_with_the_password_in_the_environment(rig, broker, m
     rig.assert_as_clean_run(readings, repeats=False)
 
 
-@pytest.fixture
-def rigs(broker, tmp_path_factory):
-    """Two for each client. They share the waiting."""
-    made = [Rig(broker, client, tmp_path_factory.mktemp("rig")) for client in CLIENTS for _ in range(2)]
-    yield made
-    for rig in made:
-        rig.close()
-
-
 def test_a_failure_to_connect_names_its_cause_and_no_secret(broker, rigs):
     login = {"sasl.mechanism": "PLAIN", "sasl.username": "monitor", "sasl.password": "wrong-horse"}
     stranger = {"ssl.ca.location": broker.folder / "monitor.crt", "sasl.password": PASSWORD}
     tries = []
-    for refused, untrusted in (rigs[:2], rigs[2:]):
+    for refused, untrusted in slices(list(rigs), 2):
         tries += [
             (refused.start(_secured(refused, broker, "SASL_SSL", login)), "authenticat"),
             (untrusted.start(_secured(untrusted, broker, "SASL_SSL", login | stranger)), "certificate verify failed"),
@@ -93,22 +83,20 @@ def test_a_failure_to_connect_names_its_cause_and_no_secret(broker, rigs):
 def test_workers_outlast_a_broker_that_is_killed_and_restarted(broker, rigs):
     readings = sensors(400)
     parts = slices(readings, 4)
-    deliveries = [(), ("--exactly-once",)] * len(CLIENTS)
-    for rig, delivery in zip(rigs, deliveries, strict=True):
+    for rig, delivery in rigs.items():
         rig.create(rig.input, 3)
         rig.send_keyed(parts[0])
         rig.start(rig.in_group(*delivery, "--treat", "linear", "--commit-every", "1s"))
     for rig in rigs:
         rig.wait_for_commit(len(parts[0]))
-    with ThreadPoolExecutor() as pool:  # so that each has work in hand
-        list(pool.map(lambda rig: rig.send_keyed(parts[1]), rigs))
+    side_by_side(lambda rig, _: rig.send_keyed(parts[1]), rigs)  # so that each has work in hand
     broker.stop(kill=True)
     for rig in rigs:
         wait_for(lambda rig=rig: "Kafka" in rig.workers[0].said, "the outage to be reported")
     broker.start()
     for rig in rigs:
         rig.send_keyed(parts[2])
-    for rig, delivery in zip(rigs, deliveries, strict=True):
+    for rig, delivery in rigs.items():
         rig.wait_for_commit(3 * len(parts[0]))
         rig.workers[0].stop()
         rig.send_keyed(parts[3])

@@ -3,16 +3,17 @@
 import itertools
 import json
 import os
+import re
 import signal
 import urllib.request
+from functools import partial
 
 import pytest
 from confluent_kafka import TopicPartition
-from kafka_rig import START, by_series, sensors, slices, wait_for
+from kafka_rig import CLIENTS, SAME_MEMBER, START, by_series, sensors, side_by_side, slices, wait_for
 
 from streamguard.cli import main
-from streamguard.transports.kafka import merge
-from tools.broker import free_port
+from streamguard.transports.kafka import feed, merge
 
 TREAT = ("--treat", "linear")
 SHORT_SESSION = ("--kafka", "session.timeout.ms=4000", "--kafka", "transaction.timeout.ms=8000")
@@ -26,48 +27,62 @@ def _pair(rig, *options):
     return workers
 
 
+def _finish_as_clean_runs(rigs, readings, *judging, others=()):
+    for rig, delivery in rigs.items():
+        rig.finish(*delivery, *judging, *others)
+        rig.assert_as_clean_run(readings, *judging, repeats=not delivery)
+
+
 def _share(worker):
     assert worker.process.is_alive(), worker.said
-    return int(("Reading 0" + worker.said).rsplit("Reading ", 1)[1][0])
+    return int(re.findall(r"Reading (\d) of", "Reading 0 of" + worker.said)[-1])
 
 
-def _get(port, path):
-    with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}", timeout=60) as answer:
+def _get(worker, path):
+    with urllib.request.urlopen(re.search(r"http://[\d.:]+", worker.said)[0] + path, timeout=60) as answer:
         return answer.read().decode()
 
 
-def _gauges(port):
-    return sum(line.startswith("streamguard_value{") for line in _get(port, "/metrics").splitlines())
+def _gauges(worker):
+    return sum(line.startswith("streamguard_value{") for line in _get(worker, "/metrics").splitlines())
 
 
-def test_a_worker_is_added_and_one_is_killed(rig, delivery):
+def test_a_worker_is_added_and_one_is_killed(rigs):
+    readings = sensors(600)
+    side_by_side(partial(_add_one_and_kill_one, slices(readings, 6)), rigs)
+    _finish_as_clean_runs(rigs, readings, *TREAT)
+
+
+def _add_one_and_kill_one(parts, rig, delivery):
     rig.create(rig.input, 3)
-    readings, port = sensors(600), free_port()
-    parts, options = slices(readings, 6), (*delivery, *TREAT, *SHORT_SESSION)
-    first = rig.start(rig.in_group(*options, "--metrics", port))
+    options = (*delivery, *TREAT, *SHORT_SESSION)
+    first = rig.start(rig.in_group(*options, "--metrics", 0))
     rig.send_keyed(parts[0])
     rig.wait_for_commit(len(parts[0]))
-    wait_for(lambda: _gauges(port) == 6, "a gauge for each series")
+    wait_for(lambda: _gauges(first) == 6, "a gauge for each series")
     second = rig.start(rig.in_group(*options))
     rig.send_keyed(parts[1])
     wait_for(lambda: _share(first) + _share(second) == 3 and _share(second), "the hand-over")
     rig.send_keyed(parts[2])
     rig.wait_for_commit(3 * len(parts[0]))
-    wait_for(lambda: _gauges(port) == 2 * _share(first), "the gauges of handed-over series to go")
+    wait_for(lambda: _gauges(first) == 2 * _share(first), "the gauges of handed-over series to go")
     rig.send_keyed(parts[3])
     first.kill()
     rig.send_keyed(parts[4])
     rig.wait_for_commit(5 * len(parts[0]))
     second.stop()
     rig.send_keyed(parts[5])
-    rig.finish(*options)
-    rig.assert_as_clean_run(readings, *TREAT, repeats=not delivery)
 
 
-def test_a_worker_that_wakes_after_losing_its_partitions_spoils_nothing(rig):
-    rig.create(rig.input, 3)
+def test_a_worker_that_wakes_after_losing_its_partitions_spoils_nothing(exact_rigs):
     readings = sensors(400)
-    parts, options = slices(readings, 4), ("--exactly-once", *TREAT, *SHORT_SESSION, "--state-every", "0")
+    side_by_side(partial(_freeze_one_of_two, readings), exact_rigs)
+    _finish_as_clean_runs(exact_rigs, readings, *TREAT)
+
+
+def _freeze_one_of_two(readings, rig, delivery):
+    rig.create(rig.input, 3)
+    parts, options = slices(readings, 4), (*delivery, *TREAT, *SHORT_SESSION, "--state-every", "0")
     sleeper, other = _pair(rig, *options)
     rig.send_keyed(parts[0])
     rig.wait_for_commit(len(parts[0]))
@@ -75,15 +90,13 @@ def test_a_worker_that_wakes_after_losing_its_partitions_spoils_nothing(rig):
     os.kill(sleeper.process.pid, signal.SIGSTOP)
     rig.send_keyed(parts[2])
     rig.wait_for_commit(3 * len(parts[0]))
-    takeovers = sleeper.said.count("Reading")
+    takeovers = sleeper.said.count("partitions in group")
     os.kill(sleeper.process.pid, signal.SIGCONT)
-    sleeper.wait_to_say("Reading", takeovers + 1)
+    sleeper.wait_to_say("partitions in group", takeovers + 1)
     rig.send_keyed(parts[3])
     rig.wait_for_commit(len(readings))
     sleeper.stop()
     other.stop()
-    rig.finish(*options)
-    rig.assert_as_clean_run(readings, *TREAT, repeats=False)
 
 
 def test_one_gateway_fills_one_partition_with_state_of_many_megabytes(rig):
@@ -100,7 +113,7 @@ def test_one_gateway_fills_one_partition_with_state_of_many_megabytes(rig):
 
 
 def test_an_unkeyed_backlog_is_judged_in_time_order(rig, monkeypatch):
-    monkeypatch.setattr(merge, "_BATCH", 900)
+    monkeypatch.setattr(feed, "_BATCH", (200_000,) * 3)
     monkeypatch.setattr(merge, "_ROOM", (100_000, 100_000))  # so partitions fill up, and wait for each other
     rig.create(rig.input, 3)
     readings = sensors(2000)
@@ -109,10 +122,15 @@ def test_an_unkeyed_backlog_is_judged_in_time_order(rig, monkeypatch):
     assert by_series(rig.rows_alone(*small_fetches)) == by_series(rig.clean_run(readings)[0])
 
 
-def test_an_unkeyed_topic_is_judged_rightly_live_and_across_kills(rig):
-    rig.create(rig.input, 3)
+def test_an_unkeyed_topic_is_judged_rightly_live_and_across_kills(exact_rigs):
     readings = sensors(450)
-    options = ("--exactly-once", *TREAT, "--kafka", "group.instance.id=only")
+    side_by_side(partial(_kill_while_unkeyed, readings), exact_rigs)
+    _finish_as_clean_runs(exact_rigs, readings, *TREAT, others=SAME_MEMBER)
+
+
+def _kill_while_unkeyed(readings, rig, delivery):
+    rig.create(rig.input, 3)
+    options = (*delivery, *TREAT, *SAME_MEMBER)
     sent = 0
     for life, part in enumerate(slices(readings, 3)):
         worker = rig.start(rig.in_group(*options))
@@ -120,8 +138,6 @@ def test_an_unkeyed_topic_is_judged_rightly_live_and_across_kills(rig):
         rig.send_unkeyed(part, seed=life)
         rig.wait_for_commit(sent := sent + len(part))
         worker.kill()
-    rig.finish(*options)
-    rig.assert_as_clean_run(readings, *TREAT, repeats=False)
 
 
 def test_a_rerun_repeats_the_order_in_which_stragglers_were_judged(rig):
@@ -131,7 +147,7 @@ def test_a_rerun_repeats_the_order_in_which_stragglers_were_judged(rig):
     judged = [*readings[:120], straggler, *readings[120:]]
     stamps = [reading["timestamp"] * 1000 for reading in judged]
     partitions = [2 if reading is straggler else n % 2 for n, reading in enumerate(judged)]
-    options = ("--exactly-once", *SHORT_WAIT, "--kafka", "group.instance.id=only")
+    options = ("--exactly-once", *SHORT_WAIT, *SAME_MEMBER)
     worker = rig.start(rig.in_group(*options))
     worker.wait_to_say("Reading 3 of 3")
     for first, last in itertools.pairwise([0, 120, 125, 200]):
@@ -145,11 +161,15 @@ def test_a_rerun_repeats_the_order_in_which_stragglers_were_judged(rig):
 
 
 @pytest.mark.parametrize("split", ["no keys", "a group"])
-def test_split_input_is_refused_until_one_worker_is_left(rig, split):
-    rig.create(rig.input, 3)
+def test_split_input_is_refused_until_one_worker_is_left(exact_rigs, split):
     readings, judging = sensors(200), ("--group", "s*") if split == "a group" else ()
-    options = ("--exactly-once", *judging, "--merge-wait", "2s")
-    workers = _pair(rig, *options)
+    side_by_side(partial(_split_between_two, readings, judging), exact_rigs)
+    _finish_as_clean_runs(exact_rigs, readings, *judging)
+
+
+def _split_between_two(readings, judging, rig, delivery):
+    rig.create(rig.input, 3)
+    workers = _pair(rig, *delivery, *judging, "--merge-wait", "3s")
     (rig.send_keyed if judging else rig.send_unkeyed)(readings)
     (refuser,) = wait_for(lambda: [each for each in workers if not each.process.is_alive()], "a refusal")
     assert refuser.status() == 1
@@ -157,8 +177,6 @@ def test_split_input_is_refused_until_one_worker_is_left(rig, split):
     workers.remove(refuser)
     rig.wait_for_commit(len(readings))
     workers[0].stop()
-    rig.finish(*options)
-    rig.assert_as_clean_run(readings, *judging, repeats=False)
 
 
 def test_groups_that_keep_to_their_partitions_are_shared_out(rig):
@@ -177,22 +195,22 @@ def test_groups_that_keep_to_their_partitions_are_shared_out(rig):
 
 def test_an_expired_offset_is_a_loud_and_counted_reset(rig):
     rig.create(rig.input)
-    readings, port = sensors(300, count=1), free_port()
+    readings = sensors(300, count=1)
     rig.send(readings[:100])
     rig.finish()
     rig.send(readings[100:])
     place = TopicPartition(rig.input, 0, 150)
     rig.admin.delete_records([place])[place].result()
-    worker = rig.start(rig.in_group("--metrics", port))
+    worker = rig.start(rig.in_group("--metrics", 0))
     rig.wait_for_commit(300, partitions=1)
     assert "50 messages expired unread" in worker.said
-    assert "streamguard_offset_resets_total 1.0" in _get(port, "/metrics").replace("kafka_", "")
-    assert _get(port, "/healthz") and _get(port, "/readyz")
+    assert "streamguard_offset_resets_total 1.0" in _get(worker, "/metrics")
+    assert _get(worker, "/healthz") and _get(worker, "/readyz")
     worker.stop()
     rig.assert_as_clean_run(readings[:100] + readings[150:], repeats=False)
 
 
-def test_offsets_that_an_operator_rewinds_or_deletes_start_afresh(rig, capfd):
+def test_offsets_that_an_operator_rewinds_start_afresh(rig, capfd):
     rig.create(rig.input)
     readings = sensors(150, count=1)
     rig.send(readings)
@@ -202,11 +220,58 @@ def test_offsets_that_an_operator_rewinds_or_deletes_start_afresh(rig, capfd):
     consumer.close()
     rig.finish()
     assert "start afresh" in capfd.readouterr().err
+    assert rig.records(rig.rows) == rig.clean_run(readings)[0] + rig.clean_run(readings[40:])[0]
+
+
+def test_a_group_whose_offsets_have_expired_goes_on_from_its_state_with_either_client(rig, capfd):
+    rig.create(rig.input, 3)
+    readings = sensors(200)
+    first, second = slices(readings, 2)
+    rig.send_keyed(first)
+    assert main(rig.in_group("--stop-at-end", *TREAT)) == 0
     rig.admin.delete_consumer_groups([rig.group])[rig.group].result()
-    rig.finish()
+    rig.send_keyed(second)
+    (other,) = set(CLIENTS) - {rig.client}
+    rig.finish(*TREAT, "--from", "latest", "--client", other)
     assert "expired or been deleted" in capfd.readouterr().err
-    whole, tail = rig.clean_run(readings)[0], rig.clean_run(readings[40:])[0]
-    assert rig.records(rig.rows) == whole + tail + whole
+    rig.assert_as_clean_run(readings, *TREAT, repeats=False)
+
+
+def test_a_topic_that_was_replaced_is_read_from_its_start(rig, capfd):
+    old, new = sensors(80, count=1), sensors(150, count=1, seed=1)
+    rig.create(rig.input)
+    rig.send(old)
+    rig.finish()
+    rig.delete(rig.input)
+    rig.create(rig.input)
+    rig.send(new)
+    rig.finish()
+    assert "has been replaced" in capfd.readouterr().err
+    assert rig.records(rig.rows) == rig.clean_run(old)[0] + rig.clean_run(new)[0]
+
+
+def test_series_outlive_the_daily_topics_that_they_came_in(rigs):
+    readings = sensors(300)
+    side_by_side(partial(_delete_the_first_of_two_topics, slices(readings, 3)), rigs)
+    for rig, delivery in rigs.items():
+        rig.assert_as_clean_run(readings, repeats=not delivery)
+
+
+def _delete_the_first_of_two_topics(parts, rig, delivery):
+    yesterday = f"{rig.name}-day"
+    for topic, part in ((yesterday, parts[0]), (rig.input, parts[1])):
+        rig.create(topic)
+        rig.send(part, topic=topic)
+    arguments = rig.in_group(*delivery, *SHORT_WAIT, "--state-every", "0")
+    arguments[1] = rig.url(f"{rig.name}-[di]*")
+    assert rig.start([*arguments, "--stop-at-end"]).status() == 0
+    worker = rig.start(arguments)
+    worker.wait_to_say("Reading 2 of 2")
+    rig.delete(yesterday)
+    worker.wait_to_say("Reading 1 of 1")
+    rig.send(parts[2])
+    rig.wait_for_commit(2 * len(parts[0]), partitions=1)
+    worker.stop()
 
 
 def test_only_the_last_snapshot_is_kept_and_damage_to_it_stops_the_run(rig, capfd):

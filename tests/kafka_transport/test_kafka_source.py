@@ -1,6 +1,7 @@
 """Reading and writing topics."""
 
 import json
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -124,7 +125,7 @@ def test_from_says_where_to_start_only_without_a_saved_position(rig):
 
 
 @pytest.mark.parametrize("group", [False, True], ids=["alone", "in-a-group"])
-def test_a_pattern_takes_in_new_topics_and_backlog_is_not_live(rig, group, monkeypatch):
+def test_a_pattern_follows_topics_as_they_come_and_go_and_backlog_is_not_live(rig, group, monkeypatch):
     monkeypatch.setattr(topics, "_LOOK_EVERY", 0.2)
     for name in ("a", "b", "site-1"):
         rig.create(f"{rig.name}-{name}")
@@ -147,8 +148,21 @@ def test_a_pattern_takes_in_new_topics_and_backlog_is_not_live(rig, group, monke
         rig.send([_reading(0, "site-2")], topic=f"{rig.name}-site-2")
         wait_for(lambda: has_read(3), "the new topic")
         assert "b" not in live
+        rig.delete(f"{rig.name}-site-1")
+        wait_for(lambda: has_read(3) and len(vitals.lag) == 2, "the deleted topic to be dropped")
     finally:
         source.close()
+
+
+def test_a_group_waits_for_a_first_topic_to_match(rig, monkeypatch):
+    monkeypatch.setattr(topics, "_LOOK_EVERY", 0.2)
+    settings, vitals = load_settings({"client": rig.client, "consumer_group": rig.group}), Vitals()
+    source, _ = Connections(settings, vitals).source(rig.url(f"{rig.input}*"), Engine(settings))
+    with closing(source):
+        assert source.read().readings.is_empty() and not vitals.restoring
+        rig.create(rig.input)
+        rig.send([_reading(7)])
+        assert wait_for(lambda: source.read().readings["value"].to_list(), "the reading") == [7]
 
 
 def test_a_lone_message_is_answered_and_a_signal_ends_the_run(rig, tmp_path):

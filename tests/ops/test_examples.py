@@ -7,12 +7,12 @@ import shlex
 import subprocess
 import sys
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 import yaml
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from streamguard.cli import main
 from tests.ops.stack import DEPLOY, ROOT, eventually, output_of, program, running
@@ -29,6 +29,9 @@ class Site:
     def __init__(self, broker, folder, metrics="127.0.0.1:0"):
         self.broker, self.folder, self.metrics = broker, folder, metrics
         self.prefix = f"example-{uuid.uuid4().hex[:8]}-"
+        if broker:
+            with closing(KafkaAdminClient(bootstrap_servers=broker)) as admin:
+                admin.create_topics({f"{self.prefix}sensors": {"num_partitions": 1}}, wait_for_metadata=True)
 
     def local(self, text):
         text = text.replace("kafka://kafka:9092/", f"kafka://{self.broker}/{self.prefix}")
@@ -41,7 +44,7 @@ class Site:
         return [self.local(word) for word in words]
 
     def send(self, messages):
-        producer = KafkaProducer(bootstrap_servers=self.broker)
+        producer = KafkaProducer(bootstrap_servers=self.broker, max_in_flight_requests_per_connection=1)
         for sent in [producer.send(f"{self.prefix}sensors", message, key=b"a") for message in messages]:
             sent.get(60)
         producer.close()

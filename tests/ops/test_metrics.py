@@ -126,6 +126,14 @@ def test_a_series_that_was_handed_over_leaves_nothing_behind(start):
     assert scrape.value("overflow_series") == 0
 
 
+def test_a_series_that_is_restored_over_itself_is_exported_once(start):
+    run = start()
+    run.warm("a")
+    run.engine.restore(run.engine.export())
+    run.wait(1, "a")
+    assert run.scrape().series("value") == ["a"]
+
+
 def test_evictions_are_counted_and_take_their_gauges_along(start):
     run = start(max_series=10)
     for second in range(20):
@@ -222,6 +230,7 @@ def test_readiness_waits_for_the_loop_and_for_state(start):
         ({"lag": {("t", 0): 5}}, "a", 200),
         ({"lag": {("t", 0): 5}}, "", 503),
         ({"connected": False}, "", 503),
+        ({"restoring": True}, "", 503),
     ],
 )
 def test_health_is_progress_and_not_just_a_loop_that_turns(start, vitals, names, status):

@@ -28,18 +28,19 @@ class Claims:
         self._topics, self._feed, self._outbox, self._settings = topics, feed, outbox, settings
         self._log, self._prefix = Partition(state_topic, CLAIMS), f"{settings.consumer_group}/".encode()
         self._others: list[Partition] = []  # what other workers read; without any, there is nothing to check
-        self._owners: dict[bytes, bytes] = {}
-        self._clash = self._settled = False
-        # Workers claim all they have anew after each rebalance, so one that has yet to join has missed nothing.
+        self._settled = False
         self._reader = topics.client.reader()
-        self._reader.assign(topics.ends([self._log]))
+        self._start_afresh()
 
     def take_over(self, partitions: list[Partition], tangled: bool) -> None:
         self._others = [each for each in self._topics.partitions if partitions and each not in partitions]
         self._settled = False
+        if not self._others:
+            self._start_afresh()
         self._refuse_if(tangled)
 
     def check_all(self) -> None:
+        self._refuse_if(self._feed.homes.tangled)
         if self._others:
             self._claim(self._feed.homes.units)
 
@@ -48,7 +49,7 @@ class Claims:
         if not self._others:
             return
         if self._feed.keyless and any(self._topics.ends(self._others).values()):
-            raise Split(f"The messages have no keys, so a series may arrive on any partition: {self._remedy()}")
+            self._refuse("The messages have no keys, so a series may arrive on any partition")
         self._refuse_if(self._feed.homes.tangled)
         if self._feed.homes.new_units:
             self._claim(self._feed.homes.new_units)
@@ -72,6 +73,12 @@ class Claims:
     def close(self) -> None:
         self._reader.close()
 
+    def _start_afresh(self) -> None:
+        """Workers claim all they have anew after each rebalance, so one that is alone or yet to join misses nothing."""
+        self._owners: dict[bytes, bytes] = {}
+        self._clash = False
+        self._reader.assign(self._topics.ends([self._log]))
+
     def _claim(self, units: dict[str, Partition]) -> None:
         digests = defaultdict(list)
         for unit, partition in units.items():
@@ -83,10 +90,13 @@ class Claims:
 
     def _refuse_if(self, split: bool) -> None:
         if split and self._others:
-            raise Split(f"A series, or a group of series, has arrived on several partitions: {self._remedy()}")
+            self._refuse("A series, or a group of series, has arrived on several partitions")
 
-    def _remedy(self) -> str:
-        return (
-            f"run one worker in consumer group {self._settings.consumer_group}, or give the messages of each series "
-            "(and of each --group) the same key and start a new consumer group."
+    def _refuse(self, why: str) -> None:
+        if not self._clash:  # only this worker may have seen the split, so it makes a clash that all will see
+            for partition in self._topics.partitions[:2]:
+                self._claim({"split": partition})
+        raise Split(
+            f"{why}: run one worker in consumer group {self._settings.consumer_group}, or give the messages of each "
+            "series (and of each --group) the same key and start a new consumer group."
         )

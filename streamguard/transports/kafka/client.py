@@ -104,6 +104,9 @@ class Client(Protocol):
     def topics(self) -> dict[str, int]:
         """How many partitions each topic has."""
 
+    def topic_id(self, topic: str) -> str:
+        """What tells a topic from an earlier one of the same name."""
+
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         """A topic that exists is left as it is. -1 partitions is the broker's default."""
 

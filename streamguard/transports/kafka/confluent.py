@@ -1,5 +1,6 @@
 """The client, on confluent-kafka."""
 
+import struct
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,12 +14,14 @@ from confluent_kafka import (
     KafkaException,
     Message,
     Producer,
+    TopicCollection,
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from streamguard.errors import SettingsError, StreamguardError
 from streamguard.transports.kafka.client import (
+    LATEST,
     PATIENCE,
     Interrupted,
     Mark,
@@ -85,6 +88,12 @@ class Client:
     def topics(self) -> dict[str, int]:
         return {name: len(topic.partitions) for name, topic in self._metadata().topics.items()}
 
+    def topic_id(self, topic: str) -> str:
+        with self.explained():
+            found = self._admin.describe_topics(TopicCollection([topic]), request_timeout=PATIENCE)[topic].result()
+        halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
+        return struct.pack(">qq", *halves).hex()
+
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         with self.explained():
             answer = self._admin.create_topics([NewTopic(topic, partitions, config=config)], request_timeout=PATIENCE)
@@ -102,6 +111,10 @@ class Client:
                 request_timeout=PATIENCE,
             )
             found = {_partition(place): answer.result().offset for place, answer in answers.items()}
+            if min(found.values()) < 0:  # the library's answer both for "no message that late" and for a lost broker
+                if time < 0:
+                    raise KafkaException(KafkaError(KafkaError._TRANSPORT))
+                self.offsets(partitions, LATEST)
         self._admin.poll(0)
         self._cause = ""
         return {partition: offset for partition, offset in found.items() if offset >= 0}

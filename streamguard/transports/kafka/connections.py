@@ -74,7 +74,8 @@ def connect(servers: str, settings: Settings) -> Client:
     if settings.client == "confluent-kafka" and not fast:
         raise SettingsError("confluent-kafka is not installed: install streamguard with its `fast` extra.")
     adapter = "confluent" if fast and settings.client != "kafka-python" else "kafka_python"
-    return import_module(f"{__package__}.{adapter}").Client(servers, client_options(settings.kafka))
+    options = client_options(settings.kafka, settings.commit_every)
+    return import_module(f"{__package__}.{adapter}").Client(servers, options)
 
 
 def _check(settings: Settings) -> None:

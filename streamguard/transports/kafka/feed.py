@@ -28,6 +28,8 @@ _log = logging.getLogger("streamguard")
 _IDLE = 0.1  # seconds to wait for a message
 _SURVEY_EVERY = 0.5  # seconds between asking where the partitions end
 _BACKLOG_AGE = 10.0  # seconds for which a message must have waited to count as backlog
+_BATCH = (64 << 10, 2 << 20, 16 << 20)  # bytes: the least, the first and the most
+_TURN = 1.0  # seconds that the loop should spend on a batch, at most
 
 
 class Feed:
@@ -40,6 +42,7 @@ class Feed:
         self._decoder = MessageDecoder(engine.settings)
         self._reader = topics.client.reader()
         self._last_keyless = -np.inf
+        self._size, self._handed_out = _BATCH[1], 0.0
         self.open({})
 
     def open(self, start: Offsets, until: Offsets | None = None) -> None:
@@ -66,16 +69,20 @@ class Feed:
 
     def read(self) -> Batch:
         self.homes.start_batch()
+        self._fit_size()
         self._receive()
         before = self.done()
         ends = self._until or self._ends[-1]
-        runs = self._merge.take((each for each, end in ends.items() if self._fetched[each] < end), self._settled_by())
+        behind = (each for each, end in ends.items() if self._fetched[each] < end)
+        strict = len(self._fetched) > 1 and (self.homes.tangled or self._last_keyless > -np.inf)
+        runs = self._merge.take(self._size, behind, self._settled_by(), strict)
         self._flowing, self.keyless = bool(runs) and any(self._merge.queues.values()), False
         batch = self._decode(runs) if runs else Batch()
         if runs:
             self._note_order(runs, before)
         batch.caught_up = self._vitals.connected and _reaches(before, self._ends[0])
         self._vitals.lag = {each: max(self._ends[-1][each] - done, 0) for each, done in self.done().items()}
+        self._handed_out = time.monotonic()
         return batch
 
     def lost_contact(self, error: Interrupted) -> None:
@@ -85,6 +92,12 @@ class Feed:
 
     def close(self) -> None:
         self._reader.close()
+
+    def _fit_size(self) -> None:
+        """A batch that outlasted its transaction would be tried for ever, so a slow method or sink gets small ones."""
+        if self._flowing:
+            fitting = self._size * _TURN / (time.monotonic() - self._handed_out)
+            self._size = int(max(_BATCH[0], min(fitting, 2 * self._size, _BATCH[2])))
 
     def _receive(self) -> None:
         try:

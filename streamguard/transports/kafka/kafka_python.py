@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 from kafka import (
     ConsumerRebalanceListener,
@@ -20,6 +21,7 @@ from kafka import (
     TopicPartition,
     errors,
 )
+from kafka.cluster import ClusterMetadata
 from kafka.partitioner import murmur2
 
 from streamguard.errors import SettingsError, StreamguardError
@@ -56,25 +58,34 @@ class _Cause(logging.Handler):
     text = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Connection failed"):
-            self.text = record.getMessage()
+        if "Connection failed" in str(record.msg) or "Connection lost" in str(record.msg):
+            self.text = record.getMessage().rpartition(">: ")[2]
 
 
 _cause = _Cause()
 logging.getLogger("kafka").addHandler(_cause)
 logging.getLogger("kafka").setLevel(logging.ERROR)
 logging.getLogger("kafka").propagate = False
+# The clients take this setting but do not pass it on, and so would bring a deleted topic back by asking after it.
+ClusterMetadata.DEFAULT_CONFIG["allow_auto_create_topics"] = False
 
 
 class Client:
     def __init__(self, servers: str, options: dict[str, str]) -> None:
         self._servers, self._options = servers, options
         self._given = dict(_translated(name, value) for name, value in options.items())
-        self._admin = self.make(KafkaAdminClient, {"request_timeout_ms": _PATIENCE_MS})
+        try:
+            self._admin = self.make(KafkaAdminClient, {"request_timeout_ms": _PATIENCE_MS})
+        except Interrupted as error:
+            if "socket disconnected" not in str(error):  # the library may see that before it sees the broker's reason
+                raise
+            raise Interrupted(
+                f"{error} A broker hangs up when authentication fails or security.protocol is wrong."
+            ) from None
 
     def make(self, kind: Any, config: dict[str, Any]) -> Any:
         ours = {"bootstrap_servers": self._servers.split(","), "bootstrap_timeout_ms": _PATIENCE_MS}
-        config = ours | {"allow_auto_create_topics": False, "metrics_enabled": False} | config | self._given
+        config = ours | {"metrics_enabled": False} | config | self._given
         if "group_id" not in config:
             config.pop("group_instance_id", None)
         with self.explained():
@@ -103,6 +114,10 @@ class Client:
     def topics(self) -> dict[str, int]:
         with self.explained():
             return {topic["name"]: len(topic["partitions"]) for topic in self._admin.describe_topics()}
+
+    def topic_id(self, topic: str) -> str:
+        with self.explained():
+            return UUID(str(self._admin.describe_topics([topic])[0].get("topic_id") or UUID(int=0))).hex
 
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         with self.explained(), suppress(errors.TopicAlreadyExistsError):
@@ -200,6 +215,8 @@ class Member(ConsumerRebalanceListener):
         self._partitions, self._rebalanced = sorted(Partition(*place) for place in assigned), True
 
     def on_partitions_revoked(self, revoked: Any) -> None:
+        # Or a join that a change of topics began would be forgotten when the poll times out, and never be finished.
+        self.consumer._coordinator.request_rejoin()
         self._partitions, self._rebalanced = None, True
 
 
@@ -233,10 +250,13 @@ class Writer:
                     self._await_oldest()
 
     def flush(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
         with self._explained():
-            with suppress(errors.KafkaTimeoutError):
-                self._producer.flush(seconds)  # says nothing of failures
-            self._check_delivered()
+            while self._undelivered and time.monotonic() < deadline:
+                # This says nothing of failures, yet raises when a batch is split for its size.
+                with suppress(errors.KafkaTimeoutError, errors.UnknownError):
+                    self._producer.flush(seconds)
+                self._check_delivered()
         return not self._undelivered
 
     def begin(self) -> None:

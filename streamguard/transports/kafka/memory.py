@@ -58,13 +58,11 @@ class Memory:
 
     def recover(self, partitions: list[Partition], committed: dict[Partition, Mark]) -> Offsets:
         """Bring these partitions' series into the engine. Returns the offsets from which to go on."""
-        goal = self._topics.start_of(set(partitions) - set(committed))
-        goal |= {partition: mark.offset for partition, mark in committed.items() if partition in partitions}
         snapshots = self._store.load(partitions)
+        goal = self._without_offsets(set(partitions) - set(committed), snapshots)
+        goal |= {partition: mark.offset for partition, mark in committed.items() if partition in partitions}
         start = self._restore(snapshots, goal)
         for partition in sorted({partition for snapshot in snapshots for partition in snapshot.offsets} & set(goal)):
-            if partition not in committed:
-                self._topics.report_reset(partition, goal[partition], "The group's offset has expired or been deleted")
             if partition not in start:
                 _log.warning("The saved state of %s is ahead of its offset, so its series start afresh.", partition)
         self._feed.homes.tangled |= any(is_tangled(committed[partition]) for partition in start.keys() & committed)
@@ -86,9 +84,22 @@ class Memory:
         self._feed.cuts.clear()
         seconds = time.monotonic() - started
         self._next_save = time.monotonic() + max(self._engine.settings.state_every, _WORK_TO_SAVING * seconds)
+        self._vitals.snapshots.failing = False  # even if nothing is left to save
         if changed:
             self._vitals.snapshots.succeeded(seconds)
             self._vitals.snapshot_bytes = size
+
+    def _without_offsets(self, partitions: set[Partition], snapshots: list[Snapshot]) -> Offsets:
+        """Where to start without a committed offset: at the last snapshot of the very same topic, else at `--from`."""
+        start = self._topics.start_of(partitions)
+        for partition in sorted(partitions):
+            if last := next((snapshot for snapshot in snapshots if partition in snapshot.offsets), None):
+                why = f"Topic {partition.topic} has been replaced"
+                if last.topic_ids[partition.topic] == self._topics.client.topic_id(partition.topic):
+                    start[partition] = last.offsets[partition]
+                    why = f"The group's offset has expired or been deleted, so that in {self._store.topic} counts"
+                self._topics.report_reset(partition, start[partition], why)
+        return start
 
     def _pieces(self, names: list[str]) -> Iterator[bytes]:
         for first in range(0, len(names), _PIECE):
@@ -97,7 +108,7 @@ class Memory:
     def _restore(self, snapshots: list[Snapshot], goal: Offsets) -> Offsets:
         """Load the most advanced snapshots that are not past the goal. Returns where they stand."""
         start: Offsets = {}
-        for offsets, pieces in snapshots:
+        for offsets, pieces, _ in snapshots:
             if start.keys() & offsets or any(offset > goal.get(each, offset) for each, offset in offsets.items()):
                 continue
             for chunks in pieces:
@@ -106,7 +117,7 @@ class Memory:
                 except (state.DamagedSnapshot, state.NewerSnapshot) as error:
                     raise self._store.unreadable(error) from None
                 self._engine.restore(learned)
-                self._feed.homes.note(min(offsets), learned.names)
+                self._feed.homes.note(min(offsets.keys() & goal), learned.names)
                 self._vitals.progressed()
             self._feed.homes.tangled |= len(offsets) > 1
             start |= {partition: offset for partition, offset in offsets.items() if partition in goal}

@@ -13,7 +13,7 @@ import numpy as np
 
 from streamguard.transports.kafka.client import Messages, Partition
 
-_BATCH = 50_000  # messages
+_LONG_MILLISECOND = 4  # times its share of a batch
 _ROOM = (128 << 20, 1 << 20)  # bytes: for all the queues together, but at least this for each
 _OVERHEAD = 200  # bytes that Python spends on a message
 
@@ -45,6 +45,10 @@ class Queue:
     @property
     def roomy(self) -> bool:
         return self._bytes < self._room / 2 or (self.turns[0] == self.turns[-1] and not self.full)
+
+    def count_within(self, size: int) -> int:
+        """About how many messages take up that many bytes."""
+        return size * len(self) // self._bytes + 1
 
     def add(self, messages: Messages) -> None:
         for column, more in zip(self.messages, messages, strict=True):
@@ -82,22 +86,27 @@ class Merge:
         room = max(_ROOM[0] // max(len(partitions), 1), _ROOM[1])
         self.queues = {partition: Queue(room) for partition in sorted(partitions)}
 
-    def take(self, behind: Iterable[Partition], arrived_by: float | None = None) -> list[Run]:
-        """The messages whose turn has come, in whole milliseconds.
+    def take(self, size: int, behind: Iterable[Partition], arrived_by: float | None, strict: bool) -> list[Run]:
+        """About `size` bytes of the messages whose turn has come, in whole milliseconds.
 
         More is known to be coming on the partitions that are `behind`. With `arrived_by`, the merge goes no
         further than the messages that had arrived by that moment, which leaves time for stragglers.
+        Unless `strict`, a millisecond that is far too large for one batch is cut.
         """
         waiting = {partition: queue for partition, queue in self.queues.items() if len(queue)}
         if not waiting:
             return []
-        share = _BATCH // len(waiting)
+        shares = {partition: queue.count_within(size // len(waiting)) for partition, queue in waiting.items()}
         limits = [self.queues[partition].last_complete_turn() for partition in behind]
-        limits += [queue.turns[share] for queue in waiting.values() if len(queue) > share]
+        limits += [waiting[each].turns[share - 1] for each, share in shares.items() if len(waiting[each]) > share]
         if arrived_by is not None:
             limits.append(max(queue.last_turn_by(arrived_by) for queue in waiting.values()))
         limit = min(limits, default=np.inf)
         counts = {partition: int(queue.turns.searchsorted(limit, "right")) for partition, queue in waiting.items()}
+        if not strict:
+            counts = {
+                partition: min(count, _LONG_MILLISECOND * shares[partition]) for partition, count in counts.items()
+            }
         return [Run(partition, *waiting[partition].take(count)) for partition, count in counts.items() if count]
 
 

@@ -26,7 +26,6 @@ _DEFAULTS = {
     "client.id": "streamguard",
     "session.timeout.ms": "10000",  # how long the partitions of a killed worker stand still
     "heartbeat.interval.ms": "1000",
-    "transaction.timeout.ms": "20000",  # how long its open transaction can hold up readers of the output
     "metadata.max.age.ms": "30000",
     "reconnect.backoff.max.ms": "2000",
     "fetch.wait.max.ms": "100",
@@ -51,11 +50,13 @@ _RESERVED = {
         "leave it out",
     ),
 }
+_TRANSACTION_MARGIN = 20  # seconds
 _SECRET = re.compile(r"password|secret|token|passphrase|\.pem$|\.config$|proxy")
 
 
-def client_options(given: dict[str, Any]) -> dict[str, str]:
-    options = dict(_DEFAULTS)
+def client_options(given: dict[str, Any], commit_every: float) -> dict[str, str]:
+    # A transaction must outlast the wait for its commit, yet that of a killed worker holds up readers until it ends.
+    options = _DEFAULTS | {"transaction.timeout.ms": str(round((commit_every + _TRANSACTION_MARGIN) * 1000))}
     for key, value in given.items():
         name = key.lower().replace("_", ".")
         if name in _RESERVED:

@@ -1,7 +1,8 @@
 """Rows, events and rejects on their way to Kafka."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import polars as pl
 
@@ -23,13 +24,12 @@ class Outbox:
     def send(
         self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes | None], partition: int | None = None
     ) -> None:
-        self._writer.send(topic, keys, values, partition)
+        with _final():
+            self._writer.send(topic, keys, values, partition)
 
     def flush(self) -> None:
-        try:
+        with _final():
             _flush(self._writer)
-        except Interrupted as error:
-            raise StreamguardError(str(error)) from None
 
     def close(self) -> None:
         self._writer.close()
@@ -119,6 +119,14 @@ class TopicSink:
                 self.confirm()
         finally:
             self._outbox.close()
+
+
+@contextmanager
+def _final() -> Iterator[None]:
+    try:
+        yield
+    except Interrupted as error:
+        raise StreamguardError(str(error)) from None
 
 
 def _flush(writer: Writer) -> None:

@@ -31,11 +31,13 @@ PARTITIONS = 9
 CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "min.cleanable.dirty.ratio": "0.2"}
 _CHUNK = 512 << 10  # brokers take messages of 1 MB by default
 _FORMAT = 1
+_SHARED = Partition("*", 0)  # where a snapshot of several partitions is filed, as any one of them may be deleted
 
 
 class Snapshot(NamedTuple):
     offsets: Offsets
     pieces: list[list[bytes]]  # each piece decodes by itself, once its chunks are joined
+    topic_ids: dict[str, str]
 
 
 class Store:
@@ -45,18 +47,17 @@ class Store:
         self._keys: defaultdict[Partition, list[bytes]] = defaultdict(list)  # what the next snapshot makes obsolete
 
     def load(self, partitions: list[Partition]) -> list[Snapshot]:
-        """Every whole snapshot that is filed under one of these partitions, the most advanced first."""
-        records = self._read(partitions)
+        """Every whole snapshot of any of these partitions, the most advanced first."""
         snapshots = []
-        for partition in partitions:
-            self._keys[partition] = list(records[partition])
-            manifests = [key for key in reversed(records[partition]) if key.endswith(b"/manifest")]
-            snapshots += filter(None, (self._assemble(key, records[partition]) for key in manifests))
+        for home, records in self._read([*partitions, _SHARED] if partitions else []).items():
+            self._keys[home] = list(records)
+            found = (self._assemble(key, records) for key in reversed(records) if key.endswith(b"/manifest"))
+            snapshots += (snapshot for snapshot in found if snapshot and snapshot.offsets.keys() & partitions)
         return sorted(snapshots, key=lambda snapshot: -sum(snapshot.offsets.values()))
 
     def save(self, offsets: Offsets, pieces: Iterable[bytes]) -> int:
-        """File a snapshot under the first of its partitions. Returns its size."""
-        home = min(offsets)
+        """File a snapshot, and delete those that it replaces. Returns its size."""
+        home = min(offsets) if len(offsets) == 1 else _SHARED
         name = b"%s/%s/" % (self._folder(home), uuid.uuid4().hex.encode())
         keys, counts, size = [], [], 0
         for number, piece in enumerate(pieces):
@@ -69,12 +70,13 @@ class Store:
         manifest = {
             "format": _FORMAT,
             "offsets": [[*each, offset] for each, offset in offsets.items()],
+            "topic_ids": {topic: self._client.topic_id(topic) for topic in {each.topic for each in offsets}},
             "chunks": counts,
         }
         keys.append(name + b"manifest")
         self._outbox.send(self.topic, keys[-1:], [json.dumps(manifest).encode()], self._shelf(home).number)
         self._outbox.flush()
-        for partition in offsets:
+        for partition in [*offsets, _SHARED]:
             obsolete = self._keys.pop(partition, [])
             self._outbox.send(self.topic, obsolete, [None] * len(obsolete), self._shelf(partition).number)
         self._keys[home] = keys
@@ -122,12 +124,13 @@ class Store:
             if manifest["format"] > _FORMAT:
                 raise self.unreadable("was written by a later release")
             offsets = {Partition(topic, number): int(offset) for topic, number, offset in manifest["offsets"]}
+            topic_ids = {partition.topic: manifest["topic_ids"][partition.topic] for partition in offsets}
             keys = [[b"%s%d.%d" % (name, n, i) for i in range(count)] for n, count in enumerate(manifest["chunks"])]
         except (ValueError, KeyError, TypeError) as error:
             raise self.unreadable(f"is damaged ({error})") from None
         if not all(chunk in records for piece in keys for chunk in piece):
             return None
-        return Snapshot(offsets, [[records[chunk] for chunk in piece] for piece in keys])
+        return Snapshot(offsets, [[records[chunk] for chunk in piece] for piece in keys], topic_ids)
 
 
 def read_until(reader: Reader, ends: Offsets) -> Iterator[tuple[bytes, bytes | None]]:

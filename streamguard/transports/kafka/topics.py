@@ -35,7 +35,7 @@ class Topics:
         self.partitions = self.address.partitions(existing)
 
     def look_now_and_then(self) -> None:
-        if time.monotonic() > self._looked + _LOOK_EVERY and self._vitals.connected:
+        if time.monotonic() > self._looked + _LOOK_EVERY:
             with suppress(Interrupted):
                 self.look()
 

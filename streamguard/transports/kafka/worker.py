@@ -24,6 +24,7 @@ from streamguard.vitals import Vitals
 _log = logging.getLogger("streamguard")
 _PAUSE = 0.2  # seconds between tries
 _WAIT_TO_BE_ALONE = 60.0  # seconds
+_GRUMBLE_AFTER = 30.0  # seconds
 
 
 class Worker:
@@ -41,7 +42,7 @@ class Worker:
         self._subscribed: list[str] = []
         self._committed: dict[Partition, Mark] = {}  # of the partitions whose state is in the engine
         self.confirm: Callable[[], None] = lambda: None
-        self._working = False
+        self._working = self._grumbled = False
         self._next_commit = 0.0
         self._refusal: tuple[Split, float] | None = None  # and when to give up waiting for the others to leave
         vitals.restoring = True
@@ -66,6 +67,9 @@ class Worker:
 
     def _read(self) -> Batch | None:
         """Whatever an earlier call returned has been judged and written by now."""
+        self._topics.look_now_and_then()
+        if not self._vitals.connected and (gone := self._committed.keys() - self._topics.partitions):
+            raise Interrupted(f"Topic {min(gone).topic} has been deleted.")
         due = time.monotonic() >= self._next_commit or self._memory.crowded
         if not self._working or (due and self._vitals.connected):
             self._checkpoint()
@@ -90,7 +94,10 @@ class Worker:
     def _commit(self) -> None:
         started, marks = time.monotonic(), self._memory.marks()
         if marks == self._committed and not self._commits.open:
-            return self.confirm()
+            self.confirm()
+            # A failed commit is over once work goes on with nothing to commit, as when its partition has moved away.
+            self._vitals.commits.failing &= self._vitals.restoring
+            return
         try:
             self.confirm()
             self._commits.commit(marks, self._member)
@@ -101,8 +108,10 @@ class Worker:
         self._vitals.commits.succeeded(time.monotonic() - started)
 
     def _follow_group(self) -> None:
-        self._topics.look_now_and_then()
         names = sorted({partition.topic for partition in self._topics.partitions})
+        if not (names or self._subscribed):  # a pattern that matches nothing yet
+            self._vitals.restoring = False
+            return time.sleep(_PAUSE)
         if names and names != self._subscribed:
             self._member.subscribe(names)
             self._subscribed = names
@@ -114,12 +123,25 @@ class Worker:
             if time.monotonic() > self._refusal[1]:
                 raise StreamguardError(str(self._refusal[0]))
             time.sleep(_PAUSE)
-        elif partitions is not None and not self._working:
+        elif partitions is None:
+            self._wait_for_group()
+        elif not self._working:
             self._take_over(partitions)
 
-    def _take_over(self, partitions: list[Partition]) -> None:
+    def _wait_for_group(self) -> None:
         self._vitals.restoring = True
+        if not self._grumbled and time.monotonic() > self._vitals.last_progress + _GRUMBLE_AFTER:
+            _log.warning(
+                "Group %s has yet to give this worker its partitions. Another member may be busy; or there are fewer "
+                "brokers than offsets.topic.replication.factor.",
+                self._group,
+            )
+            self._grumbled = True
+
+    def _take_over(self, assigned: list[Partition]) -> None:
+        self._vitals.restoring, self._grumbled = True, False
         self._topics.look()
+        partitions = sorted(set(assigned) & set(self._topics.partitions))  # the group hears late of a deletion
         self._vitals.connected = True
         # Named after a partition, a writer fences off its forerunner at once, and no other member has that name.
         self._commits.restart(f"streamguard-{self._group}-{min(partitions) if partitions else uuid.uuid4()}")
@@ -135,6 +157,7 @@ class Worker:
         self._committed, self._working = committed, True
         self._checkpoint()  # a rerun needs a snapshot to start from, be it an empty one
         self._vitals.restoring = False
+        self._vitals.progressed()
         _log.info(
             "Reading %d of %d partitions in group %s.", len(partitions), len(self._topics.partitions), self._group
         )
