@@ -8,7 +8,9 @@ import pandas as pd
 from benchmarks.common import command, readings, scratch, seconds, show
 from streamguard import treatment
 from streamguard.engine import Engine
+from streamguard.events import EVENT
 from streamguard.records import ROW
+from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 
 # The options of each variant, and the same operation in pandas on a table of judged rows.
@@ -43,6 +45,18 @@ def through_replay(series, rows):
             show(f"{series:,} series, {options}", rate("--treat", *options.split()), "no treatment", plain)
 
 
+def in_batches(judged, settings):
+    """As the engine calls the stages."""
+    series = SeriesTable(1)
+    stages, no_events = treatment.stages(settings, series), np.empty(0, EVENT)
+    series.slot("a")
+    for first in range(0, len(judged), 20_000):
+        rows = judged[first : first + 20_000]
+        rows["treated"] = False
+        for stage in stages:
+            rows = stage.push(rows, no_events)[0]
+
+
 def alone(rows):
     table, engine, judged = readings(1, rows), Engine(Settings()), np.zeros(rows, ROW)
     judged["slot"], judged["time"], judged["value"] = (
@@ -53,7 +67,7 @@ def alone(rows):
     judged = engine.judge(judged)[0]
     frame = pd.DataFrame(judged)
     for name, (options, peer) in VARIANTS.items():
-        own = seconds(lambda options=options: treatment.cleaned(judged, Settings(**options)), 3)
+        own = seconds(lambda options=options: in_batches(judged, Settings(**options)), 3)
         show(f"{name} alone", rows / own, "pandas", rows / seconds(lambda peer=peer: peer(frame), 3))
 
 
