@@ -52,6 +52,8 @@ def main(arguments: Namespace, settings: Settings) -> None:
                 outputs.confirm()
         if keeper:
             keeper.close(lambda: None)
+            if marks and not (job.tally.readings or job.tally.rejects or job.stop.is_set()):
+                log.info("The input has nothing that the state in %s has not already learned.", settings.state)
 
 
 def _check(files: list[str], settings: Settings) -> None:

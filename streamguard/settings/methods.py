@@ -1,5 +1,6 @@
 """Settings for the choice of method and the classic rules."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,3 +42,10 @@ class Methods:
         **_EACH,
     )
     log: bool = setting(False, "Any method but auto judges the logarithm of each reading.", parse=boolean, **_EACH)
+
+    def check(self) -> None:
+        unused = [name for name in ("window", "threshold", "log") if getattr(self, name)]
+        if unused and self.method == "auto":
+            logging.getLogger("streamguard").warning(
+                "The method auto has no use for %s; choose another method, or set sensitivity.", " or ".join(unused)
+            )

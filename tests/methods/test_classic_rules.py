@@ -183,3 +183,10 @@ def test_each_series_has_its_own_window_and_season():
 def test_a_wrong_setting_is_refused(keywords):
     with pytest.raises(SettingsError):
         engine(**keywords)
+
+
+def test_a_rules_setting_without_a_rule_is_pointed_out(caplog):
+    engine(method="mad", threshold=2)
+    assert not caplog.text
+    engine(threshold=2)
+    assert "auto has no use for threshold" in caplog.text

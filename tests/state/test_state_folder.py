@@ -72,11 +72,12 @@ def test_standard_input_cut_and_resumed_equals_uncut():
     assert_frame_equal(pl.read_parquet("live.parquet"), replay(wide)[0])
 
 
-def test_a_file_given_again_is_not_learned_twice():
+def test_a_file_given_again_is_not_learned_twice(capfd):
     assert len(replay(troubled(0), "--state", "kept")[0]) == len(troubled(0))
     saved = Path("kept/snapshot").read_bytes()
     assert replay(troubled(0), "--state", "kept")[0].is_empty()
     assert Path("kept/snapshot").read_bytes() == saved
+    assert capfd.readouterr().err.count("already learned") == 1
 
 
 def test_rows_wait_in_the_state_until_flushed():
