@@ -9,7 +9,7 @@ from streamguard.tags import split_name
 
 def group_of(settings: Settings, name: str) -> str | None:
     """The label of a series' group: its first matching pattern, its tags, or both. None if it has no group."""
-    label = next((pattern for pattern in settings.group if matches(name, pattern)), None)
+    label = next((pattern for pattern in settings.group if _takes_in(pattern, name)), None)
     if settings.group_by and (label or not settings.group):
         tags = split_name(name)[1]
         if tags.keys() >= set(settings.group_by):
@@ -18,6 +18,11 @@ def group_of(settings: Settings, name: str) -> str | None:
         return None
     own = settings.for_series(name)
     return None if own.counter or own.circular else label  # a reset or a wrap would look like a disagreement
+
+
+def _takes_in(pattern: str, name: str) -> bool:
+    """Bars part alternatives, as sensors that belong together need not have like names."""
+    return any(matches(name, part) for part in {pattern, *map(str.strip, pattern.split("|"))})
 
 
 def members(settings: Settings, names: Iterable[str]) -> dict[str, list[str]]:

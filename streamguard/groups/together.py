@@ -18,6 +18,7 @@ from streamguard.stage import Judged
 from streamguard.vocabulary import NO_ALERT, NO_TIME
 
 _NO_SLOTS = np.empty(0, np.int64)
+_ALL_HEARD = 100  # readings of one series, by when the others of its group should have had one
 
 
 class Groups:
@@ -27,10 +28,17 @@ class Groups:
         self._roster = Roster(settings, series, self._members)
         self._max_wait = settings.max_wait
         self._seats, self._matrix = np.zeros(LARGEST_GROUP, SEAT), np.zeros((LARGEST_GROUP, LARGEST_GROUP))
-        self._warned = False
+        self._warned: set[str] = set()
 
     def push(self, rows: np.ndarray, events: np.ndarray) -> Judged:
-        return self._run(rows, events, _NO_SLOTS) if len(rows) else (rows, events)
+        if not len(rows):
+            return rows, events
+        if self._roster.largest < 2 and rows[-1]["position"] >= _ALL_HEARD:
+            self._warn(
+                "No group has two series so far, so each is judged alone. "
+                "--group takes a pattern such as 'pump_*' or 'flow|current', and --group-by the name of a tag."
+            )
+        return self._run(rows, events, _NO_SLOTS)
 
     def flush(self, slots: np.ndarray) -> Judged:
         """Release the rows of these series' whole groups."""
@@ -56,14 +64,18 @@ class Groups:
         tally, members = np.zeros(3, np.int64), self._members.records
         arrays = members, plans, queues["cursor"], queues["rows"], self._seats, self._matrix, out, caused, tally
         _run(rows, events, flushed, roster, arrays)
-        if tally[UNALIGNED] and not self._warned:
-            self._warned = True
-            logging.getLogger("streamguard").warning(
+        if tally[UNALIGNED]:
+            self._warn(
                 "The series of the group %s come too far apart to be judged together: "
                 "give the input in order of time, or raise --max-wait.",
                 self._roster.labels[plans["group"][tally[UNALIGNED] - 1]],
             )
         return out[: tally[ROWS_OUT]], caused[: tally[EVENTS_OUT]]
+
+    def _warn(self, message: str, *details: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            logging.getLogger("streamguard").warning(message, *details)
 
 
 @kernel

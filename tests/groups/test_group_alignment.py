@@ -105,6 +105,14 @@ def test_input_sorted_by_series_is_judged_alone_with_a_warning(values, caplog):
     assert caplog.text.count("in order of time") == 1
 
 
+@pytest.mark.parametrize(("pattern", "warnings"), [("s0,s1", 1), ("s0", 1), ("s0|s1", 0)])
+def test_a_pattern_that_groups_nothing_gets_one_warning(values, caplog, pattern, warnings):
+    engine = engine_for(group=pattern)
+    for part in readings(values).iter_slices(1000):
+        engine.process(part)
+    assert caplog.text.count("No group has two series") == warnings
+
+
 def test_a_group_relearns_without_a_member_that_has_gone(values):
     table, engine = readings(values, sent=steps < [500, *[1500] * 5]), engine_for()
     engine.process(table[:3000])
@@ -131,6 +139,7 @@ def test_each_value_of_a_tag_makes_a_group(values):
     ("settings", "wanted"),
     [
         ({"group": ["a*", "*"]}, {"a*": [0, 1], "*": [2, 3]}),
+        ({"group": "b* | c"}, {"b* | c": [2, 3]}),
         ({"group_by": "d"}, {'{d="1"}': [0, 2], '{d="2"}': [1]}),
         ({"group": "a*", "group_by": "d"}, {'a*{d="1"}': [0], 'a*{d="2"}': [1]}),
         ({"group": "*", "series": [{"match": "b*", "counter": True}]}, {"*": [0, 1, 3]}),
