@@ -14,6 +14,7 @@ from streamguard.formats.messages import MessageDecoder
 from streamguard.formats.stream import StreamDecoder
 from streamguard.settings import Settings
 
+MESSAGES = 50_000
 TEMPLATES = {
     "JSON Lines, ISO times": '{"timestamp":"<iso>","series":"<series>","value":<value>}',
     "JSON Lines, 17 digits": '{"timestamp":<timestamp>,"series":"<series>","value":<long>}',
@@ -29,6 +30,9 @@ TEMPLATES = {
     "bare numbers": "<value>",
     "CSV, ISO times": "timestamp,series,value\n<iso>,<series>,<value>",
     "CSV, as a spreadsheet saves it": 'Date;Sensor;Value\r\n<local>;"<series>";<comma>\r',
+    "CSV, thousands and a unit": "time;sensor;value\n<timestamp>;<series>;1.2<comma> kW",
+    "CSV, series told apart by any column": "time,oven,heat\n<timestamp>,<series>,<value>",
+    "JSON, fields that come and go": '{"device":"<series>","ts":<timestamp>,"f<turn>":<value>}',
     "CSV, wide": "time,a,b,c,d\n<timestamp>,<value>,<value>,<value>,<value>",
 }
 
@@ -40,6 +44,7 @@ def rendered(table, template):
         iso=moment.dt.to_string("%FT%TZ"),
         local=moment.dt.to_string("%d.%m.%Y %T"),
         long=value / 7,
+        turn=pl.int_range(pl.len()) % 7,
         comma=value.cast(pl.String).str.replace(".", ",", literal=True),
     )
     parts = row.replace(">", "<").split("<")
@@ -47,18 +52,31 @@ def rendered(table, template):
     return f"{header}\n{table.select(lines.str.join(chr(10))).item()}\n".lstrip().encode()
 
 
-def rate(count):
-    """Readings a CPU second, at the best of three, of a function that returns how many it read."""
-    best = 0
+def rates(*counts):
+    """Readings a CPU second, of functions that return how many they read. They take turns, and the best of 3 counts."""
+    best = [0] * len(counts)
     for _ in range(3):
-        began = time.process_time()
-        best = max(best, count() / (time.process_time() - began))
+        for index, count in enumerate(counts):
+            began = time.process_time()
+            best[index] = max(best[index], count() / (time.process_time() - began))
     return best
 
 
-def replayed(path, content):
+def as_file(path, content, **options):
     path.write_bytes(content)
-    return rate(lambda: sum(len(batch.readings) for batch in read_files([path], Settings())))
+    return lambda: sum(len(batch.readings) for batch in read_files([path], Settings(**options)))
+
+
+def as_messages(content):
+    decoder, payloads = MessageDecoder(Settings()), content.splitlines()[:MESSAGES]
+    return lambda: len(decoder.decode(payloads, [0] * len(payloads)).readings)
+
+
+def compare(what, count, plain, most=3):
+    """`most` is how many times as long a reading may take."""
+    own, base = rates(count, plain)
+    verdict = "met" if base / own <= most else "MISSED"
+    print(f"{what:48} {own:12,.0f} readings/s  {base / own:5.2f} x as long, target {most}: {verdict}", flush=True)
 
 
 def lone_line_seconds(lines):
@@ -76,28 +94,33 @@ def main(rows, series):
     lines = plain.splitlines(keepends=True)
     with scratch() as folder:
         path = folder / "input"
-        base = replayed(path, plain)
-        show("JSON Lines", base, "polars", rate(lambda: len(pl.read_ndjson(plain))), "readings/s")
-        show("CSV", replayed(path, csv), "polars", rate(lambda: len(pl.read_csv(csv))), "readings/s")
+        base = as_file(folder / "plain", plain)
+        own, peer = rates(base, lambda: len(pl.read_ndjson(plain)))
+        show("JSON Lines", own, "polars", peer, "readings/s")
+        own, peer = rates(as_file(path, csv), lambda: len(pl.read_csv(csv)))
+        show("CSV", own, "polars", peer, "readings/s")
         table.with_columns(pl.from_epoch("timestamp")).write_parquet(path)
         others = {
             "Parquet": path.read_bytes(),
             "JSON array": table.write_json().encode(),
             "JSON Lines, gzip": gzip.compress(plain, 1),
             "CSV, newest first": table.reverse().write_csv().encode(),
-            "JSON Lines, one bad line in 1,000": b"".join(
-                line if index % 1000 else line[:30] + b"\n" for index, line in enumerate(lines, 1)
-            ),
         }
+        print("As files, beside plain JSON Lines:")
         for name, content in others.items():
-            show(name, replayed(path, content), "JSON Lines", base, "readings/s")
+            compare(name, as_file(path, content), base)
         for name, template in TEMPLATES.items():
-            show(name, replayed(path, rendered(table, template)), "JSON Lines", base, "readings/s")
-    decoder, payloads, stamps = MessageDecoder(Settings()), plain.splitlines()[:50_000], [0] * min(rows, 50_000)
-    show(
-        "JSON messages", rate(lambda: len(decoder.decode(payloads, stamps).readings)), "JSON Lines", base, "readings/s"
-    )
-    show("a frame", rate(lambda: len(read_frame(table, Settings()).readings)), "JSON Lines", base, "readings/s")
+            compare(name, as_file(path, rendered(table, template)), base)
+        local = rendered(table, "time,series,value\n<local>,<series>,<value>")
+        compare("CSV, local times", as_file(path, local, timezone="Europe/Berlin"), base)
+        spoilt = b"".join(line if index % 1000 else line[:30] + b"\n" for index, line in enumerate(lines, 1))
+        compare("JSON Lines, one bad line in 1,000", as_file(path, spoilt), base, most=2)
+        compare("a frame", lambda: len(read_frame(table, Settings()).readings), base)
+    print("As Kafka messages, beside plain JSON ones:")
+    base = as_messages(plain)
+    for name, template in TEMPLATES.items():
+        if "\n" not in template:
+            compare(name, as_messages(rendered(table.head(MESSAGES), template)), base)
     print(f"{'a lone line, median':48} {lone_line_seconds(lines[:2000]) * 1e6:12,.0f} microseconds")
 
 

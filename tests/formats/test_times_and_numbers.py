@@ -97,6 +97,18 @@ def test_random_numbers_equal_pythons(from_stream):
     assert [value for *_, value in from_stream("\n".join(["value", *texts])).readings] == list(map(float, texts))
 
 
+@pytest.mark.parametrize(("decimal", "marks"), [("point", ",."), ("comma", ".,")])
+@pytest.mark.parametrize("form", ["{}", "{} °C", "${}", "{}%", "{} kWh/day2"])
+def test_random_numbers_with_thousands_and_units(from_stream, decimal, marks, form):
+    draw = random.Random(0)
+    values = [round(draw.uniform(0, 1) * 10 ** draw.randrange(12), 2) * (-1) ** step for step in range(500)]
+    wrong = ["1234,567.5", "1,23,4.5", "0,123.5", ",123.5", "1,234,5678.5", "1.5,123.5"]
+    texts = [form.format(text.translate(str.maketrans(",.", marks))) for text in [*map("{:,}".format, values), *wrong]]
+    result = from_stream("time;a\n", *(f"1;{text}\n" for text in [*texts, "5 m°C"]), decimal=decimal)
+    assert [value for *_, value in result.readings] == values
+    assert len(result.rejects) == len(wrong) + 1
+
+
 def test_the_order_of_day_and_month_is_settled_over_the_whole_file(from_files, from_stream):
     early = ["01/01/2024 00:00"] * 20_000 + ["02/01/2024 00:00"] * 20_000
     assert times_of(from_files(table(*early, "13/01/2024 00:00")))[-2] == "2024-01-02T00:00:00"

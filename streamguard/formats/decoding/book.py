@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamguard.formats.kernels.cells import PLAN
+from streamguard.formats.kernels.numerals import NO_MARK, packed_unit
 from streamguard.formats.kernels.sheet import COMMA, POINT
 from streamguard.formats.kernels.times import UNITS
 from streamguard.formats.planning.plan import Plan
 
 _MAX_FIELDS = 1 << 20
+_MARKS = {"point": (POINT, COMMA), "comma": (COMMA, POINT), "auto": (POINT, NO_MARK), "likely comma": (COMMA, NO_MARK)}
 
 
 class Growing:
@@ -36,6 +38,7 @@ class Book:
         self.plans: list[Plan] = []
         self.records = Growing(PLAN)
         self.cells = Growing(np.int32)
+        self.units = Growing(np.int64)
         self._fields = 0
 
     @property
@@ -45,8 +48,10 @@ class Book:
     def add(self, plan: Plan) -> int:
         groups = plan.timing.fields, plan.naming, [value.field for value in plan.values]
         at = self.cells.extend([each.cell for group in groups for each in group])
-        mark = COMMA if plan.decimal.endswith("comma") else POINT
+        self.units.grow_to(self.cells.size - len(plan.values))
+        self.units.extend([packed_unit(value.unit) for value in plan.values])
         limits = plan.widths.start, plan.widths.stop - 1
         self.plans.append(plan)
         self._fields += len(plan.fields) + 2
-        return self.records.extend([(plan.fault, *limits, UNITS.index(plan.timing.unit), mark, at, *map(len, groups))])
+        how = UNITS.index(plan.timing.unit), *_MARKS[plan.decimal]
+        return self.records.extend([(plan.fault, *limits, *how, at, *map(len, groups))])

@@ -42,7 +42,7 @@ def read_cells(records: Records, date_order: str) -> Cells:
     times, found = np.empty(count, np.int64), np.empty(count, np.uint8)
     values, states = np.empty(bounds[-1]), np.empty(bounds[-1], np.uint8)
     room = np.empty(TIME_BYTES + 1, np.uint8), new_parts(), ORDERS.index(date_order)
-    plans = book.records.items, book.cells.items
+    plans = book.records.items, book.cells.items, book.units.items
     results = groups, faults, times, found, values, states, name_starts, name_ends
     odd = read_records(data, records.where, plans, room, results)
     cells = Cells(records, faults, times, found, names, bounds, values, states)

@@ -4,13 +4,16 @@ import numpy as np
 
 from streamguard.compiled import kernel, step
 from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, OPEN_YEAR, SOUND, WRONG_COLUMNS
-from streamguard.formats.kernels.numerals import ODD, parse_number, trim
+from streamguard.formats.kernels.numerals import NUMBER, ODD, parse_number, trim, without_unit
 from streamguard.formats.kernels.sheet import SPACE, inlined, wide
 from streamguard.formats.kernels.times import DAY_OR_YEAR_FIRST, EITHER_FIRST, INSTANT, INVALID, parse_time
 from streamguard.vocabulary import NO_TIME
 
-# A plan as compiled code sees it. From `at`, the book's `cells` list its time, naming and value cells.
-PLAN = np.dtype([(name, "i4") for name in ("fault", "least", "most", "unit", "mark", "at", "times", "names", "values")])
+# A plan as compiled code sees it. From `at`, the book's `cells` list its time, naming and value cells,
+# and its `units` what may stand beside the number in each.
+PLAN = np.dtype(
+    [(name, "i4") for name in ("fault", "least", "most", "unit", "mark", "grouping", "at", "times", "names", "values")]
+)
 
 TIME_BYTES = 128
 _TIME_FAULTS = np.full(DAY_OR_YEAR_FIRST + 1, SOUND)
@@ -46,7 +49,8 @@ def read_records(data: np.ndarray, where: tuple, book: tuple, room: tuple, resul
 
 @step
 def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results: tuple) -> bool:
-    (plans, cells), (groups, faults, times, found, values, states, name_starts, name_ends) = book, results
+    plans, cells, units = book
+    groups, faults, times, found, values, states, name_starts, name_ends = results
     name = value = 0
     odd = False
     for record in range(len(groups)):
@@ -64,7 +68,10 @@ def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results:
             name, size = name + 1, size + end - start
         for index in range(at + plan["names"], at + plan["names"] + plan["values"]):
             start, end = trim(data, *_span(where, record, cells[np.uintp(index)]))
-            values[value], states[value] = parse_number(data, start, end, wide(plan["mark"]))
+            unit = units[np.uintp(index)]
+            left, right = without_unit(data, start, end, unit) if unit else (start, end)
+            values[value], state = parse_number(data, left, right, wide(plan["mark"]), wide(plan["grouping"]))
+            states[value] = state if state == NUMBER or right - left == end - start else ODD
             odd |= states[value] == ODD
             value += 1
         fault = LONG_NAME if size > MAX_NAME else _TIME_FAULTS[found[record]]

@@ -5,7 +5,19 @@ import functools
 import numpy as np
 
 from streamguard.compiled import step
-from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, QUOTE, SPACE, ZERO, inlined, is_digit
+from streamguard.formats.kernels.sheet import (
+    COLON,
+    COMMA,
+    MINUS,
+    PLUS,
+    POINT,
+    QUOTE,
+    SPACE,
+    ZERO,
+    inlined,
+    is_digit,
+    wide,
+)
 
 # What a cell holds. NULL is a number that is missing; BLANK may as well be missing text.
 NUMBER, NULL, BLANK, TEXT, AMBIGUOUS, ODD = range(6)
@@ -17,6 +29,7 @@ BLANK_WORDS = (
 )
 _POWERS = np.array([float(10**power) for power in range(23)])  # the powers of ten that a float holds exactly
 LONGEST = 40
+NO_MARK = -1
 _E = ord("e")
 
 
@@ -55,9 +68,9 @@ def trim(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
 
 
 @inlined
-def parse_number(data: np.ndarray, start: int, end: int, mark: int) -> tuple[float, int]:
-    """The float nearest to a trimmed cell, and what the cell holds. `mark` is the decimal mark."""
-    at = start + (start < end and data[start] in (MINUS, PLUS))
+def parse_number(data: np.ndarray, start: int, end: int, mark: int, grouping: int) -> tuple[float, int]:
+    """The float nearest to a trimmed cell, and what the cell holds, given the marks of decimals and of thousands."""
+    at = first = start + (start < end and data[start] in (MINUS, PLUS))
     whole = digits = exponent = 0
     point = -1
     while at < end and whole < 9 * 10**17:
@@ -66,7 +79,7 @@ def parse_number(data: np.ndarray, start: int, end: int, mark: int) -> tuple[flo
             whole, digits = whole * 10 + (int(byte) - ZERO), digits + 1
         elif byte == mark and point < 0:
             point = digits
-        else:
+        elif byte != grouping or point >= 0 or not _parts_thousands(data, first, at, end):
             break
         at += 1
     if digits and at + 1 < end and end - at < 6 and data[at] | 32 == _E:
@@ -79,6 +92,32 @@ def parse_number(data: np.ndarray, start: int, end: int, mark: int) -> tuple[flo
         return np.nan, word_state(data, start, end)
     value = _scaled(whole, exponent - (digits - point if point >= 0 else 0))
     return -value if data[start] == MINUS else value, ODD if np.isnan(value) else NUMBER
+
+
+@step
+def _parts_thousands(data: np.ndarray, first: int, at: int, end: int) -> bool:
+    digits = 0
+    while at + digits + 1 < end and is_digit(data[at + digits + 1]):
+        digits += 1
+    return digits == 3 and at > first and data[first] != ZERO and (at - first <= 3 or data[at - 4] == data[at])
+
+
+def packed_unit(unit: str) -> int:
+    """A short unit as `without_unit` takes it. A longer one is left to Python."""
+    return int.from_bytes(unit.encode(), "big") if len(unit.encode()) < 8 else 0
+
+
+@step
+def without_unit(data: np.ndarray, start: int, end: int, unit: int) -> tuple[int, int]:
+    """A trimmed cell without this unit, which may stand at either end."""
+    head = tail = 0
+    for size in range(1, min(8, end - start)):
+        head, tail = head << 8 | wide(data[start + size - 1]), tail | wide(data[end - size]) << 8 * (size - 1)
+        if tail == unit:
+            return trim(data, start, end - size)
+        if head == unit:
+            return trim(data, start + size, end)
+    return start, end
 
 
 @step

@@ -5,6 +5,7 @@ import numpy as np
 from streamguard.compiled import step
 from streamguard.formats.kernels.numerals import (
     BLANK,
+    NO_MARK,
     NULL,
     NUMBER,
     hash_of,
@@ -77,7 +78,7 @@ def parse_time(data: np.ndarray, start: int, end: int, unit: int, order: int, pa
         if at == end:
             return _from_count(whole, nanos, negative, unit)
         if data[at] | 32 == ord("e"):
-            value, state = parse_number(data, start, end, POINT)
+            value, state = parse_number(data, start, end, POINT, NO_MARK)
             if state == NUMBER and abs(value) < 9e18:
                 return _from_count(wide(abs(value)), wide(abs(value) % 1 * 1e6 + 0.5) * 1000, negative, unit)
     elif at + 2 == end and data[at] == POINT and data[at + 1] == ZERO:  # 1871.0
