@@ -3,7 +3,17 @@
 import re
 
 _TAG = re.compile(r'([^=]+)="((?:[^"\\]|\\.)*)"(?:,|\Z)', re.DOTALL)
+ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 _ESCAPED = re.compile(r'\\([\\"n])')
+
+
+def join_name(measurement: str, tags: dict[str, str]) -> str:
+    return f"{measurement}{{{tag_text(dict(sorted(tags.items())))}}}" if tags else measurement
+
+
+def tag_text(tags: dict[str, str]) -> str:
+    """What goes between the braces."""
+    return ",".join(f'{tag}="{value.translate(ESCAPES)}"' for tag, value in tags.items())
 
 
 def split_name(name: str) -> tuple[str, dict[str, str]]:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from streamguard.tags import split_name
+from streamguard.tags import split_name, tag_text
 
 # Labels that streamguard, Prometheus or the alert rules give a meaning of their own.
 _RESERVED = {"series", "series_id", "measurement", "kind", "severity"}
@@ -23,13 +23,9 @@ def label_text(name: str) -> str:
         while label in labels:
             label += "_"
         labels[label] = value
-    return ",".join(f'{label}="{_escaped(value)}"' for label, value in labels.items())
+    return tag_text(labels)
 
 
 def _label_name(tag: str) -> str:
     label = _ILLEGAL.sub("_", _HUMP.sub("_", tag).lower())
     return label if label[0].isalpha() and label not in _RESERVED else f"tag_{label}"
-
-
-def _escaped(value: str) -> str:
-    return value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")

@@ -1,5 +1,6 @@
 """Settings for Kafka."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -28,6 +29,15 @@ def commit_interval(text: Any) -> float:
     return seconds
 
 
+def dotted(table: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML reads `sasl.password = "x"`, without quotes around the key, as a table within a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        inner = dotted(value) if isinstance(value, Mapping) else None
+        flat |= {key: value} if inner is None else {f"{key}.{rest}": each for rest, each in inner.items()}
+    return flat
+
+
 @dataclass(frozen=True, kw_only=True)
 class Kafka:
     consumer_group: str | None = setting(
@@ -54,6 +64,13 @@ class Kafka:
         metavar="DURATION",
         **_RUN,
     )
+    tag_with: tuple[str, ...] = setting(
+        (),
+        "Add a Kafka message's key or topic to its series' names, as the tag kafka_key or kafka_topic.",
+        choices=("key", "topic"),
+        repeatable=True,
+        **_RUN,
+    )
     state_topic: str | None = setting(
         None, "The topic that holds a consumer group's state. Default: streamguard-state-NAME.", metavar="TOPIC", **_RUN
     )
@@ -63,7 +80,11 @@ class Kafka:
         choices=("kafka-python", "confluent-kafka"),
     )
     kafka: dict[str, Any] = setting(
-        None, "A setting of the Kafka client, such as security.protocol=SASL_SSL.", table=True, secret=True
+        None,
+        "A setting of the Kafka client, such as security.protocol=SASL_SSL.",
+        parse=dotted,
+        table=True,
+        secret=True,
     )
 
     def check(self) -> None:

@@ -12,6 +12,7 @@ from streamguard.cli import main
 from streamguard.engine import Engine
 from streamguard.settings.loading import load_settings
 from streamguard.transports.kafka import Connections, topics
+from streamguard.transports.kafka.options import client_options
 from streamguard.vitals import Vitals
 
 
@@ -96,6 +97,25 @@ def test_each_message_shape_and_a_missing_time_taken_from_kafka(rig):
     rows = rig.rows_alone()
     assert [(row["series"], row["value"]) for row in rows] == [reading for some in readings for reading in some]
     assert {seconds(row) for row in rows} == {START}
+
+
+def test_sensors_that_are_named_only_by_key_or_topic(rig, capfd):
+    rig.create(rig.input)
+    rig.send([b"1", b"2", b"env,room=2 t=3", b"4"], keys=["a", 'b"', b"\xff", None])
+    assert [row["series"] for row in rig.rows_alone()] == ["value", "value", 'env_t{room="2"}', "value"]
+    assert "--tag-with key" in capfd.readouterr().err
+    names = [row["series"] for row in rig.rows_alone("--tag-with", "key")]
+    assert names == ['value{kafka_key="a"}', r'value{kafka_key="b\""}', r'env_t{kafka_key="\\xff",room="2"}', "value"]
+    assert rig.rows_alone("--tag-with", "topic")[0]["series"] == f'value{{kafka_topic="{rig.input}"}}'
+    assert "--tag-with" not in capfd.readouterr().err
+
+
+def test_client_settings_in_toml_need_no_quotes_around_their_keys(tmp_path):
+    config = tmp_path / "settings.toml"
+    config.write_text('[kafka]\nsasl.password = "x"\n"sasl.username" = "me"\nssl.ca.location = "ca.pem"\n')
+    settings = load_settings({"config": config}, environ={"STREAMGUARD_KAFKA_SASL_PASSWORD": "y"})
+    options = client_options(settings.kafka, 1)
+    assert {"sasl.password": "y", "sasl.username": "me", "ssl.ca.location": "ca.pem"}.items() <= options.items()
 
 
 def test_compressed_and_transactional_input(rig):

@@ -41,6 +41,7 @@ _LASTING = {
         *("INCONSISTENT_GROUP_PROTOCOL", "FENCED_INSTANCE_ID", "_BAD_COMPRESSION", "_UNSUPPORTED_FEATURE"),
     )
 }
+_Message: Any = Message  # its stubs allow for a None that only a notice of an error has
 _CONSUMER = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
@@ -104,9 +105,16 @@ class Client:
     def offsets(self, partitions: list[Partition], time: int) -> Offsets:
         if not partitions:
             return {}
+        spec = (
+            OffsetSpec.for_timestamp(time)
+            if time >= 0
+            else OffsetSpec.latest()
+            if time == LATEST
+            else OffsetSpec.earliest()
+        )
         with self.explained():
             answers = self._admin.list_offsets(
-                {TopicPartition(*partition): OffsetSpec(time) for partition in partitions},
+                {TopicPartition(*partition): spec for partition in partitions},
                 isolation_level=IsolationLevel.READ_COMMITTED,
                 request_timeout=PATIENCE,
             )
@@ -160,9 +168,9 @@ class Reader:
             if notices:
                 arrived = [message for message in arrived if not message.error()]
             ends = dict(filter(None, map(_end_reached, notices)))
-        runs: dict[Partition, list[Message]] = {}
-        for topic, of_topic in groupby(arrived, Message.topic):
-            for number, run in groupby(of_topic, Message.partition):
+        runs: dict[Partition, list[Any]] = {}
+        for topic, of_topic in groupby(arrived, _Message.topic):
+            for number, run in groupby(of_topic, _Message.partition):
                 runs.setdefault(Partition(topic, number), []).extend(run)
         self._positions |= {partition: run[-1].offset() + 1 for partition, run in runs.items()}
         self._positions |= {partition: end for partition, end in ends.items() if end > self._positions[partition]}
@@ -309,4 +317,4 @@ def _end_reached(notice: Any) -> tuple[Partition, int] | None:
 
 def _columns(run: list[Any]) -> Messages:
     stamps = [stamp for _, stamp in map(Message.timestamp, run)]
-    return Messages(list(map(Message.offset, run)), stamps, list(map(Message.key, run)), list(map(Message.value, run)))
+    return Messages(list(map(_Message.offset, run)), stamps, list(map(Message.key, run)), list(map(Message.value, run)))

@@ -19,6 +19,7 @@ from streamguard.transports.kafka.client import (
     OutOfRange,
     Partition,
 )
+from streamguard.transports.kafka.envelope import Envelopes
 from streamguard.transports.kafka.homes import Homes
 from streamguard.transports.kafka.merge import Merge, Run
 from streamguard.transports.kafka.topics import Topics
@@ -40,6 +41,7 @@ class Feed:
         self.cuts: list[Offsets] = []
         self._topics, self._settings, self._vitals = topics, engine.settings, vitals
         self._decoder = MessageDecoder(engine.settings)
+        self._envelopes = Envelopes(engine.settings.tag_with)
         self._reader = topics.client.reader()
         self._last_keyless = -np.inf
         self._size, self._handed_out = _BATCH[1], 0.0
@@ -157,14 +159,16 @@ class Feed:
         ]
         origins = batch.readings.drop_in_place("origin").to_numpy()
         self.keyless = None in keys and any(keys[origin] is None for origin in origins.tolist())
+        topics = [run.partition.topic for run in runs]
+        self._envelopes.apply(batch.readings, ((keys[origin], topics[lanes[origin]]) for origin in origins))
         names = batch.readings["series"].to_list()
         edges = origins.searchsorted([0, *accumulate(len(run.turns) for run in runs)])
         for run, first, last in zip(runs, edges, edges[1:], strict=False):
             self.homes.note(run.partition, names[first:last])
-        if len(runs) > 1:
+        if len(runs) > 1 and self.homes.tangled:  # else each unit's readings are in order as they stand
             turns = np.concatenate([run.turns for run in runs])[origins]
-            ties = [_ties(batch.readings, lanes[origins], turns, self.homes)] if self.homes.tangled else []
-            batch.readings = batch.readings[np.lexsort([*ties, turns])]
+            ties = _ties(batch.readings, lanes[origins], turns, self.homes)
+            batch.readings = batch.readings[np.lexsort([ties, turns])]
         return batch
 
     def _note_order(self, runs: list[Run], before: Offsets) -> None:

@@ -319,7 +319,8 @@ def _patiently(call: Callable[[], None]) -> None:
 
     def run() -> None:
         try:
-            result.set_result(call())
+            call()
+            result.set_result(None)
         except Exception as error:
             result.set_exception(error)
 

@@ -48,7 +48,7 @@ class Store:
 
     def load(self, partitions: list[Partition]) -> list[Snapshot]:
         """Every whole snapshot of any of these partitions, the most advanced first."""
-        snapshots = []
+        snapshots: list[Snapshot] = []
         for home, records in self._read([*partitions, _SHARED] if partitions else []).items():
             self._keys[home] = list(records)
             found = (self._assemble(key, records) for key in reversed(records) if key.endswith(b"/manifest"))
