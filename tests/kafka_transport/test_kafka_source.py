@@ -10,6 +10,8 @@ from kafka_rig import START, by_series, lines, seconds, sensors, wait_for
 
 from streamguard.cli import main
 from streamguard.engine import Engine
+from streamguard.formats.kernels.sheet import RECORDS
+from streamguard.formats.messages import MessageDecoder
 from streamguard.settings.loading import load_settings
 from streamguard.transports.kafka import Connections, topics
 from streamguard.transports.kafka.options import client_options
@@ -97,6 +99,12 @@ def test_each_message_shape_and_a_missing_time_taken_from_kafka(rig):
     rows = rig.rows_alone()
     assert [(row["series"], row["value"]) for row in rows] == [reading for some in readings for reading in some]
     assert {seconds(row) for row in rows} == {START}
+
+
+def test_no_reading_is_lost_from_a_batch_of_arrays_too_large_to_scan_at_once():
+    message, count = json.dumps([_reading(n) for n in range(1000)]).encode(), RECORDS // 1000 + 2
+    batch = MessageDecoder(load_settings({})).decode([message] * count, [0] * count)
+    assert not batch.rejects and batch.readings["value"].to_list() == list(range(1000)) * count
 
 
 def test_sensors_that_are_named_only_by_key_or_topic(rig, capfd):

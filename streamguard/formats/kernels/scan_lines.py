@@ -60,8 +60,8 @@ def scan_lines(sheets: np.ndarray, data: np.ndarray, at: int, limits: np.ndarray
                 kind = _syntax_of(data, at)
                 continue
             end = _scan_record(sheet, data, at, limit, kind, final, at - done)
-            if end < 0:
-                return done
+            if end < 0:  # the comma before a record in an array would not tell the next call the syntax
+                return at if sheet["full"] else done
             at = done = end
             kind = kind if kind == JSON else syntax
         if final:
