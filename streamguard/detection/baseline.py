@@ -7,7 +7,7 @@ from streamguard.detection import cycles, regression, season
 from streamguard.detection.options import FIND_SEASONS
 
 DAY, WEEK, CYCLE = range(3)
-DAY_BINS, WEEK_BINS, CYCLE_BINS = 288, 504, cycles.MAX_PERIOD
+DAY_BINS, WEEK_BINS, CYCLE_BINS = 288, 336, cycles.MAX_PERIOD
 _DAY_SECONDS, _WEEK_SECONDS = 86_400.0, 604_800.0
 
 # The features. A pull is the way from the last reading to a running level; a seasonal level moves with its profile.
@@ -33,6 +33,7 @@ MOTION = np.dtype(
         ("fast_pull", "f8"),
         ("slow_pull", "f8"),
         ("season_pulls", "f8", 3),
+        ("pace", "f8"),  # the largest change that the last real reading could lead one to expect
         ("doubt", "f8"),  # the variance that unseen points have added, in units of the one-step variance
     ],
     align=True,
@@ -48,7 +49,9 @@ BASELINE = np.dtype(
         ("smooth", "f8"),  # the forecast change, without a jump
         ("jump", "f8"),  # a jump that is due
         ("maybe_jump", "f8"),  # one that a season has shown, but not yet often enough
-        ("jump_rate", "f8"),  # how often the series jumps by chance
+        ("pulse", "f8"),  # a spike that is due at about this time
+        ("spike_rate", "f8"),
+        ("seen", season.JUMP),
         ("persistence", "f8"),  # the share of a surprise that carries into the next forecast
         ("cycle_by_clock", "?"),
         ("seasons", season.SEASON, 3),
@@ -136,20 +139,25 @@ def _look_ahead(baseline: Record) -> None:
     features[_LAST_CHANGE], features[_TREND] = motion["change"], motion["trend"]
     features[_FAST_PULL], features[_SLOW_PULL] = motion["fast_pull"], motion["slow_pull"]
     features[_LAST_DAY_CHANGE], features[_NAIVE_CHANGE] = motion["day_change"], main["last_change"] - main["change"]
-    baseline["smooth"] = regression.predict(baseline["regression"], features)
+    # Fed on its own forecasts an autoregression can run away, so it is held to what real readings have shown.
+    limit = motion["pace"] + 2 * (abs(main["change"]) + abs(seasons[WEEK]["change"]) + abs(seasons[CYCLE]["change"]))
+    baseline["smooth"] = min(max(regression.predict(baseline["regression"], features), -limit), limit)
     _expect_jump(baseline)
 
 
 @step
 def _expect_jump(baseline: Record) -> None:
     """The week's word counts over the day's, and the day's over the cycle's."""
-    needed = 2 if baseline["jump_rate"] < 0.04 else 3  # where jumps are common, two alike may be chance
-    baseline["jump"] = baseline["maybe_jump"] = 0.0
+    baseline["jump"] = baseline["maybe_jump"] = baseline["pulse"] = 0.0
     for which in (CYCLE, DAY, WEEK):
         profile = baseline["seasons"][which]
-        if profile["streak"] >= needed:
-            baseline["jump"] = baseline["maybe_jump"] = profile["jump"]
-        elif profile["streak"] == needed - 1:
+        # Where spikes are common, a few alike may be chance.
+        if profile["pulse_streak"] >= (2 if baseline["spike_rate"] < 0.02 else 4):
+            baseline["pulse"] = profile["pulse"]
+        if profile["streak"] > 1:
+            baseline["jump"] = profile["jump"]
+            baseline["maybe_jump"] = profile["jump"] if profile["streak"] > 2 else 0.0
+        elif profile["streak"] == 1:
             baseline["maybe_jump"] = profile["jump"]
 
 
@@ -158,11 +166,7 @@ def coast(baseline: Record) -> None:
     """Pass the point that was just forecast without seeing it."""
     motion = baseline["motion"]
     doubt = min(baseline["persistence"], 1.1) ** 2 * (1 + motion["doubt"]) + _DRIFT
-    # Left to itself an autoregression can run away, so what is not seasonal fades.
-    seasonal = abs(baseline["seasons"][DAY]["change"]) + abs(baseline["seasons"][WEEK]["change"])
-    limit = 2 * (seasonal + abs(baseline["seasons"][CYCLE]["change"])) + abs(motion["change"]) + abs(motion["trend"])
-    limit += abs(motion["fast_pull"])
-    _advance(baseline, min(max(baseline["smooth"], -limit), limit), baseline["jump"])
+    _advance(baseline, baseline["smooth"], baseline["jump"])
     motion["doubt"] = min(max(doubt, motion["doubt"] + _DRIFT), 1e4)
 
 
@@ -189,21 +193,37 @@ def _advance(baseline: Record, change: float, jump: float) -> None:
 
 @step
 def learn(baseline: Record, error: float, scale: float, surprise: float, reach: float) -> None:
-    """Take in the point that was just forecast.
+    """Take in the point that was just forecast. `error` is the part of its miss that is noise, of about this `scale`.
 
-    `error` is the part of its miss that is ordinary noise of this `scale`. `surprise` is how far the raw change
-    missed the forecast one, whatever became of the reading; beyond `reach` it counts as a jump.
+    `surprise` is how far its change missed the forecast one; beyond `reach` it counts as a jump.
     """
-    change, due = baseline["smooth"] + error, baseline["jump"]
-    jumped = abs(surprise) > reach
-    baseline["jump_rate"] += (jumped - baseline["jump_rate"]) / min(baseline["regression"]["count"] + 20, 300)
+    motion, smooth, due = baseline["motion"], baseline["smooth"], baseline["jump"]
+    change, limit = smooth + error, abs(smooth) + 2 * reach
+    change = min(max(change, -limit), limit)  # the rest of a wild change is a step of the level
+    seen, jumped = baseline["seen"], abs(surprise) > reach
     jump = due + surprise if jumped or due != 0 else np.nan
-    jump = 0.0 if abs(jump) < 0.5 * reach else jump
+    seen["size"], seen["tolerance"] = 0.0 if jumped and abs(jump) < 0.7 * reach else jump, 0.7 * reach
+    seen["lasts"] = True
     for which in range(3):
-        season.learn(baseline["seasons"][which], baseline["bins"], change, jump, reach)
+        season.learn(baseline["seasons"][which], baseline["bins"], change, seen)
+    baseline["spike_rate"] *= 1 - 1 / min(baseline["regression"]["count"] + 50, 300)
     if error != 0 and baseline["motion"]["doubt"] == 0:
         _fit(baseline, change, scale * scale + error * error / 6)
     _advance(baseline, change, due)
+    if error != 0:
+        pulls = abs(motion["fast_pull"]) + abs(motion["slow_pull"]) + abs(motion["season_pulls"][DAY])
+        motion["pace"] = 2 * abs(change) + abs(motion["trend"]) + min(pulls, 2 * reach)
+
+
+@step
+def learn_spike(baseline: Record, size: float, reach: float) -> None:
+    """Pass a point that was a brief fault. The seasons only note it, in case it comes again at the same time."""
+    seen, due = baseline["seen"], baseline["jump"]
+    seen["size"], seen["tolerance"], seen["lasts"] = due if due else size, 0.7 * reach, due != 0
+    for which in range(3):
+        season.learn(baseline["seasons"][which], baseline["bins"], baseline["smooth"], seen)
+    baseline["spike_rate"] += 1 / min(baseline["regression"]["count"] + 50, 300)
+    _advance(baseline, baseline["smooth"], due)
 
 
 @step

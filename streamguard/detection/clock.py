@@ -19,6 +19,7 @@ POINT = np.dtype(
         ("local", "f8"),  # seconds on the wall clock, for daily and weekly seasons
         ("value", "f8"),
         ("miss", "f8"),  # value less the forecast that ignores suspect readings
+        ("spike", "?"),  # a lone bad reading among held ones
     ],
     align=True,
 )

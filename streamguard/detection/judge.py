@@ -62,6 +62,7 @@ def judge(state: Record, options: Record, row: Record, zone: np.ndarray, ruling:
     if row["status"] != OK and row["status"] != MISSING:
         return
     point["time"], point["position"], point["value"] = row["time"], row["position"], row["value"]
+    point["spike"] = False
     clock.stamp(own_clock, point, zone)
     gaps.follow(state["journal"], own_clock, row, options["alerts"])
     if row["status"] == OK:

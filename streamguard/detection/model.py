@@ -15,7 +15,7 @@ from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND,
 
 WARM_UP = 20  # readings
 _SUSPECT = 0.72  # of the band: a step that is barely visible must not be learned before the next readings speak
-_JUMP_SLACK = 0.3
+_JUMP_SLACK = 0.15
 _PATIENCE_POINTS = 80.0  # of history, for each further reading that a departure may be flagged
 
 # What is expected of the reading in hand.
@@ -68,7 +68,10 @@ def warm_up(model: Record, point: Record, timed: bool, options: Record) -> None:
     if model["count"] == WARM_UP:
         for i in range(WARM_UP):
             held[i]["miss"] = held[i]["value"]
-        spreads.begin(model["spread"], _usual_change(model, WARM_UP))
+        usual = _usual_change(model, WARM_UP)
+        for i in range(1, WARM_UP - 1):
+            shapes.despike(held, i, 2 * usual)
+        spreads.begin(model["spread"], usual)
         baselines.begin(model["baseline"], held[0], model["cadence"], timed, options)
         model["trusted"], model["last_value"] = model["baseline"]["motion"], held[0]["value"]
         model["held_count"], model["shape"]["kind"] = WARM_UP, NO_KIND
@@ -86,7 +89,8 @@ def look(model: Record, point: Record) -> None:
     low = high = 0.0
     way_back = switching.way_back(model["switch"], model["count"])
     unswitched = -baseline["jump"] if way_back else 0.0
-    for leeway in (baseline["maybe_jump"] - baseline["jump"], way_back + unswitched, unswitched, -model["carry"]):
+    pulse = 1.4 * baseline["pulse"]
+    for leeway in (baseline["maybe_jump"] - baseline["jump"], way_back + unswitched, unswitched, pulse, -model["carry"]):
         low, high = min(low, leeway), max(high, leeway)
     slack = _JUMP_SLACK * abs(baseline["maybe_jump"])
     outlook["lower"] = expected + low - slack - outlook["below"] * widening
@@ -133,6 +137,8 @@ def settle(model: Record) -> None:
         switching.shifted(model["switch"], shape["size"], model["held_deviation"], model["count"])
         if spread["mean"] == 0 and abs(shape["size"]) <= max(1.0, 0.05 * abs(model["last_value"])):
             spreads.adopt(spread, abs(shape["size"]) / 2)  # the first step of a coarse sensor shows its resolution
+    elif shape["length"] >= 3 and shape["rate"] == 1 and abs(shape["size"]) < 100 * model["held_deviation"]:
+        switching.pulsed(model["switch"], shape["size"], model["held_deviation"], model["count"])
     _relearn(model, 0)
 
 
@@ -167,6 +173,8 @@ def _hold(model: Record, point: Record, flagged: bool) -> None:
     model["held"][model["held_count"]] = point
     model["held_count"] += 1
     persistence = min(baseline["persistence"], 1.0)
+    if model["held_count"] > 2:
+        shapes.despike(model["held"], model["held_count"] - 2, model["held_deviation"])
     shapes.fit(model["shape"], model["held"], model["held_count"], model["held_deviation"], persistence)
     if model["held_count"] >= min(1 + model["count"] / _PATIENCE_POINTS, 12):
         model["carry"], model["carry_doubt"] = point["miss"], 1.0  # flagged for long enough: follow it
@@ -187,6 +195,9 @@ def _relearn(model: Record, first: int) -> None:
         _forecast(model, held[i])
         miss = held[i]["value"] - outlook["baseline"]
         fault = kept = 0.0
+        if held[i]["spike"] or (kind == ADDITIVE and i < shape["length"] <= 2):
+            _learn_spike(model, held[i])
+            continue
         if kind == LEVEL_SHIFT:
             kept = miss if i == 0 and abs(miss - shape["size"]) > outlook["above"] else shape["size"] * (i == 0)
         elif kind == INNOVATIONAL:
@@ -212,10 +223,18 @@ def _learn(model: Record, point: Record, fault: float, kept: float) -> None:
     if baseline["jump"] != 0 and kept == 0:
         switching.jumped(model["switch"], baseline["jump"], outlook["above"])
     reach = min(outlook["above"], outlook["below"])
-    clipped = min(max(error, -2 * outlook["below"]), 2 * outlook["above"])
-    baselines.learn(baseline, clipped, max(outlook["scale"], spread["mean"]) * spread["deviation"], surprise, reach)
+    baselines.learn(baseline, error, max(outlook["scale"], spread["mean"]) * spread["deviation"], surprise, reach)
     motion["value"] = outlook["baseline"] if fault == miss else value - fault
     model["last_value"] = value
+
+
+@step
+def _learn_spike(model: Record, point: Record) -> None:
+    outlook = model["outlook"]
+    miss = point["value"] - outlook["baseline"]
+    _learn_spread(model, point, miss, True)
+    baselines.learn_spike(model["baseline"], miss, min(outlook["above"], outlook["below"]))
+    model["last_value"] = outlook["baseline"]
 
 
 @step
@@ -226,10 +245,8 @@ def _learn_spread(model: Record, point: Record, error: float, flagged: bool) -> 
     usual = spreads.usual(spread)
     spreads.learn(spread, error, model["baseline"]["smooth"], flagged)
     patch = flagged and model["last_value"] != model["baseline"]["motion"]["value"]
-    if spread["since_change"] < 50 or patch:
-        return
-    side = volatilities.weigh(volatility, point, error, usual, usual * spread["deviation"])
-    if side != volatilities.NEITHER:
+    side = volatilities.weigh(volatility, point, error, usual, usual * spread["deviation"]) if not patch else -1
+    if side != volatilities.NEITHER and spread["since_change"] >= 50:
         evidence = volatility["sides"][side]
         model["spread_changed"], model["spread_ratio"] = 1 + side, evidence["errors"] / evidence["scales"]
         spreads.adopt(spread, evidence["errors"] / evidence["points"])

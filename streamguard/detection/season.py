@@ -10,6 +10,7 @@ from streamguard.compiled import Record, step
 _PASSES = 12.0  # the memory of a bin
 _EDGE = 1e-4  # of a bin: rounding must not put a reading on the wrong side of a boundary
 _MAX_STREAK = 6
+_PULSE = 65_535  # in place of a moment: the series jumps and comes back within the bin
 
 BIN = np.dtype(
     [
@@ -21,6 +22,9 @@ BIN = np.dtype(
         ("passes", "u1"),
     ]
 )
+
+# A jump that was seen at a point: of size 0 where one was due in vain, and NaN where there was none to speak of.
+JUMP = np.dtype([("size", "f8"), ("tolerance", "f8"), ("lasts", "?")], align=True)
 
 SEASON = np.dtype(
     [
@@ -35,6 +39,8 @@ SEASON = np.dtype(
         ("last_change", "f8"),
         ("jump", "f8"),
         ("streak", "i8"),
+        ("pulse", "f8"),
+        ("pulse_streak", "i8"),
         ("known", "?"),
         # What has been seen of the bin that is under way:
         ("has_jump", "?"),
@@ -42,6 +48,7 @@ SEASON = np.dtype(
         ("covered", "f8"),
         ("moved", "f8"),
         ("seen_jump", "f8"),
+        ("seen_net", "f8"),
         ("seen_at", "f8"),
         ("tolerance", "f8"),
     ],
@@ -62,7 +69,7 @@ def begin(season: Record, bins: np.ndarray, count: int, period: float, origin: f
 def look_up(season: Record, bins: np.ndarray, since: float, until: float) -> None:
     """Read what the profile expects between two moments on the season's axis."""
     season["change"], season["last_change"], season["jump"], season["streak"] = 0.0, 0.0, 0.0, 0
-    count = season["bins"]
+    count, season["pulse_streak"] = season["bins"], 0
     season["known"] = count > 0
     if count == 0:
         return
@@ -79,14 +86,16 @@ def look_up(season: Record, bins: np.ndarray, since: float, until: float) -> Non
         season["change"] += overlap * entry["change"]
         season["last_change"] += overlap * entry["last_change"]
         season["known"] &= entry["passes"] > 0
-        if entry["streak"] > season["streak"] and start < k + entry["jump_at"] / 65_536 <= end:
+        if entry["jump_at"] == _PULSE:
+            season["pulse"], season["pulse_streak"] = entry["jump"], entry["streak"]
+        elif entry["streak"] > season["streak"] and start < k + entry["jump_at"] / 65_536 <= end:
             season["jump"], season["streak"] = sign * entry["jump"], entry["streak"]
         k += 1
 
 
 @step
-def learn(season: Record, bins: np.ndarray, change: float, jump: float, tolerance: float) -> None:
-    """Take in the stretch that was last looked up. `jump` is NaN where none was seen and none was expected."""
+def learn(season: Record, bins: np.ndarray, change: float, seen: Record) -> None:
+    """Take in the stretch that was last looked up."""
     start, end = season["start"], season["end"]
     if season["bins"] == 0:
         return
@@ -102,10 +111,18 @@ def learn(season: Record, bins: np.ndarray, change: float, jump: float, toleranc
         overlap = min(end, k + 1) - max(start, k)
         season["covered"] += overlap
         season["moved"] += overlap * slope
-        if k <= middle < k + 1 and abs(jump) >= (abs(season["seen_jump"]) if season["has_jump"] else 0.0):
-            season["has_jump"], season["seen_jump"] = True, jump
-            season["seen_at"], season["tolerance"] = middle - k, tolerance
+        if k <= middle < k + 1 and not np.isnan(seen["size"]):
+            _note_jump(season, seen, middle - k)
         k += 1
+
+
+@step
+def _note_jump(season: Record, seen: Record, at: float) -> None:
+    """Keep the bin's first large jump, and how far they all took the series."""
+    if not season["has_jump"] or abs(seen["size"]) > 2 * abs(season["seen_jump"]):
+        season["seen_jump"], season["seen_at"], season["tolerance"] = seen["size"], at, seen["tolerance"]
+    season["seen_net"] = season["seen_net"] * season["has_jump"] + seen["size"] * seen["lasts"]
+    season["has_jump"] = True
 
 
 @step
@@ -132,8 +149,10 @@ def _learn_jump(season: Record, entry: Record, stride: float) -> None:
     if not season["has_jump"] and entry["jump"] == 0:
         return
     jump = season["seen_jump"] if season["has_jump"] else 0.0
-    on_time = abs(season["seen_at"] - entry["jump_at"] / 65_536) < 0.6 * stride
-    alike = abs(jump - entry["jump"]) < max(0.4 * max(abs(jump), abs(entry["jump"])), 0.5 * season["tolerance"])
+    came_back = abs(season["seen_net"]) < 0.5 * abs(jump)
+    at = _PULSE if came_back else int(min(season["seen_at"], 0.9999) * 65_536)
+    on_time = came_back == (entry["jump_at"] == _PULSE) and abs(at - entry["jump_at"]) < 0.6 * 65_536 * stride
+    alike = abs(jump - entry["jump"]) < max(0.4 * max(abs(jump), abs(entry["jump"])), season["tolerance"])
     if entry["streak"] and season["has_jump"] and on_time and alike:
         entry["streak"] = min(entry["streak"] + 1, _MAX_STREAK)
         entry["jump"] += (jump - entry["jump"]) / entry["streak"]
@@ -141,4 +160,4 @@ def _learn_jump(season: Record, entry: Record, stride: float) -> None:
         entry["streak"] -= 2
     else:
         entry["jump"], entry["streak"] = jump, 1 if season["has_jump"] else 0
-        entry["jump_at"] = int(min(season["seen_at"], 0.9999) * 65_536)
+        entry["jump_at"] = at

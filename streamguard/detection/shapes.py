@@ -11,6 +11,7 @@ _PATCH_POINTS = 8  # a longer pulse is a pattern
 _MARGIN = 9.0  # the lead in squared deviations that settles the question early
 _FREE_POINT = 9.0  # the price of letting one point of a pulse have a height of its own
 _SIGNIFICANT = 45.0
+_SPIKE = 5.0
 _MISFIT = 4.0
 _RATES = (0.6, 0.68, 0.75, 0.8, 0.85, 0.89, 0.92)
 
@@ -63,6 +64,15 @@ def fit(shape: Record, held: np.ndarray, count: int, deviation: float, persisten
         shape["kind"], shape["settled"], shape["length"] = PATTERN, True, 0
     elif count > 1 and best < (_SIGNIFICANT / 4 + 2 * count) * unit:
         shape["kind"], shape["settled"], shape["length"] = NO_KIND, True, 0
+
+
+@step
+def despike(held: np.ndarray, i: int, deviation: float) -> None:
+    """Set aside a reading that stands far from both its neighbours, so that it cannot spoil the fit."""
+    before, after = held[i - 1]["miss"], held[i + 1]["miss"]
+    height = abs(held[i]["miss"] - (before + after) / 2)
+    if height > _SPIKE * deviation and abs(before - after) < 0.6 * height and (i > 1 or abs(held[i]["miss"]) > abs(before)):
+        held[i]["miss"], held[i]["spike"] = (before + after) / 2, True
 
 
 @step

@@ -35,6 +35,14 @@ def shifted(switch: Record, size: float, deviation: float, count: int) -> None:
 
 
 @step
+def pulsed(switch: Record, size: float, deviation: float, count: int) -> None:
+    """Take in a visit to another level that was too short to count as two shifts."""
+    again = abs(size - switch["way_back"]) < max(1.2 * deviation, 0.1 * abs(size)) and count - switch["last"] < _YOUNG
+    switch["switches"] = switch["switches"] + 2 if again else 2
+    _turn(switch, -size, count)
+
+
+@step
 def switched(switch: Record, moved: float, reach: float, count: int) -> bool:
     """Whether a jump of this size is the expected switch. If so it is taken in."""
     back = way_back(switch, count)

@@ -13,7 +13,7 @@ _UNSETTLED = 1.0
 _EVIDENCE = np.dtype(
     [("total", "f8"), ("errors", "f8"), ("scales", "f8"), ("points", "i8"), ("time", "i8"), ("position", "i8")]
 )
-VOLATILITY = np.dtype([("sides", _EVIDENCE, 2), ("wild_rate", "f8")], align=True)
+VOLATILITY = np.dtype([("sides", _EVIDENCE, 2), ("wild_rate", "f8"), ("count", "i8")], align=True)
 UP, DOWN, NEITHER = 0, 1, -1
 
 
@@ -22,8 +22,9 @@ def weigh(volatility: Record, point: Record, error: float, scale: float, deviati
     """Take in one error. Returns the side, if any, on which a change is now proven."""
     squared = (error / deviation) ** 2
     wild = squared > 12
-    volatility["wild_rate"] += (wild - volatility["wild_rate"]) / 300
-    cap = _CAP if volatility["wild_rate"] < 0.015 else np.log(0.3 / volatility["wild_rate"])
+    volatility["count"] += 1
+    volatility["wild_rate"] += (wild - volatility["wild_rate"]) / min(volatility["count"] + 20, 400)
+    cap = _CAP if volatility["wild_rate"] < 0.015 or not wild else np.log(0.3 / volatility["wild_rate"])
     proven = NEITHER
     for side in (UP, DOWN):
         evidence = volatility["sides"][side]
