@@ -45,9 +45,7 @@ def _fingerprint(folder: Path) -> str:
     """numba watches only a kernel's own file, so a change in a callee would leave stale code in use."""
     digest = hashlib.sha256(f"{numba.__version__} {config.BOUNDSCHECK}".encode())
     for path in _LAYOUTS + sorted(folder.glob("*.py")):
-        source = path.read_bytes()
-        if path in _LAYOUTS or b"streamguard.compiled" in source or b"np.dtype(" in source:
-            digest.update(source)
+        digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 

@@ -17,6 +17,7 @@ _FAST_RATE = 0.25
 _SLOW_RATE = 0.02
 _SEASON_RATE = 0.08
 _TREND_RATE = 0.08
+_COMMON_SPIKES = 0.02
 _MAX_COAST = 64  # steps that bridge a hole, however long it is
 _DRIFT = 0.02  # the variance that each unseen point adds, however little the series persists
 
@@ -149,16 +150,23 @@ def _look_ahead(baseline: Record) -> None:
 def _expect_jump(baseline: Record) -> None:
     """The week's word counts over the day's, and the day's over the cycle's."""
     baseline["jump"] = baseline["maybe_jump"] = baseline["pulse"] = 0.0
+    chance = contaminated(baseline)  # where spikes are common, a few alike prove less
     for which in (CYCLE, DAY, WEEK):
         profile = baseline["seasons"][which]
-        # Where spikes are common, a few alike may be chance.
-        if profile["pulse_streak"] >= (2 if baseline["spike_rate"] < 0.02 else 4):
+        streak = profile["streak"] - (chance and which == WEEK)
+        if profile["pulse_streak"] >= (4 if chance else 2):
             baseline["pulse"] = profile["pulse"]
-        if profile["streak"] > 1:
+        if streak > 1:
             baseline["jump"] = profile["jump"]
-            baseline["maybe_jump"] = profile["jump"] if profile["streak"] > 2 else 0.0
-        elif profile["streak"] == 1:
+            baseline["maybe_jump"] = profile["jump"] if streak > 2 or chance else 0.0
+        elif streak == 1 and not chance:
             baseline["maybe_jump"] = profile["jump"]
+
+
+@step
+def contaminated(baseline: Record) -> bool:
+    """Whether brief faults are so common that they are the first explanation of anything odd."""
+    return baseline["spike_rate"] > _COMMON_SPIKES
 
 
 @step

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamguard.compiled import kernel
 from streamguard.detection import clock, gaps, journal
-from streamguard.detection.judge import STATE, judge, screen
+from streamguard.detection.judge import LIMITS, STATE, judge, screen
 from streamguard.detection.options import OPTIONS, options_of, zone_offsets
 from streamguard.events import EVENT, GAP_TRACK
 from streamguard.records import ROW
@@ -14,20 +14,20 @@ from streamguard.stage import Rule
 from streamguard.vocabulary import NO_TIME, OK
 
 _NO_EVENTS = np.empty(0, EVENT)
+_SHAPED_BY = ("season", "counter", "circular", "timezone")
 
 
 class Detector:
     def __init__(self, settings: Settings, series: SeriesTable, rule: Rule | None = None) -> None:
-        self._settings, self._rule = settings, rule
-        self._states, self._options = series.bank(STATE, "detector"), series.bank(OPTIONS)
+        self._rule = rule
+        self._states = series.bank(STATE, "detector", depends=_SHAPED_BY, limits=LIMITS)
+        self._options = series.options(settings, OPTIONS, options_of)
         # A rule must know each row's status before the detector sees the row, so it has a clock that runs ahead.
-        self._rule_clocks = series.bank(clock.CLOCK, "rule_clock") if rule else None
-        self._defaults = options_of(settings)
+        self._rule_clocks = series.bank(clock.CLOCK, "rule_clock", depends=_SHAPED_BY) if rule else None
         self._zone = zone_offsets(settings.timezone)
         self._events = np.empty(256, EVENT)
         self._no_rulings = np.zeros(1, ROW)
         self._no_rulings["slot"] = -1
-        series.on_add.append(self._configure)
 
     def judge(self, rows: np.ndarray) -> np.ndarray:
         """Fill in the rows, and return the event records that they caused."""
@@ -65,10 +65,6 @@ class Detector:
         events = journals["events"][:, GAP_TRACK].copy()
         events["slot"] = slots[late]
         return events
-
-    def _configure(self, slot: int, name: str) -> None:
-        own = self._settings.for_series(name)
-        self._options.records[slot] = self._defaults if own is self._settings else options_of(own)
 
 
 @kernel

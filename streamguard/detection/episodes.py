@@ -24,7 +24,12 @@ EPISODE = np.dtype(
 def flag(episode: Record, journal: Record, model: Record, row: Record, kind: int) -> None:
     """Add a flagged row to the open event, or open one of this kind from the first reading held."""
     event = journal["events"][DEPARTURE_TRACK]
-    if journal["open"][DEPARTURE_TRACK] and episode["settled_kind"] == LEVEL_SHIFT and not model["held_count"]:
+    if (
+        journal["open"][DEPARTURE_TRACK]
+        and episode["settled_kind"] == LEVEL_SHIFT
+        and not model["held_count"]
+        and kind == ADDITIVE
+    ):
         journals.close(journal, DEPARTURE_TRACK)
     opens = not journal["open"][DEPARTURE_TRACK]
     if opens:

@@ -7,6 +7,7 @@ from streamguard.compiled import Record, step
 LARGEST = 1e30  # beyond this a reading is an error code, and would overflow what is learned
 _CHANCE = 1e-7  # of a run of repeats, below which it is stuck
 _LEAST_REPEATS = 5
+_GLITCH = 10  # readings: a shorter thaw does not end a freeze
 _HISTORY = 30.0  # readings before any run can be called improbable
 
 REPEATS = np.dtype(
@@ -18,6 +19,7 @@ REPEATS = np.dtype(
         ("longest", "f8"),
         ("limit", "f8"),  # the run under way is stuck from this length
         ("rest", "f8"),  # the value at which it last froze
+        ("thawed", "i8"),  # the count when that ended
         ("start_time", "i8"),
         ("start_position", "i8"),
     ],
@@ -45,6 +47,7 @@ def count_repeat(repeats: Record, point: Record) -> bool:
     run = repeats["run"]
     if run and run >= repeats["limit"]:
         repeats["rest"], repeats["longest"], run = repeats["value"], 1.25 * repeats["longest"], 0
+        repeats["thawed"] = repeats["count"]
     elif repeats["value"] == 0 or repeats["value"] == repeats["rest"]:
         run = min(run, 1)
     repeats["count"] += run + 1
@@ -63,6 +66,8 @@ def suspicious(repeats: Record) -> bool:
 
 @step
 def _limit(repeats: Record) -> float:
+    if repeats["thawed"] and repeats["value"] == repeats["rest"] and repeats["count"] - repeats["thawed"] < _GLITCH:
+        return _LEAST_REPEATS
     # Zero is where things rest, and a value at which it froze before is a stop or a set point.
     if repeats["count"] < _HISTORY or repeats["value"] == 0 or repeats["value"] == repeats["rest"]:
         return np.inf

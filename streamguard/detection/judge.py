@@ -3,7 +3,19 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.detection import alerts, baseline, clock, cycles, episodes, faults, gaps, journal, meters, model
+from streamguard.detection import (
+    alerts,
+    baseline,
+    clock,
+    cycles,
+    episodes,
+    faults,
+    gaps,
+    journal,
+    meters,
+    model,
+    shapes,
+)
 from streamguard.detection.options import FIND_SEASONS
 from streamguard.events import DEPARTURE_TRACK, FAULT_TRACK
 from streamguard.vocabulary import (
@@ -16,10 +28,9 @@ from streamguard.vocabulary import (
     PATTERN,
     STUCK,
     WARMUP,
-    WARNING,
 )
 
-_BROKEN_RULE = 3.0  # the score of a reading that is wrong whatever the forecast
+_BROKEN_RULE = 1000.0  # the score of a reading that is wrong whatever the forecast
 _HIGHEST_SCORE = 1e12
 
 STATE = np.dtype(
@@ -36,6 +47,17 @@ STATE = np.dtype(
     ],
     align=True,
 )
+
+
+# The fields that index an array or bound a loop, and how large each can be. Compiled code does not check.
+LIMITS = {
+    "journal.waiting": 0,
+    "cycles.count": cycles.HISTORY,
+    "model.held_count": shapes.MAX_HELD - 1,
+    "model.count": 2**62,
+    "clock.interval_count": 2**62,
+    "alerts.peaks.blocks": 2**62,
+}
 
 
 @step
@@ -170,9 +192,9 @@ def _fault(state: Record, options: Record, row: Record, stuck: bool, ruled: bool
             event["start_time"], event["start_position"] = repeats["start_time"], repeats["start_position"]
     event, row["kind"] = log["events"][track], kind
     journal.include(event, row)
+    _raise(state, options, row, track, alerts.admit_fault(state["alerts"], row["position"]))
     if opens:
         event["value"], event["magnitude"] = row["value"], row["value"] - row["expected"]
-        _raise(state, options, row, track, WARNING)
         journal.publish(log, track)
 
 
@@ -183,7 +205,17 @@ def _depart(state: Record, options: Record, row: Record, deserved: int, ruled: b
     warm, plain = learned["count"] >= model.WARM_UP, not np.isnan(point["value"])
     flagged = row["score"] > 1
     if warm and plain and not ruled:
-        row["score"], deserved = alerts.assess(state["alerts"], learned, point["value"], row["score"])
+        deserved = alerts.assess(
+            state["alerts"],
+            learned,
+            options,
+            row,
+            point["value"],
+            state["meter"]["stretch"],
+            log["open"][DEPARTURE_TRACK] != 0,
+        )
+    elif deserved and flagged:
+        deserved = alerts.admit(state["alerts"], deserved, row["position"])
     if row["score"] > 1:
         episodes.flag(episode, log, learned, row, ADDITIVE if flagged else PATTERN)
     if plain and not state["clock"]["leapt"]:
@@ -238,6 +270,6 @@ def _confirm(state: Record, options: Record, row: Record, count: int) -> None:
 @step
 def _raise(state: Record, options: Record, row: Record, track: int, severity: int) -> None:
     event = state["journal"]["events"][track]
-    if options["alerts"] and alerts.admit(state["alerts"], severity, row["position"]) and severity > event["severity"]:
+    if options["alerts"] and severity > event["severity"]:
         row["alert"] = event["severity"] = severity
         journal.publish(state["journal"], track)

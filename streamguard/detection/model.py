@@ -15,6 +15,8 @@ from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND,
 
 WARM_UP = 20  # readings
 _SUSPECT = 0.72  # of the band: a step that is barely visible must not be learned before the next readings speak
+_CALM = 2.5
+_BURST = 8.0
 _JUMP_SLACK = 0.15
 _PATIENCE_POINTS = 80.0  # of history, for each further reading that a departure may be flagged
 
@@ -90,7 +92,13 @@ def look(model: Record, point: Record) -> None:
     way_back = switching.way_back(model["switch"], model["count"])
     unswitched = -baseline["jump"] if way_back else 0.0
     pulse = 1.4 * baseline["pulse"]
-    for leeway in (baseline["maybe_jump"] - baseline["jump"], way_back + unswitched, unswitched, pulse, -model["carry"]):
+    for leeway in (
+        baseline["maybe_jump"] - baseline["jump"],
+        way_back + unswitched,
+        unswitched,
+        pulse,
+        -model["carry"],
+    ):
         low, high = min(low, leeway), max(high, leeway)
     slack = _JUMP_SLACK * abs(baseline["maybe_jump"])
     outlook["lower"] = expected + low - slack - outlook["below"] * widening
@@ -137,6 +145,8 @@ def settle(model: Record) -> None:
         switching.shifted(model["switch"], shape["size"], model["held_deviation"], model["count"])
         if spread["mean"] == 0 and abs(shape["size"]) <= max(1.0, 0.05 * abs(model["last_value"])):
             spreads.adopt(spread, abs(shape["size"]) / 2)  # the first step of a coarse sensor shows its resolution
+    elif baselines.contaminated(model["baseline"]):
+        pass
     elif shape["length"] >= 3 and shape["rate"] == 1 and abs(shape["size"]) < 100 * model["held_deviation"]:
         switching.pulsed(model["switch"], shape["size"], model["held_deviation"], model["count"])
     _relearn(model, 0)
@@ -176,6 +186,9 @@ def _hold(model: Record, point: Record, flagged: bool) -> None:
     if model["held_count"] > 2:
         shapes.despike(model["held"], model["held_count"] - 2, model["held_deviation"])
     shapes.fit(model["shape"], model["held"], model["held_count"], model["held_deviation"], persistence)
+    calm = abs(point["miss"]) < _CALM * model["held_deviation"]
+    if baselines.contaminated(baseline) and calm and 1 < model["held_count"] <= _BURST:
+        shapes.call_spikes(model["shape"], model["held"], model["held_count"], _CALM * model["held_deviation"])
     if model["held_count"] >= min(1 + model["count"] / _PATIENCE_POINTS, 12):
         model["carry"], model["carry_doubt"] = point["miss"], 1.0  # flagged for long enough: follow it
     elif flagged:

@@ -1,6 +1,7 @@
 """The settings of one series, as compiled code reads them."""
 
 from datetime import datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -31,7 +32,7 @@ OPTIONS = np.dtype(
 )
 
 
-def options_of(settings: Settings) -> np.ndarray:
+def options_of(settings: Settings) -> tuple[Any, ...]:
     codes = settings.error_code
     if len(codes) > MAX_ERROR_CODES:
         raise SettingsError(f"A series can have at most {MAX_ERROR_CODES} error codes; use valid_min or valid_max.")
@@ -41,14 +42,13 @@ def options_of(settings: Settings) -> np.ndarray:
     high = np.inf if settings.valid_max is None else settings.valid_max
     if low > high:
         raise SettingsError(f"valid_min ({low:g}) is above valid_max ({high:g}).")
-    values = (
+    return (
         *(settings.sensitivity, settings.min_deviation, low, high),
         *(codes + (0.0,) * (MAX_ERROR_CODES - len(codes)), len(codes)),
         *(settings.season or (FIND_SEASONS, 0.0)),
         *(settings.circular or 0.0, settings.direction != "down", settings.direction != "up"),
         *(settings.counter, settings.alerts),
     )
-    return np.array(values, OPTIONS)
 
 
 def zone_offsets(name: str) -> np.ndarray:

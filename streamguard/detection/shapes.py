@@ -71,8 +71,21 @@ def despike(held: np.ndarray, i: int, deviation: float) -> None:
     """Set aside a reading that stands far from both its neighbours, so that it cannot spoil the fit."""
     before, after = held[i - 1]["miss"], held[i + 1]["miss"]
     height = abs(held[i]["miss"] - (before + after) / 2)
-    if height > _SPIKE * deviation and abs(before - after) < 0.6 * height and (i > 1 or abs(held[i]["miss"]) > abs(before)):
+    if (
+        height > _SPIKE * deviation
+        and abs(before - after) < 0.6 * height
+        and (i > 1 or abs(held[i]["miss"]) > abs(before))
+    ):
         held[i]["miss"], held[i]["spike"] = (before + after) / 2, True
+
+
+@step
+def call_spikes(shape: Record, held: np.ndarray, count: int, reach: float) -> None:
+    """Settle on the plainest account: each reading that is far out is a fault of its own."""
+    for i in range(count):
+        held[i]["spike"] |= abs(held[i]["miss"]) > reach
+    _set(shape, ADDITIVE, held[0]["miss"], 1.0, 1)
+    shape["settled"], shape["significant"] = True, False
 
 
 @step

@@ -14,7 +14,7 @@ _MIN_SHARE = 0.01
 _CLIP = 4.0
 
 _DEVIATIONS = 4.4  # the band of normal noise, which leaves out one point in 100,000
-_CONTAMINATED_DEVIATIONS = 3.2  # where bad readings are common, a doubtful one is more likely bad
+_CONTAMINATED_DEVIATIONS = 2.8  # where bad readings are common, a doubtful one is more likely bad
 _TAIL = 0.02
 _TAIL_REACH = 2.6
 _CONTAMINATION = 2.3

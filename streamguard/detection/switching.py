@@ -6,6 +6,7 @@ from streamguard.compiled import Record, step
 
 PROBATION = 40  # readings after a shift in which a return ends the same incident
 _YOUNG = 400  # readings; until then one shift may well be half of a habit
+_FORETOLD = 150.0
 _LONGEST_WAIT = 5000
 
 SWITCH = np.dtype(
@@ -59,6 +60,7 @@ def jumped(switch: Record, jump: float, reach: float) -> None:
     """Keep track of the side that the series is on when a season foretold the switch."""
     if abs(jump - switch["way_back"]) < reach + 0.1 * abs(jump):
         switch["way_back"] = -switch["way_back"]
+        switch["until"] -= int(_FORETOLD)
 
 
 @step

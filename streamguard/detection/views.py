@@ -1,0 +1,76 @@
+"""Sixteen ways of looking at a series. Each is a signed number that is small while nothing happens.
+
+One incident shows best as a single miss, another as a slow sag against last week, a third as unrest.
+"""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+from streamguard.detection.baseline import CYCLE, DAY, WEEK
+
+VIEWS = 16
+MISS, SCALED_MISS, CHANGE, LEVEL = range(4)
+_SHORT_MISS, LONG_MISS = 4, 5  # running means of the miss
+_LEVELS, _SWELL = 6, 9  # three running means of the level, and the difference of the fastest and the slowest
+_UNRESTS = 10  # two running means of the size of a change
+OFF_DAY, OFF_WEEK, _LONG_OFF_DAY, LONG_OFF_WEEK = range(12, 16)  # how far the series has strayed from each season
+
+_LEVEL_RATES = (0.25, 0.08, 0.02)
+_UNREST_RATES = (0.25, 0.05)
+_NORM_RATE = 0.001
+_STRAY_KEPT = 0.99
+
+SIGHT = np.dtype(
+    [
+        ("count", "i8"),
+        ("last", "f8"),
+        ("level", "f8"),  # these three are long-run means: of the value, of its distance from that, and of its change
+        ("range", "f8"),
+        ("unrest", "f8"),
+        ("views", "f8", VIEWS),
+    ],
+    align=True,
+)
+
+
+@step
+def observe(sight: Record, model: Record, value: float, limit: float) -> None:
+    """Take in the value that the model has just forecast. A miss beyond `limit` would echo for too long, and is cut."""
+    views, outlook, baseline = sight["views"], model["outlook"], model["baseline"]
+    views[MISS] = value - outlook["baseline"]
+    views[SCALED_MISS] = views[MISS] / outlook["deviation"]
+    miss = min(max(views[MISS], -limit), limit)
+    value = value if miss == views[MISS] else outlook["baseline"] + miss
+    if not sight["count"]:
+        sight["last"] = sight["level"] = value
+    sight["count"] += 1
+    youth = 1 / sight["count"]
+    change = views[CHANGE] = value - sight["last"]
+    sight["last"] = value
+    views[_SHORT_MISS] += 0.4 * (miss - views[_SHORT_MISS])
+    views[LONG_MISS] += 0.12 * (miss - views[LONG_MISS])
+    views[LEVEL] = _against_norm(sight, views, value, abs(change), youth)
+    views[_SWELL] = views[_LEVELS] - views[_LEVELS + 2]
+
+    seasons = baseline["seasons"]
+    smooth = change - baseline["jump"] - (0.0 if seasons[WEEK]["known"] else seasons[CYCLE]["change"])
+    for which in (DAY, WEEK):
+        views[OFF_DAY + which] = _STRAY_KEPT * views[OFF_DAY + which] + smooth - seasons[which]["change"]
+        views[_LONG_OFF_DAY + which] += 0.2 * (views[OFF_DAY + which] - views[_LONG_OFF_DAY + which])
+
+
+@step
+def _against_norm(sight: Record, views: np.ndarray, value: float, unrest: float, youth: float) -> float:
+    """Move the running means, each of which is kept as its distance from the long-run one. Returns the value's own."""
+    rate = max(_NORM_RATE, youth)
+    level_step, unrest_step = rate * (value - sight["level"]), rate * (unrest - sight["unrest"])
+    for i in range(3):
+        gain = max(_LEVEL_RATES[i], youth) * (value - sight["level"] - views[_LEVELS + i])
+        views[_LEVELS + i] += gain - level_step
+    for i in range(2):
+        gain = max(_UNREST_RATES[i], youth) * (unrest - sight["unrest"] - views[_UNRESTS + i])
+        views[_UNRESTS + i] += gain - unrest_step
+    sight["level"] += level_step
+    sight["unrest"] += unrest_step
+    sight["range"] += rate * (abs(value - sight["level"]) - sight["range"])
+    return value - sight["level"]
