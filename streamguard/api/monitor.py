@@ -4,6 +4,7 @@ import functools
 import json
 import logging
 import os
+from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from streamguard import state, treatment
-from streamguard.api import dataframes, points
+from streamguard.api import blocks, dataframes, points
 from streamguard.api.points import Row, Timestamp, nanoseconds, row_at, write_reading
 from streamguard.engine import Engine
 from streamguard.errors import SettingsError, StreamguardError
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 Folder = str | os.PathLike[str]
 
 _KEPT = 100_000  # events, rejects or released rows of earlier calls that can await collection
-_BATCH = 1 << 19  # readings judged at a time, which bounds the memory needed beyond the result
 _LATE_SHARE, _LATE_FEW = 0.05, 10  # more late rows than this mean that a table is out of order
 _MODEL = "a river model"  # saved in place of one, which no snapshot can hold
 _OURS = {each.name for section in (Reading, Detection, Methods, Treating) for each in fields(section)} | {"state"}
@@ -101,24 +101,7 @@ class Monitor:
         Rows that wait for later points come with a later table. With `finish`, this one is the last.
         """
         self._drop_uncollected()
-        readings = self._read(dataframes.to_polars(data))
-        places = readings["origin"].to_numpy()
-        first, self._count = self._count + 1, self._count + len(readings)
-        readings = readings.with_columns(origin=np.arange(first, first + len(readings)))
-        if self.settings.hindsight:
-            treatment.foresee(self._engine.stages, self._foreseen(readings))
-        starts = range(0, len(readings) or 1, _BATCH)
-        tables = [self._take(self._engine.process(readings.slice(start, _BATCH))) for start in starts]
-        rows = pl.concat([*tables, self._take(self._engine.finish())] if finish else tables)
-        if (late := (rows["status"] == "late").sum()) > _LATE_SHARE * len(rows) + _LATE_FEW:
-            _log.warning("%d rows came too late to be judged; sort the table by time.", late)
-        numbers = rows["origin"].to_numpy() - first
-        if not np.array_equal(np.sort(numbers, stable=True), np.arange(len(readings))):
-            return dataframes.like(data, rows.drop("origin"), None)
-        if (np.diff(numbers) < 0).any() or (np.diff(places) < 0).any():  # rows waited, or the newest came first
-            order = np.lexsort((numbers, places[numbers]))
-            rows, places = rows[order], places[numbers[order]]
-        return dataframes.like(data, rows.drop("origin"), places)
+        return self._judge_table(data, lambda readings: self._in_turn(readings, finish))
 
     def finish(self) -> list[Row]:
         """The end of the input: returns `released()` with every row that still waited, and writes open events."""
@@ -190,6 +173,26 @@ class Monitor:
                 self._released.append(row)
         return own or row_at(self._bytes, 0, names, waiting=True)
 
+    def _judge_table(self, data: Any, judge: Callable[[pl.DataFrame], pl.DataFrame]) -> Any:
+        readings = self._read(dataframes.to_polars(data))
+        places = readings["origin"].to_numpy()
+        first, self._count = self._count + 1, self._count + len(readings)
+        rows = judge(readings.with_columns(origin=np.arange(first, first + len(readings))))
+        if (late := (rows["status"] == "late").sum()) > _LATE_SHARE * len(rows) + _LATE_FEW:
+            _log.warning("%d rows came too late to be judged; sort the table by time.", late)
+        return dataframes.like(data, *_in_place(rows.drop("origin"), rows["origin"].to_numpy() - first, places))
+
+    def _in_turn(self, readings: pl.DataFrame, finish: bool) -> pl.DataFrame:
+        if self.settings.hindsight:
+            treatment.foresee(self._engine.stages, self._foreseen(readings))
+        starts = range(0, len(readings) or 1, blocks.BATCH)
+        tables = [self._take(self._engine.process(readings.slice(start, blocks.BATCH))) for start in starts]
+        return pl.concat([*tables, self._take(self._engine.finish())] if finish else tables)
+
+    def _whole(self, readings: pl.DataFrame) -> pl.DataFrame:
+        rows = blocks.judged(readings, self.settings)
+        return self._in_turn(readings, finish=True) if rows is None else rows
+
     def _read(self, frame: pl.DataFrame) -> pl.DataFrame:
         batch = read_frame(frame, self.settings, known=self._engine.series.slots)
         self._rejects += batch.rejects
@@ -224,10 +227,23 @@ def detect(data: Any, **options: Any) -> Any:
     With `state`, it resumes from that folder and saves to it.
     """
     monitor = Monitor(**options)
-    rows = monitor.update_many(data, finish=True)
+    rows = monitor._judge_table(data, monitor._whole)
     if monitor.settings.state:
         monitor.save()
     return rows
+
+
+def _in_place(rows: pl.DataFrame, numbers: np.ndarray, places: np.ndarray) -> tuple[pl.DataFrame, np.ndarray | None]:
+    """Rows in the order of their table, and their places in it, given the number of each row's reading and the place
+    of each reading. Where some still wait, or came from an earlier table, they stay as they are and have no places."""
+    if len(numbers) != len(places) or ((numbers < 0) | (numbers >= len(places))).any():
+        return rows, None
+    if (np.diff(numbers) > 0).all() and (np.diff(places) >= 0).all():
+        return rows, places
+    row_of = np.empty(len(numbers), np.uint32)
+    row_of[numbers] = np.arange(len(numbers))
+    order = np.argsort(places, stable=True)  # a table that has its newest row first was read backwards
+    return rows[row_of[order]], places[order]
 
 
 @functools.cache

@@ -63,6 +63,23 @@ def test_the_command_detect_and_update_give_identical_rows(options, tmp_path):
     assert monitor.events() == []
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        *OPTIONS[:4],
+        {"treat": "regress", "group": "s[1-7]"},
+        {"max_series": 11},
+        {"method": "iqr", "series": [{"match": "s*7", "window": 9, "treat": "bfill"}]},
+    ],
+    ids=str,
+)
+def test_a_large_table_gives_the_rows_of_one_monitor(options, monkeypatch):
+    monkeypatch.setattr("streamguard.api.blocks._MOST_SERIES", 3)
+    monkeypatch.setattr("streamguard.api.blocks._FEWEST_READINGS", 0)
+    readings = troubled(0, 200, [f"s{number}" for number in range(12)])
+    assert_frame_equal(detect(readings, **options), Monitor(**options).update_many(readings, finish=True))
+
+
 def test_hindsight_is_that_of_the_command(tmp_path):
     options = {"treat": "impute", "hindsight": True}
     assert_frame_equal(detect(troubled(1), **options), command(troubled(1), tmp_path, **options)[0])
