@@ -196,6 +196,8 @@ def test_a_stream_whose_series_run_together_says_so(from_stream, caplog):
         ("sensor,2024-01-01,2024-01-02,2024-01-03\na,1,2,3\nb,4,5,6\n", "transpose it"),
         (f"time,a,time,b\n{T0},1,{T1},2\n", "hold different times"),
         (f"time;a\n{T0};1.470\n{T1};963\n{T2};2.100\n{T2};870\n", "--decimal"),
+        ("Datum;a\n30.01.2024;10.844\n31.01.2024;8.127\n", "--decimal"),
+        ("timestamp,a\n45322,1\n45322.5,2\n", "--time-unit excel or s"),
         (f"time,a\n{T0},\n{T1},\n", "No field of the input holds a number"),
     ],
 )
@@ -207,6 +209,16 @@ def test_a_table_that_would_be_misread_is_refused(from_files, from_stream, conte
 
 def test_a_point_that_may_mark_thousands_is_not_guessed(from_stream):
     assert from_stream(f"time;a\n{T0};963\n{T1};1.470\n{T2};1.47\n").rejects == [(3, "ambiguous")]
+
+
+def test_three_decimals_throughout_are_decimals_and_the_note_says_so(from_files, caplog):
+    with caplog.at_level(logging.INFO, "streamguard"):
+        assert from_files(f"time;a\n{T0};21.500\n{T1};21.625\n").readings[1] == (T1, "a", 21.625)
+    assert "points taken for decimals" in caplog.text
+
+
+def test_bad_bytes_beside_the_first_number_are_no_unit(from_both):
+    assert from_both(b"time,value\n1,5 \xb0C\n2,6\n3,7\n4,8\n").rejects == [(2, "bad_encoding")]
 
 
 def test_a_decimal_comma_without_quotes_shifts_no_column(from_both):

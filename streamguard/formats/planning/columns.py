@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from streamguard.errors import SettingsError, StreamguardError
 from streamguard.formats.kernels.faults import MAX_COLUMNS, OPEN_NUMBER, REJECTS, TOO_MANY_COLUMNS
-from streamguard.formats.planning.fields import Field
+from streamguard.formats.planning.fields import TIMES, Field
 from streamguard.formats.planning.heading import Heading, trimmed
 from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
@@ -17,6 +17,8 @@ from streamguard.settings import Settings
 MAX_PADDING = 8  # a row that leaves off its last empty cells has at least one in this many
 
 _OPEN_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.")
+_RECENT_SERIAL = re.compile(r"4\d{4}([.,]\d+)?")  # the years 2009 to 2036
 _NAMES = {",": "CSV", "\t": "a table separated by tabs", " ": "a table separated by spaces", "\n": "one column"}
 
 Rows = Sequence[Sequence[str]]
@@ -35,12 +37,14 @@ def plan_of_table(names: Sequence[str], rows: Rows, heading: Heading, settings: 
     plan = make_plan(fields, syntax, settings, label)
     if not settings.time_field:
         _refuse_several_clocks(plan)
+    if plan.timing.unit == "auto" and not heading.origin:
+        _refuse_open_counts(plan)
     # Some writers leave off empty cells at the end; otherwise a short row was cut off, and cannot be trusted.
     short = [len(row) for row in rows if len(row) < width]
     ragged = len(short) > max(1, len(rows) / 20) and len(plan.values) > 1
     plan.widths = range(max(1, -(-width // MAX_PADDING)) if ragged else width, width + 1)
     if settings.decimal == "auto":
-        plan.decimal = _decimal([value.field for value in plan.values], separator, len(rows))
+        plan.decimal = _decimal(plan, separator, len(rows))
     return plan
 
 
@@ -63,18 +67,31 @@ def _refuse_several_clocks(plan: Plan) -> None:
                 raise StreamguardError(f'The columns "{time.name}" and "{each.name}" hold different times; {choose}.')
 
 
-def _decimal(columns: list[Field], separator: str, rows: int) -> str:
+def _refuse_open_counts(plan: Plan) -> None:
+    """45322 is a day in 2024 to a spreadsheet, and to a logger the seconds since its start."""
+    for time in plan.timing.fields:
+        if time.word in TIMES and time.samples and all(map(_RECENT_SERIAL.fullmatch, time.samples)):
+            choose = "set --time-unit excel or s"
+            raise StreamguardError(f'"{time.samples[0]}" in "{time.name}" may count days or seconds; {choose}.')
+
+
+def _decimal(plan: Plan, separator: str, rows: int) -> str:
     """The decimal mark that the first rows show or, where each mark is followed by three digits, suggest."""
+    columns = [value.field for value in plan.values]
     mark = decimal_of(text for column in columns for text in column.samples)
     if mark != "auto" or separator not in ";\t":
         return mark
+    is_continental = any(_DOTTED_DATE.match(text) for each in plan.timing.fields for text in each.samples[:1])
+    doubts_points = is_continental or (rows == 1 and separator == ";")
     has_points = False
     for column in columns:
         marked = [text for text in column.samples if _OPEN_NUMBER.fullmatch(text)]
         hundreds = {text for text in column.samples if len(text) == 3 and text.isdigit()}  # 963 beside 1.120
         has_points |= any("." in text for text in marked)
-        if (len(marked) > 1 and len(hundreds) > 1) or (has_points and rows == 1 and separator == ";"):
+        if (len(marked) > 1 and len(hundreds) > 1) or (has_points and doubts_points):
             raise StreamguardError(REJECTS[OPEN_NUMBER][1].format(text=f'"{marked[0]}"', field=f'"{column.name}"'))
+    if has_points and separator == ";":
+        plan.remarks.append("points taken for decimals, which --decimal comma makes thousands")
     return "likely comma" if separator == ";" and not has_points else "auto"  # which is why semicolons are used
 
 

@@ -20,7 +20,8 @@ _WITH_UNIT = re.compile(r"([$€£¥])\s*(.*\d)|(.*\d)(?:\s*([%°$€£¥]\w?)|\
 def split_unit(text: str) -> tuple[str, str]:
     """The number and the unit of a cell like `21.5 °C` or `$3`."""
     match = _WITH_UNIT.fullmatch(text) if len(text) <= LONGEST else None
-    return (match[2] or match[3], match[1] or match[4] or match[5]) if match else (text, "")
+    unit = match and (match[1] or match[4] or match[5])
+    return (match[2] or match[3], unit) if match and unit and unit.isprintable() else (text, "")
 
 
 def _under_each_mark(text: str) -> tuple[float | None, float | None]:
