@@ -36,7 +36,7 @@ def _gap(event: Any) -> str:
     if event.series == "*":
         return "all input stopped"
     if not event.points:
-        return "not a gap after all: one reading had a wrong time"
+        return "not a gap after all: readings were delayed, or one had a wrong time"
     return f"no readings for {_length(event)}, where about {event.points:,} were due"
 
 

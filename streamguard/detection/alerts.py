@@ -1,166 +1,117 @@
 """Decides which departures deserve a person's attention.
 
 A warning needs a departure that is large beside what this series usually does. A critical alert needs one that is
-beyond what it has ever done, in many views at once.
+beyond what it has ever done. Both need an outlier, or a running mean that is far out though each reading is not.
 """
 
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.detection import peaks, views
+from streamguard.detection import alarm, peaks
+from streamguard.detection.options import matters
+from streamguard.detection.views import LEVEL, LONG_LEVEL, LONG_MISS, LONG_OFF_WEEK, MISS, OFF_DAY, OFF_WEEK
 from streamguard.vocabulary import CRITICAL, NO_ALERT, WARNING
 
 _YOUNG = 160.0  # readings in which there are too few peaks to compare with, and the band alone decides
-_YOUNG_SCORE = 1.55
-_ECHO_LIMIT = 1000.0  # times the record miss
-_SUSTAINED = 3.9  # the rarity of a running mean that counts as a departure, though each reading is inside the band
-_SUSTAINED_YOUTH = 60.0
-_CRITICAL_SCORE = 1.18
-_CRITICAL_NOVELTY = 1.02
-_EXPERIENCE = 0.065  # a long history offers more chances to break a record
-_WARNING_RARITY = 2.4
-_RECORD_MISS = 2.0
-_W_STRAY = 0.32
+_YOUNG_SCORE = 1.5
+_YOUTH = 75.0  # a usual peak that rests on few readings must be exceeded by more
+
+# How many times its usual peak a running mean must be. Healthy noise stays below; a level wanders the most.
+_SUSTAINED_MISS = 3.95
+_SUSTAINED_STRAY = 3.25
+_SUSTAINED_LEVEL = 16.0
+
+_WARNING_SIZE = 2.8
+_W_STRAY = 0.44
+_W_RANGE = 0.37
 _W_RARITY = 0.19
-_W_NOVELTY = 0.22
-_W_RANGE = 0.27
+_ABOVE_NOISE = 2.4
+_CATCH_UP = 160.0
+_RECORD_MISS = 2.0  # on a clean sensor, a miss this many times its largest is an incident, however small
+_CALM = 0.25  # an incident goes on while its size is within this of the threshold, as a logarithm
 
-# After an alarm its bar is raised, and sinks again. Sizes are logarithms of ratios.
-_HOLD = 16.0  # calm readings that end an incident
-_CALM = 0.25
-_BAR_STEP = 0.4
-_BAR_SHARE = 0.3
-_BAR_MEMORY = 90.0
-_CERTAIN = 10.0
+_CRITICAL_SCORE = 1.25
+_CRITICAL_NOVELTY = 1.07
+_EXPERIENCE = 0.085  # a long history offers more chances to break a record
+_SEASONAL = 0.19  # a series that usually strays by less than this share of its swing is ruled by its seasons
+_SEASONAL_STRAY = 4.7
+_SEASONAL_NOVELTY = 1.32
 
-_LIFT_CONTEXT = 6.0
-_LIFT_LEVEL = 1.65
-_LIFT_STRAY = 1.3
-_LIFT_READINGS = 24.0
-_CONTEXT_GAIN = 2.7
-_YOUNG_GAIN = 1.6
-_YOUNG_CAP = 12.0
-_FAST_FADE = 0.74
-_SLOW_FADE = 0.95
-
-_ALARM = np.dtype([("bar", "f8"), ("raised", "i8"), ("until", "i8")])
-_FAULT = 0  # the other two alarms are numbered by their severity
-
-ALERTS = np.dtype(
-    [
-        ("sight", views.SIGHT),
-        ("peaks", peaks.PEAKS),
-        ("alarms", _ALARM, 3),
-        ("echoes", "f8", 2),  # the mean rarity of late, fading fast and slowly
-        ("stirred", "i8"),  # readings for which that has been high
-    ],
-    align=True,
-)
+ALERTS = np.dtype([("warning", alarm.ALARM), ("critical", alarm.ALARM), ("fault", alarm.ALARM)])
 
 
 @step
-def assess(
-    alerts: Record, model: Record, options: Record, row: Record, value: float, stretch: float, in_event: bool
-) -> int:
-    """Weigh a reading in the light of those before it. Lifts the row's score, and returns the alert that it is due."""
-    sight, past, band_score = alerts["sight"], alerts["peaks"], row["score"]
-    seen, outlook = sight["views"], model["outlook"]
-    limit = _ECHO_LIMIT * max(peaks.record(past, seen, views.MISS, 3), 4 * outlook["deviation"])
-    views.observe(sight, model, value, limit)
-    severity = NO_ALERT
-    if sight["count"] < _YOUNG:
-        severity = admit(alerts, WARNING, row["position"]) if band_score > _YOUNG_SCORE else NO_ALERT
+def assess(alerts: Record, sight: Record, options: Record, row: Record, noise: float, stretch: float) -> int:
+    """The alert that a reading is due, once the views have taken it in."""
+    position, score, count = row["position"], row["score"], sight["count"]
+    if count < _YOUNG:
+        return admit(alerts, WARNING, position) if score > _YOUNG_SCORE else NO_ALERT
+    sustained = _sustained(sight, options, stretch)
+    if score <= 1 and not sustained:
+        return NO_ALERT
+    novelty = _novelty(sight) if sustained or score > _CRITICAL_SCORE else -1.0
+    if novelty > 0 and alarm.sounds(alerts["critical"], novelty, position):
+        alarm.hold(alerts["warning"], position)
+        severity = CRITICAL
     else:
-        sustained = _sustained(alerts, options, stretch)
-        if sustained or band_score > 1:
-            severity = _severity(alerts, options, row["position"], band_score, sustained)
-    _lift(alerts, options, row, stretch, severity != NO_ALERT, in_event)
-    peaks.note(past, seen, sight["count"])
+        severity = NO_ALERT
+    # The usual peaks are slow to follow a change of spread, so a mean must stand out from today's noise too.
+    if score > 1 or sustained > _ABOVE_NOISE * noise:
+        size = _size(sight, score > 1) + np.log(options["sensitivity"])
+        if size > -_CALM and alarm.sounds(alerts["warning"], size, position):
+            severity = WARNING
     return severity
 
 
 @step
 def admit(alerts: Record, severity: int, position: int) -> int:
     """The alert for a reading that surely deserves this severity: none if it is more of an incident that is known."""
-    warns = _sounds(alerts["alarms"][WARNING], _CERTAIN, position, 0.0)
-    critical = severity == CRITICAL and _sounds(alerts["alarms"][CRITICAL], _CERTAIN, position, 0.0)
+    warns = alarm.trips(alerts["warning"], position)
+    critical = severity == CRITICAL and alarm.trips(alerts["critical"], position)
     return CRITICAL if critical else WARNING if warns else NO_ALERT
 
 
 @step
-def admit_fault(alerts: Record, position: int) -> int:
-    return WARNING if _sounds(alerts["alarms"][_FAULT], _CERTAIN, position, 0.0) else NO_ALERT
+def excuse(alerts: Record, position: int) -> None:
+    """An incident has proved to be a wider spread. Until the peaks have caught up, each large reading is more of it."""
+    if alarm.is_on(alerts["critical"], position):
+        alarm.hold(alerts["critical"], position + int(_CATCH_UP))
 
 
 @step
-def _matters(options: Record, size: float) -> bool:
-    return abs(size) > options["min_deviation"] and (options["up"] if size > 0 else options["down"])
+def _sustained(sight: Record, options: Record, stretch: float) -> float:
+    """The size of the largest running mean that is far out, or 0."""
+    largest, scale = 0.0, options["sensitivity"] / (1 + _YOUTH / sight["count"])
+    for view, needed in (
+        (LONG_MISS, _SUSTAINED_MISS),
+        (LONG_OFF_WEEK, _SUSTAINED_STRAY),
+        (LONG_LEVEL, _SUSTAINED_LEVEL),
+    ):
+        if peaks.rarity(sight, view) * scale > needed and matters(options, sight["views"][view] * stretch):
+            largest = max(largest, abs(sight["views"][view]) * (2.0 if view == LONG_MISS else 1.0))
+    return largest
 
 
 @step
-def _sustained(alerts: Record, options: Record, stretch: float) -> bool:
-    seen, needed = alerts["sight"]["views"], _SUSTAINED * (1 + _SUSTAINED_YOUTH / alerts["sight"]["count"])
-    for view in (views.LONG_MISS, views.LONG_OFF_WEEK):
-        if peaks.rarity(alerts["peaks"], seen, view) * options["sensitivity"] > needed:
-            if _matters(options, seen[view] * stretch):
-                return True
-    return False
+def _size(sight: Record, flagged: bool) -> float:
+    """How far the departure exceeds that of a warning, as a logarithm: a weighted mean of three ways to be large."""
+    miss = abs(sight["views"][MISS])
+    stray = (_log(peaks.rarity(sight, OFF_DAY)) + _log(peaks.rarity(sight, OFF_WEEK))) / 2
+    size = _W_STRAY * stray + _W_RANGE * _log(miss / (sight["range"] + 1e-30)) + _W_RARITY * _log(sight["rarity"])
+    size -= np.log(_WARNING_SIZE)
+    return max(size, _log(miss / peaks.record(sight, MISS, 0) / _RECORD_MISS)) if flagged else size
 
 
 @step
-def _severity(alerts: Record, options: Record, position: int, band_score: float, sustained: bool) -> int:
-    sight, past, alarms = alerts["sight"], alerts["peaks"], alerts["alarms"]
-    seen = sight["views"]
-    novelty, miss = _log(peaks.novelty(past, seen)), abs(seen[views.MISS])
-    stray = (_log(peaks.rarity(past, seen, views.OFF_DAY)) + _log(peaks.rarity(past, seen, views.OFF_WEEK))) / 2
-    size = _W_STRAY * stray + _W_RARITY * _log(peaks.mean_rarity(past, seen)) + _W_NOVELTY * novelty
-    size += _W_RANGE * _log(miss / (sight["range"] + 1e-30)) - np.log(_WARNING_RARITY)
-    if band_score > 1:
-        size = max(size, _log(miss / peaks.record(past, seen, views.MISS, 0) / _RECORD_MISS))
-    novelty -= np.log(_CRITICAL_NOVELTY) + _EXPERIENCE * np.log(min(max(sight["count"], 400), 16_000) / 1000)
-    critical = False
-    if novelty > 0 and (sustained or band_score > _CRITICAL_SCORE):
-        critical = _sounds(alarms[CRITICAL], novelty, position, 1.0)
-    size += np.log(options["sensitivity"])
-    warns = size > -_CALM and _sounds(alarms[WARNING], size, position, 1.0)
-    if critical:
-        alarms[WARNING]["until"] = position + _HOLD
-    return CRITICAL if critical else WARNING if warns else NO_ALERT
-
-
-@step
-def _sounds(alarm: Record, excess: float, position: int, raises: float) -> bool:
-    """Whether this is news: no incident is under way, and it is larger than what is left of the last one."""
-    bar = alarm["bar"] * np.exp((alarm["raised"] - position) / _BAR_MEMORY)
-    ongoing = position < alarm["until"]
-    if ongoing or excess > bar:
-        alarm["until"] = position + _HOLD
-    if excess > 0:
-        alarm["bar"], alarm["raised"] = max(bar, raises * (_BAR_STEP + _BAR_SHARE * min(excess, 2.0))), position
-    return excess > bar and not ongoing
-
-
-@step
-def _lift(alerts: Record, options: Record, row: Record, stretch: float, alerted: bool, in_event: bool) -> None:
-    """Raise the score by how unusual the series has been of late, so that scores rank incidents as people would."""
-    past, seen, echoes = alerts["peaks"], alerts["sight"]["views"], alerts["echoes"]
-    now = peaks.mean_rarity(past, seen) if past["blocks"] else min(_YOUNG_GAIN * row["score"], _YOUNG_CAP)
-    echoes[0], echoes[1] = max(now, _FAST_FADE * echoes[0]), max(now, _SLOW_FADE * echoes[1])
-    context = echoes[0] * echoes[1]
-    alerts["stirred"] = alerts["stirred"] + 1 if context > _LIFT_CONTEXT else 0
-    stray = seen[views.OFF_WEEK] * stretch
-    astray = (
-        0 < alerts["stirred"] <= _LIFT_READINGS
-        and in_event
-        and peaks.rarity(past, seen, views.LEVEL) * options["sensitivity"] > _LIFT_LEVEL
-        and peaks.rarity(past, seen, views.OFF_WEEK) * options["sensitivity"] > _LIFT_STRAY
-        and _matters(options, stray)
-    )
-    lift = max(_CONTEXT_GAIN * context * options["sensitivity"] - 1, 0.0)
-    if row["score"] > 1 or astray or alerted:
-        row["score"] = max(row["score"], 1.001 + lift)
-    elif row["score"] > 0:
-        row["score"] = max(row["score"], lift / (1 + lift))
+def _novelty(sight: Record) -> float:
+    """How far the departure exceeds that of a critical alert, as a logarithm."""
+    experience = np.log(min(max(sight["count"], 400), 16_000) / 1000)
+    novelty = _log(peaks.mean_novelty(sight) / _CRITICAL_NOVELTY) - _EXPERIENCE * experience
+    seasonal = peaks.usual(sight, LONG_OFF_WEEK) < _SEASONAL * peaks.usual(sight, LEVEL)
+    if seasonal and peaks.rarity(sight, LONG_OFF_WEEK) > _SEASONAL_STRAY * (1 + _YOUTH / sight["count"]):
+        # A holiday or a storm is smooth: it shows against the season, and in no other view.
+        return max(novelty, _log(peaks.novelty(sight, LONG_OFF_WEEK) / _SEASONAL_NOVELTY))
+    return novelty
 
 
 @step

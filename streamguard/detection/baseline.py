@@ -8,6 +8,7 @@ from streamguard.detection.options import FIND_SEASONS
 
 DAY, WEEK, CYCLE = range(3)
 DAY_BINS, WEEK_BINS, CYCLE_BINS = 288, 336, cycles.MAX_PERIOD
+MOST_BINS = max(DAY_BINS, WEEK_BINS, CYCLE_BINS)
 _DAY_SECONDS, _WEEK_SECONDS = 86_400.0, 604_800.0
 
 # The features. A pull is the way from the last reading to a running level; a seasonal level moves with its profile.
@@ -17,7 +18,7 @@ _FAST_RATE = 0.25
 _SLOW_RATE = 0.02
 _SEASON_RATE = 0.08
 _TREND_RATE = 0.08
-_COMMON_SPIKES = 0.02
+_COMMON_SPIKES = 0.02  # of the readings
 _MAX_COAST = 64  # steps that bridge a hole, however long it is
 _DRIFT = 0.02  # the variance that each unseen point adds, however little the series persists
 
@@ -40,6 +41,8 @@ MOTION = np.dtype(
     align=True,
 )
 
+_STORE = np.dtype([("bins", season.BIN, DAY_BINS + WEEK_BINS + CYCLE_BINS), ("last_changes", "f4", MOST_BINS)])
+
 BASELINE = np.dtype(
     [
         ("motion", MOTION),
@@ -57,7 +60,7 @@ BASELINE = np.dtype(
         ("cycle_by_clock", "?"),
         ("seasons", season.SEASON, 3),
         ("regression", regression.REGRESSION),
-        ("bins", season.BIN, DAY_BINS + WEEK_BINS + CYCLE_BINS),
+        ("store", _STORE),
     ],
     align=True,
 )
@@ -66,7 +69,7 @@ BASELINE = np.dtype(
 @step
 def begin(baseline: Record, point: Record, cadence: float, timed: bool, options: Record) -> None:
     """Start from this point, with the seasons that the cadence and the settings allow."""
-    motion, seasons, bins = baseline["motion"], baseline["seasons"], baseline["bins"]
+    motion, seasons, store = baseline["motion"], baseline["seasons"], baseline["store"]
     motion["steady"], motion["local"], motion["value"] = point["steady"], point["local"], point["value"]
     seasons[WEEK]["first_bin"], seasons[CYCLE]["first_bin"] = DAY_BINS, DAY_BINS + WEEK_BINS
     points, seconds = options["season_points"], options["season_seconds"]
@@ -78,7 +81,8 @@ def begin(baseline: Record, point: Record, cadence: float, timed: bool, options:
         by_clock = which != CYCLE or baseline["cycle_by_clock"]
         count = int(min(np.rint(period / cadence if by_clock else period), (DAY_BINS, WEEK_BINS, CYCLE_BINS)[which]))
         wanted = count >= 2 and (daily, weekly, True)[which]
-        season.begin(seasons[which], bins, count if wanted else 0, period, point["local"] if by_clock else 0.0)
+        season.begin(seasons[which], store, count if wanted else 0, period, point["local"] if by_clock else 0.0)
+    seasons[DAY if seasons[DAY]["bins"] else CYCLE]["keeps_last"] = True
 
 
 @step
@@ -93,7 +97,7 @@ def follow_cycle(baseline: Record, period: float, cadence: float) -> None:
         cycle["origin"] = tick - (tick - cycle["origin"]) * period / cycle["period"]  # keeps the phase
         cycle["period"] = period
     else:
-        season.begin(cycle, baseline["bins"], int(min(np.rint(period), CYCLE_BINS)), period, tick)
+        season.begin(cycle, baseline["store"], int(min(np.rint(period), CYCLE_BINS)), period, tick)
 
 
 @step
@@ -127,7 +131,7 @@ def _look_ahead(baseline: Record) -> None:
         by_clock = which != CYCLE or baseline["cycle_by_clock"]
         since = motion["local"] if by_clock else motion["tick"]
         until = baseline["next_local"] if by_clock else baseline["next_tick"]
-        season.look_up(seasons[which], baseline["bins"], since, until)
+        season.look_up(seasons[which], baseline["store"], since, until)
         known = seasons[which]["known"]
         if which == WEEK and not known:
             seasons[WEEK]["change"] = seasons[DAY]["change"]
@@ -213,7 +217,7 @@ def learn(baseline: Record, error: float, scale: float, surprise: float, reach: 
     seen["size"], seen["tolerance"] = 0.0 if jumped and abs(jump) < 0.7 * reach else jump, 0.7 * reach
     seen["lasts"] = True
     for which in range(3):
-        season.learn(baseline["seasons"][which], baseline["bins"], change, seen)
+        season.learn(baseline["seasons"][which], baseline["store"], change, seen)
     baseline["spike_rate"] *= 1 - 1 / min(baseline["regression"]["count"] + 50, 300)
     if error != 0 and baseline["motion"]["doubt"] == 0:
         _fit(baseline, change, scale * scale + error * error / 6)
@@ -229,7 +233,7 @@ def learn_spike(baseline: Record, size: float, reach: float) -> None:
     seen, due = baseline["seen"], baseline["jump"]
     seen["size"], seen["tolerance"], seen["lasts"] = due if due else size, 0.7 * reach, due != 0
     for which in range(3):
-        season.learn(baseline["seasons"][which], baseline["bins"], baseline["smooth"], seen)
+        season.learn(baseline["seasons"][which], baseline["store"], baseline["smooth"], seen)
     baseline["spike_rate"] += 1 / min(baseline["regression"]["count"] + 50, 300)
     _advance(baseline, baseline["smooth"], due)
 

@@ -4,15 +4,15 @@ import numpy as np
 
 from streamguard.compiled import Record, step
 
-HISTORY = 1024
+HISTORY = 864
 MAX_PERIOD = 336
+WORKSPACE = MAX_PERIOD + 2  # the length of the array that a search works in
 _MATCH = 0.6  # a cycle's mismatch is below this share of the mean mismatch at shorter lags
 _FIRST_SEARCH = 32
 
 CYCLES = np.dtype(
     [
         ("history", "f4", HISTORY),
-        ("mismatch", "f4", MAX_PERIOD + 2),
         ("count", "i8"),
         ("tick", "f8"),
         ("next_search", "i8"),
@@ -23,22 +23,31 @@ CYCLES = np.dtype(
 
 
 @step
-def remember(cycles: Record, value: float, ticks: int) -> float:
-    """Add a reading that came `ticks` cadences after the last. Returns a period if one was just found, else 0."""
+def remember(cycles: Record, value: float, tick: float) -> None:
+    """Add a reading, once for each cadence since the last."""
     if cycles["count"] == 0:
         cycles["offset"] = value
-    for _ in range(min(ticks, HISTORY - cycles["count"])):
+    for _ in range(int(min(max(tick - cycles["tick"], 1), HISTORY - cycles["count"]))):
         cycles["history"][cycles["count"]] = value - cycles["offset"]
         cycles["count"] += 1
+    cycles["tick"] = tick
+
+
+@step
+def due(cycles: Record) -> bool:
+    return cycles["count"] >= min(max(cycles["next_search"], _FIRST_SEARCH), HISTORY)
+
+
+@step
+def search(cycles: Record, mismatch: np.ndarray) -> float:
+    """The period of the readings that are remembered, or 0."""
     count = cycles["count"]
-    if count < max(cycles["next_search"], _FIRST_SEARCH):
-        return 0.0
     cycles["next_search"] = min(count + count // 2, HISTORY)
     if count == HISTORY:
         cycles["count"] = 0
     longest = min(count * 2 // 5, MAX_PERIOD)
-    _measure(cycles["history"], count, cycles["mismatch"], longest + 2)
-    return _best_lag(cycles["mismatch"], longest)
+    _measure(cycles["history"], count, mismatch, longest + 2)
+    return _best_lag(mismatch, longest)
 
 
 @step

@@ -1,11 +1,14 @@
 """Runs batches of rows through the compiled detector."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from streamguard.compiled import kernel
-from streamguard.detection import clock, gaps, journal
-from streamguard.detection.judge import LIMITS, STATE, judge, screen
+from streamguard.detection import clock, cycles, gaps, journal
+from streamguard.detection.judge import judge, screen, seek_cycle
 from streamguard.detection.options import OPTIONS, options_of, zone_offsets
+from streamguard.detection.state import LIMITS, STATE
 from streamguard.events import EVENT, GAP_TRACK
 from streamguard.records import ROW
 from streamguard.series import SeriesTable
@@ -14,6 +17,7 @@ from streamguard.stage import Rule
 from streamguard.vocabulary import NO_TIME, OK
 
 _NO_EVENTS = np.empty(0, EVENT)
+_WORTH_SHARING = 8192  # rows, beside which starting a thread costs little
 _SHAPED_BY = ("season", "counter", "circular", "timezone")
 
 
@@ -25,7 +29,7 @@ class Detector:
         # A rule must know each row's status before the detector sees the row, so it has a clock that runs ahead.
         self._rule_clocks = series.bank(clock.CLOCK, "rule_clock", depends=_SHAPED_BY) if rule else None
         self._zone = zone_offsets(settings.timezone)
-        self._events = np.empty(256, EVENT)
+        self._events = [np.empty(256, EVENT), np.empty(256, EVENT)]  # room for each thread
         self._no_rulings = np.zeros(1, ROW)
         self._no_rulings["slot"] = -1
 
@@ -36,15 +40,24 @@ class Detector:
             rulings = rows.copy()
             _screen_all(self._rule_clocks.records, self._options.records, rulings)
             self._rule.judge(rulings)
-        states, options = self._states.records, self._options.records
-        done, written = _judge_all(states, options, rows, rulings, self._zone, self._events, 0, 0)
-        while done < len(rows):
-            self._events = np.resize(self._events, 4 * len(self._events))
-            done, written = _judge_all(states, options, rows, rulings, self._zone, self._events, done, written)
-        if not written:
-            return _NO_EVENTS
-        events = self._events[:written]
-        return events[np.argsort(events["row"], kind="stable")]
+        slots = len(self._states.records)
+        if len(rows) < _WORTH_SHARING:
+            events = self._judge_slots(0, rows, rulings, 0, slots)
+        else:  # series are independent, so each of two threads takes the slots of about half the rows
+            middle = int(np.quantile(rows["slot"][::61], [0.25, 0.75]).mean()) + 1
+            with ThreadPoolExecutor(1) as helper:
+                upper = helper.submit(self._judge_slots, 1, rows, rulings, middle, slots)
+                events = np.concatenate([self._judge_slots(0, rows, rulings, 0, middle), upper.result()])
+        return events[np.argsort(events["row"], kind="stable")] if len(events) else events
+
+    def _judge_slots(self, thread: int, rows: np.ndarray, rulings: np.ndarray, low: int, high: int) -> np.ndarray:
+        states, options, done, written = self._states.records, self._options.records, 0, 0
+        while True:
+            events = self._events[thread]
+            done, written = _judge_all(states, options, rows, rulings, self._zone, events, low, high, done, written)
+            if written + journal.OUTBOX <= len(events):
+                return events[:written] if written else _NO_EVENTS
+            self._events[thread] = np.resize(events, 4 * len(events))
 
     def open_events(self, slots: np.ndarray) -> np.ndarray:
         journals = self._states.records["journal"]
@@ -75,15 +88,18 @@ def _judge_all(
     rulings: np.ndarray,
     zone: np.ndarray,
     events: np.ndarray,
+    low: int,
+    high: int,
     done: int,
     written: int,
 ) -> tuple[int, int]:
     """Stops early when `events` is full. Returns how many rows are done, and how many events written."""
-    order = _by_series(rows, len(states))
-    while done < len(rows) and written + journal.OUTBOX <= len(events):
+    order, workspace = _by_series(rows, low, high), np.empty(cycles.WORKSPACE, np.float32)
+    while done < len(order) and written + journal.OUTBOX <= len(events):
         i = order[done]
         slot = rows[i]["slot"]
         judge(states[slot], options[slot], rows[i], zone, rulings[min(i, len(rulings) - 1)])
+        seek_cycle(states[slot], workspace)
         log = states[slot]["journal"]
         for k in range(log["waiting"]):
             events[written] = log["outbox"][k]
@@ -95,21 +111,21 @@ def _judge_all(
 
 
 @kernel
-def _by_series(rows: np.ndarray, slots: int) -> np.ndarray:
-    """An order that takes each series' rows together, while its state is in the processor's cache."""
-    order = np.empty(len(rows), np.int32)
-    starts = np.zeros(slots + 1 if len(rows) > slots else 0, np.int32)
-    if not len(starts):
-        for i in range(len(rows)):
-            order[i] = i
-        return order
-    for i in range(len(rows)):
-        starts[rows[i]["slot"] + 1] += 1
-    for slot in range(slots):
-        starts[slot + 1] += starts[slot]
-    for i in range(len(rows)):
-        order[starts[rows[i]["slot"]]] = i
-        starts[rows[i]["slot"]] += 1
+def _by_series(rows: np.ndarray, low: int, high: int) -> np.ndarray:
+    """The rows of these slots, with each series' together, so that its state stays in the processor's cache."""
+    sorts = len(rows) > high - low  # few rows among many series are not worth sorting
+    starts = np.zeros(high - low + 1 if sorts else 2, np.int32)
+    for row in rows:
+        if low <= row["slot"] < high:
+            starts[(row["slot"] - low) * sorts + 1] += 1
+    for place in range(1, len(starts)):
+        starts[place] += starts[place - 1]
+    order = np.empty(starts[-1], np.int32)
+    for i, row in enumerate(rows):
+        if low <= row["slot"] < high:
+            place = (row["slot"] - low) * sorts
+            order[starts[place]] = i
+            starts[place] += 1
     return order
 
 

@@ -5,10 +5,12 @@ import numpy as np
 from streamguard.compiled import Record, step
 from streamguard.detection import journal as journals
 from streamguard.detection import switching, volatility
-from streamguard.events import DEPARTURE_TRACK, SPREAD_TRACK
-from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN, VARIANCE_CHANGE
+from streamguard.detection.options import matters
+from streamguard.events import DEPARTURE_TRACK, FAULT_TRACK, SPREAD_TRACK
+from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN, STUCK, VARIANCE_CHANGE
 
 _RENAME_AFTER = 5  # held readings before an unsettled shape is worth telling
+_STILL_LEARNING = 400  # readings
 _SETTLING = 20  # readings for which a new spread claims any outliers
 
 EPISODE = np.dtype(
@@ -21,27 +23,31 @@ EPISODE = np.dtype(
 
 
 @step
-def flag(episode: Record, journal: Record, model: Record, row: Record, kind: int) -> None:
-    """Add a flagged row to the open event, or open one of this kind from the first reading held."""
+def flag(episode: Record, journal: Record, model: Record, row: Record, kind: int, held: int) -> None:
+    """Add a row to the open event, or open one of this kind from the first of the `held` readings."""
     event = journal["events"][DEPARTURE_TRACK]
-    if (
-        journal["open"][DEPARTURE_TRACK]
-        and episode["settled_kind"] == LEVEL_SHIFT
-        and not model["held_count"]
-        and kind == ADDITIVE
-    ):
+    if episode["settled_kind"] == LEVEL_SHIFT and kind == ADDITIVE and not held:
         journals.close(journal, DEPARTURE_TRACK)
     opens = not journal["open"][DEPARTURE_TRACK]
     if opens:
         journals.open_event(journal, DEPARTURE_TRACK, kind, row["time"], row["position"])
         episode["settled_kind"], episode["open_until"] = NO_KIND, 0
-        if model["held_count"]:
+        if held:
             event["start_time"], event["start_position"] = model["held"][0]["time"], model["held"][0]["position"]
     journals.include(event, row)
     if episode["settled_kind"] <= ADDITIVE and event["value"] == row["value"]:
         event["magnitude"] = row["value"] - row["expected"]
     if opens:
         journals.publish(journal, DEPARTURE_TRACK)
+
+
+@step
+def stands_out(model: Record, options: Record, stretch: float) -> bool:
+    """Whether the shape that has just settled is an event as a whole, though no single reading of it was flagged."""
+    shape = model["shape"]
+    large = abs(shape["size"]) * options["sensitivity"] > 3 * model["held_deviation"]
+    sure = shape["significant"] and shape["kind"] > ADDITIVE and model["count"] > _STILL_LEARNING
+    return sure and large and matters(options, shape["size"] * stretch)
 
 
 @step
@@ -69,7 +75,7 @@ def name(episode: Record, journal: Record, model: Record, count: int, stretch: f
 
 @step
 def follow(episode: Record, journal: Record, model: Record, row: Record) -> None:
-    """After each reading: take in what the model has adopted, and close an event that is over."""
+    """After each reading: take in what the model has adopted, close an event that is over, and name the row."""
     if model["spread_changed"]:
         _spread_changed(episode, journal, model, row)
     returned, model["switch"]["returned"] = model["switch"]["returned"], False
@@ -82,6 +88,27 @@ def follow(episode: Record, journal: Record, model: Record, row: Record) -> None
     busy = model["held_count"] or row["score"] > 1 or model["count"] < episode["open_until"]
     if not busy and not (volatility.unsettled(model["volatility"]) and event["kind"] != VARIANCE_CHANGE):
         journals.close(journal, DEPARTURE_TRACK)
+    elif row["score"] > 1 or (model["held_count"] > 1 and event["kind"] != ADDITIVE):
+        row["kind"] = event["kind"]
+
+
+@step
+def fault(journal: Record, repeats: Record, row: Record, kind: int) -> None:
+    """Add a row that is stuck or out of range to the event of that kind."""
+    event, departure = journal["events"][FAULT_TRACK], journal["events"][DEPARTURE_TRACK]
+    opens, row["kind"] = journals.kind_on(journal, FAULT_TRACK) != kind, kind
+    if opens:
+        journals.close(journal, FAULT_TRACK)
+        journals.open_event(journal, FAULT_TRACK, kind, row["time"], row["position"])
+    if opens and kind == STUCK:
+        if journal["open"][DEPARTURE_TRACK] and departure["start_position"] >= repeats["start_position"]:
+            # What was taken for a departure was the start of this freeze: it stays one event.
+            journal["events"][FAULT_TRACK], journal["open"][DEPARTURE_TRACK], event["kind"] = departure, False, STUCK
+        event["start_time"], event["start_position"] = repeats["start_time"], repeats["start_position"]
+    journals.include(event, row)
+    if opens:
+        event["value"], event["magnitude"] = row["value"], row["value"] - row["expected"]
+        journals.publish(journal, FAULT_TRACK)
 
 
 @step
@@ -92,6 +119,8 @@ def _spread_changed(episode: Record, journal: Record, model: Record, row: Record
     before = evidence["scales"] / evidence["points"] * model["spread"]["deviation"]
     after = before * model["spread_ratio"]
     track = SPREAD_TRACK
+    if side == volatility.DOWN and model["count"] < _STILL_LEARNING:
+        return  # the forecast got better, not the sensor
     if journal["open"][DEPARTURE_TRACK] and side == volatility.UP:
         if abs(event["magnitude"]) > 5 * after and event["kind"] != ADDITIVE:
             return  # the noise is a detail of something larger

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from streamguard.compiled import Record, step
 from streamguard.errors import SettingsError
 from streamguard.settings import Settings
 
@@ -49,6 +50,12 @@ def options_of(settings: Settings) -> tuple[Any, ...]:
         *(settings.circular or 0.0, settings.direction != "down", settings.direction != "up"),
         *(settings.counter, settings.alerts),
     )
+
+
+@step
+def matters(options: Record, size: float) -> bool:
+    """Whether the user cares about a departure of this signed size."""
+    return abs(size) > options["min_deviation"] and (options["up"] if size > 0 else options["down"])
 
 
 def zone_offsets(name: str) -> np.ndarray:

@@ -3,67 +3,78 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.detection.views import VIEWS
 
+VIEWS = 16
 BLOCK = 32  # readings
+RARITY_CAP = 12.0  # no one view decides
+_NOVELTY_CAP = 3.0
 _RANKS = 4  # the record to beat is the fourth highest, so that three past incidents do not blind the monitor
 _USUAL_BLOCKS = 128
 _KEPT = 0.999  # of a peak after each block
 _OTHER_SIDE = 0.3  # a series that has risen far may fall somewhat
-_RARITY_CAP = 12.0  # no one view decides
-_NOVELTY_CAP = 3.0
 _TINY = 1e-30
 
-PEAKS = np.dtype(
-    [
-        ("blocks", "i8"),
-        ("block", "f4", (2, VIEWS)),  # up and down
-        ("highest", "f4", (2, VIEWS, _RANKS)),
-        ("per_usual", "f4", VIEWS),
-        ("moving_blocks", "u1", VIEWS),
-    ],
-    align=True,
-)
+FIELDS = [
+    ("count", "i8"),
+    ("blocks", "i8"),
+    ("rarity", "f8"),  # the mean over the views
+    ("views", "f8", VIEWS),
+    ("block", "f4", (2, VIEWS)),  # the peaks so far in this block, up and down
+    ("highest", "f4", (2, VIEWS, _RANKS)),
+    ("per_usual", "f4", VIEWS),
+    ("moving_blocks", "u1", VIEWS),
+]
 
 
 @step
-def rarity(peaks: Record, views: np.ndarray, view: int) -> float:
-    """How many times its usual peak a view now is."""
-    return abs(views[view]) * peaks["per_usual"][view]
+def usual(peaks: Record, view: int) -> float:
+    return 1 / peaks["per_usual"][view]
 
 
 @step
-def mean_rarity(peaks: Record, views: np.ndarray) -> float:
-    total = 0.0
-    for view in range(VIEWS):
-        total += min(rarity(peaks, views, view), _RARITY_CAP)
-    return total / VIEWS
-
-
-@step
-def record(peaks: Record, views: np.ndarray, view: int, rank: int) -> float:
+def record(peaks: Record, view: int, rank: int) -> float:
     """One of the highest peaks on the side where the view now is."""
-    side, highest = 1 if views[view] < 0 else 0, peaks["highest"]
-    rank = min(rank, max(peaks["blocks"] - 1, 0) // 2)
+    side, highest = 1 if peaks["views"][view] < 0 else 0, peaks["highest"]
+    rank = min(rank, _RANKS - 1, max(peaks["blocks"] - 1, 0) // 2)
     return (1 - _OTHER_SIDE) * highest[side, view, rank] + _OTHER_SIDE * highest[1 - side, view, rank] + _TINY
 
 
 @step
-def novelty(peaks: Record, views: np.ndarray) -> float:
-    """How many times its record each view now is, on average."""
+def rarity(peaks: Record, view: int) -> float:
+    """How many times its usual peak a view now is."""
+    return abs(peaks["views"][view]) * peaks["per_usual"][view]
+
+
+@step
+def novelty(peaks: Record, view: int) -> float:
+    """How many times the record to beat a view now is."""
+    return abs(peaks["views"][view]) / record(peaks, view, _RANKS)
+
+
+@step
+def mean_rarity(peaks: Record) -> float:
     total = 0.0
     for view in range(VIEWS):
-        total += min(abs(views[view]) / record(peaks, views, view, _RANKS - 1), _NOVELTY_CAP)
+        total += min(rarity(peaks, view), RARITY_CAP)
     return total / VIEWS
 
 
 @step
-def note(peaks: Record, views: np.ndarray, count: int) -> None:
+def mean_novelty(peaks: Record) -> float:
+    total = 0.0
+    for view in range(VIEWS):
+        total += min(novelty(peaks, view), _NOVELTY_CAP)
+    return total / VIEWS
+
+
+@step
+def note(peaks: Record) -> None:
+    """Make the views as they stand part of the past."""
     block = peaks["block"]
     for view in range(VIEWS):
-        size = np.float32(min(max(views[view], -1 / _TINY), 1 / _TINY))
+        size = np.float32(min(max(peaks["views"][view], -1 / _TINY), 1 / _TINY))
         block[0, view], block[1, view] = max(block[0, view], size), max(block[1, view], -size)
-    if count % BLOCK == 0:
+    if peaks["count"] % BLOCK == 0:
         peaks["blocks"] += 1
         for view in range(VIEWS):
             _close_block(peaks, view)

@@ -15,7 +15,6 @@ _PULSE = 65_535  # in place of a moment: the series jumps and comes back within 
 BIN = np.dtype(
     [
         ("change", "f4"),  # the mean over past passes
-        ("last_change", "f4"),  # the seasonal-naive forecast
         ("jump", "f4"),
         ("jump_at", "u2"),  # in 65,536ths of the bin
         ("streak", "u1"),  # passes that showed this jump
@@ -30,6 +29,7 @@ SEASON = np.dtype(
     [
         ("bins", "i8"),  # 0 while the season is not in use
         ("first_bin", "i8"),
+        ("keeps_last", "?"),  # it remembers its last pass too, for the seasonal-naive forecast
         ("period", "f8"),
         ("origin", "f8"),
         ("start", "f8"),  # the phases between which the series is now moving
@@ -57,16 +57,17 @@ SEASON = np.dtype(
 
 
 @step
-def begin(season: Record, bins: np.ndarray, count: int, period: float, origin: float) -> None:
+def begin(season: Record, store: Record, count: int, period: float, origin: float) -> None:
     """Start afresh, with bin boundaries that fall on the readings of a regular series."""
     season["bins"], season["period"], season["origin"] = count, period, origin
-    season["covered"], season["moved"], season["has_jump"] = 0.0, 0.0, False
+    season["open_bin"], season["covered"], season["moved"], season["has_jump"] = 0, 0.0, 0.0, False
     for i in range(season["first_bin"], season["first_bin"] + count):
-        bins[i]["change"], bins[i]["last_change"], bins[i]["streak"], bins[i]["passes"] = 0.0, 0.0, 0, 0
+        entry = store["bins"][i]
+        entry["change"], entry["jump"], entry["streak"], entry["passes"] = 0.0, 0.0, 0, 0
 
 
 @step
-def look_up(season: Record, bins: np.ndarray, since: float, until: float) -> None:
+def look_up(season: Record, store: Record, since: float, until: float) -> None:
     """Read what the profile expects between two moments on the season's axis."""
     season["change"], season["last_change"], season["jump"], season["streak"] = 0.0, 0.0, 0.0, 0
     count, season["pulse_streak"] = season["bins"], 0
@@ -76,15 +77,20 @@ def look_up(season: Record, bins: np.ndarray, since: float, until: float) -> Non
     per_period = 1 / season["period"]
     turns = (min(since, until) - season["origin"]) * per_period
     start = (turns - np.floor(turns)) * count
+    if not start + abs(until - since) < np.inf:
+        season["known"], season["start"], season["end"] = False, 0.0, 0.0
+        return
     end = start + min(abs(until - since) * per_period, 1.0) * count
     sign = 1.0 if until >= since else -1.0  # the wall clock runs back once a year
     season["start"], season["end"] = start, end if sign > 0 else start
     k = int(start + _EDGE)
     while k < end - _EDGE or k == int(start + _EDGE):
-        entry = bins[season["first_bin"] + _wrap(k, count)]
+        place = _wrap(k, count)
+        entry = store["bins"][season["first_bin"] + place]
         overlap = sign * (min(end, k + 1) - max(start, k))
         season["change"] += overlap * entry["change"]
-        season["last_change"] += overlap * entry["last_change"]
+        if season["keeps_last"] and entry["passes"]:
+            season["last_change"] += overlap * store["last_changes"][place]
         season["known"] &= entry["passes"] > 0
         if entry["jump_at"] == _PULSE:
             season["pulse"], season["pulse_streak"] = entry["jump"], entry["streak"]
@@ -94,7 +100,7 @@ def look_up(season: Record, bins: np.ndarray, since: float, until: float) -> Non
 
 
 @step
-def learn(season: Record, bins: np.ndarray, change: float, seen: Record) -> None:
+def learn(season: Record, store: Record, change: float, seen: Record) -> None:
     """Take in the stretch that was last looked up."""
     start, end = season["start"], season["end"]
     if season["bins"] == 0:
@@ -106,7 +112,7 @@ def learn(season: Record, bins: np.ndarray, change: float, seen: Record) -> None
     k = int(start + _EDGE)
     while k < end - _EDGE or k == int(start + _EDGE):
         if _wrap(k, season["bins"]) != season["open_bin"]:
-            _close_bin(season, bins[season["first_bin"] + season["open_bin"]], end - start)
+            _close_bin(season, store, end - start)
             season["open_bin"] = _wrap(k, season["bins"])
         overlap = min(end, k + 1) - max(start, k)
         season["covered"] += overlap
@@ -133,11 +139,14 @@ def _wrap(k: int, count: int) -> int:
 
 
 @step
-def _close_bin(season: Record, entry: Record, stride: float) -> None:
+def _close_bin(season: Record, store: Record, stride: float) -> None:
+    entry = store["bins"][season["first_bin"] + season["open_bin"]]
     if season["covered"] > 0.5:
         entry["passes"] = min(entry["passes"] + 1, 255)
-        entry["last_change"] = season["moved"] / season["covered"]
-        entry["change"] += (entry["last_change"] - entry["change"]) / min(entry["passes"], _PASSES)
+        change = season["moved"] / season["covered"]
+        entry["change"] += (change - entry["change"]) / min(entry["passes"], _PASSES)
+        if season["keeps_last"]:
+            store["last_changes"][season["open_bin"]] = change
         if season["has_jump"] or entry["streak"]:
             _learn_jump(season, entry, stride)
     season["covered"], season["moved"], season["has_jump"] = 0.0, 0.0, False

@@ -5,7 +5,7 @@ import numpy as np
 from streamguard.compiled import Record, step
 from streamguard.detection import sketch
 
-_HALF_HOURS = 48
+HALF_HOURS = 48
 _STEADY, _RECENT, _BY_LEVEL, _BY_HOUR = range(4)
 _MEMORY = 300.0  # points
 _RECENT_RATE = 0.12
@@ -37,8 +37,8 @@ SPREAD = np.dtype(
         ("deviation", "f8"),  # these three in units of `scale`
         ("below", "f8"),
         ("above", "f8"),
-        ("hours", "f4", _HALF_HOURS),
-        ("hour_counts", "u1", _HALF_HOURS),
+        ("hours", "f4", HALF_HOURS),
+        ("hour_counts", "u1", HALF_HOURS),
         ("sketch", sketch.SKETCH),
     ],
     align=True,
@@ -60,7 +60,7 @@ def expect(spread: Record, level: float, local: float) -> float:
     """The mean absolute error to expect: a blend of the usual one, the recent one, and those at this level and hour."""
     guesses, mean = spread["guesses"], spread["mean"]
     days = local * (1 / 86_400)
-    hour = spread["hour"] = min(int((days - np.floor(days)) * _HALF_HOURS), _HALF_HOURS - 1)
+    hour = spread["hour"] = min(int((days - np.floor(days)) * HALF_HOURS), HALF_HOURS - 1)
     spread["level"] = abs(level)
     guesses[_STEADY], guesses[_RECENT] = mean, spread["recent"]
     guesses[_BY_LEVEL] = mean * min(abs(level) / spread["mean_level"], 5.0) if spread["mean_level"] > 0 else mean

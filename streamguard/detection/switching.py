@@ -1,4 +1,4 @@
-"""Remembers the level that a series left, so that a return to it, or a load that switches on and off, is no surprise."""
+"""Remembers the level that a series left, so that a return to it, as of an on/off load, is no surprise."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from streamguard.compiled import Record, step
 
 PROBATION = 40  # readings after a shift in which a return ends the same incident
 _YOUNG = 400  # readings; until then one shift may well be half of a habit
-_FORETOLD = 150.0
+_FORETOLD = 150  # readings less to wait for each switch that a season foretold: it needs no allowance
 _LONGEST_WAIT = 5000
 
 SWITCH = np.dtype(
@@ -44,15 +44,19 @@ def pulsed(switch: Record, size: float, deviation: float, count: int) -> None:
 
 
 @step
-def switched(switch: Record, moved: float, reach: float, count: int) -> bool:
-    """Whether a jump of this size is the expected switch. If so it is taken in."""
+def expects(switch: Record, moved: float, reach: float, count: int) -> bool:
+    """Whether a jump of this size is the switch that is awaited."""
     back = way_back(switch, count)
-    if back == 0 or abs(moved - back) > min(reach + 0.1 * abs(back), 0.5 * abs(back)):
-        return False
-    switch["switches"] += 1
-    switch["returned"] = True
-    _turn(switch, back + (moved - back) / 4, count)
-    return True
+    return back != 0 and abs(moved - back) <= min(reach + 0.1 * abs(back), 0.5 * abs(back))
+
+
+@step
+def switched(switch: Record, moved: float, reach: float, count: int) -> None:
+    """Take in a jump that came as no surprise, if it is that switch."""
+    if expects(switch, moved, reach, count):
+        switch["switches"] += 1
+        switch["returned"] = True
+        _turn(switch, switch["way_back"] + (moved - switch["way_back"]) / 4, count)
 
 
 @step
@@ -60,7 +64,7 @@ def jumped(switch: Record, jump: float, reach: float) -> None:
     """Keep track of the side that the series is on when a season foretold the switch."""
     if abs(jump - switch["way_back"]) < reach + 0.1 * abs(jump):
         switch["way_back"] = -switch["way_back"]
-        switch["until"] -= int(_FORETOLD)
+        switch["until"] -= _FORETOLD
 
 
 @step

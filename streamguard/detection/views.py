@@ -6,12 +6,17 @@ One incident shows best as a single miss, another as a slow sag against last wee
 import numpy as np
 
 from streamguard.compiled import Record, step
+from streamguard.detection import peaks
 from streamguard.detection.baseline import CYCLE, DAY, WEEK
+from streamguard.detection.model import familiar_jump
 
-VIEWS = 16
 MISS, SCALED_MISS, CHANGE, LEVEL = range(4)
 _SHORT_MISS, LONG_MISS = 4, 5  # running means of the miss
-_LEVELS, _SWELL = 6, 9  # three running means of the level, and the difference of the fastest and the slowest
+_LEVELS, LONG_LEVEL, _SWELL = (
+    6,
+    8,
+    9,
+)  # three running means of the level, and the difference of the fastest and the slowest
 _UNRESTS = 10  # two running means of the size of a change
 OFF_DAY, OFF_WEEK, _LONG_OFF_DAY, LONG_OFF_WEEK = range(12, 16)  # how far the series has strayed from each season
 
@@ -19,28 +24,35 @@ _LEVEL_RATES = (0.25, 0.08, 0.02)
 _UNREST_RATES = (0.25, 0.05)
 _NORM_RATE = 0.001
 _STRAY_KEPT = 0.99
+_ECHO_LIMIT = 1000.0  # times the record miss: more would echo in the running means for months
 
 SIGHT = np.dtype(
     [
-        ("count", "i8"),
+        *peaks.FIELDS,
         ("last", "f8"),
         ("level", "f8"),  # these three are long-run means: of the value, of its distance from that, and of its change
         ("range", "f8"),
         ("unrest", "f8"),
-        ("views", "f8", VIEWS),
     ],
     align=True,
 )
 
 
 @step
-def observe(sight: Record, model: Record, value: float, limit: float) -> None:
-    """Take in the value that the model has just forecast. A miss beyond `limit` would echo for too long, and is cut."""
+def observe(sight: Record, model: Record, value: float) -> None:
+    """Take in the value that the model has just forecast."""
     views, outlook, baseline = sight["views"], model["outlook"], model["baseline"]
-    views[MISS] = value - outlook["baseline"]
+    jump, expected = baseline["jump"], outlook["baseline"]
+    if abs(value - expected) > outlook["below"] and not model["held_count"]:
+        familiar = familiar_jump(model, value - expected)
+        if not np.isnan(familiar):
+            jump, expected = familiar, expected + familiar - jump
+    views[MISS], limit = value - expected, 4 * _ECHO_LIMIT * outlook["deviation"]
     views[SCALED_MISS] = views[MISS] / outlook["deviation"]
+    if abs(views[MISS]) > limit:
+        limit = max(limit, _ECHO_LIMIT * peaks.record(sight, MISS, 3))
     miss = min(max(views[MISS], -limit), limit)
-    value = value if miss == views[MISS] else outlook["baseline"] + miss
+    value = value if miss == views[MISS] else expected + miss
     if not sight["count"]:
         sight["last"] = sight["level"] = value
     sight["count"] += 1
@@ -53,10 +65,11 @@ def observe(sight: Record, model: Record, value: float, limit: float) -> None:
     views[_SWELL] = views[_LEVELS] - views[_LEVELS + 2]
 
     seasons = baseline["seasons"]
-    smooth = change - baseline["jump"] - (0.0 if seasons[WEEK]["known"] else seasons[CYCLE]["change"])
+    smooth = change - jump - (0.0 if seasons[WEEK]["known"] else seasons[CYCLE]["change"])
     for which in (DAY, WEEK):
         views[OFF_DAY + which] = _STRAY_KEPT * views[OFF_DAY + which] + smooth - seasons[which]["change"]
         views[_LONG_OFF_DAY + which] += 0.2 * (views[OFF_DAY + which] - views[_LONG_OFF_DAY + which])
+    sight["rarity"] = peaks.mean_rarity(sight)
 
 
 @step

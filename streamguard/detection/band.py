@@ -1,0 +1,36 @@
+"""Writes the forecast, its band and the score into a row, in the reading's own units and under the user's settings."""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+
+_HIGHEST_SCORE = 1e12
+
+
+@step
+def guess(row: Record, options: Record, meter: Record, plain: float) -> None:
+    expected = meter["offset"] + meter["stretch"] * plain
+    row["expected"] = expected % options["turn"] if options["turn"] else expected
+
+
+@step
+def draw(row: Record, options: Record, meter: Record, outlook: Record, value: float) -> None:
+    """`value` is the reading as the model sees it, if the model can use it."""
+    plain, width = outlook["expected"], meter["stretch"] / options["sensitivity"]
+    guess(row, options, meter, plain)
+    below = max((plain - outlook["lower"]) * width, options["min_deviation"])
+    above = max((outlook["upper"] - plain) * width, options["min_deviation"])
+    row["lower"], row["upper"] = row["expected"] - below, row["expected"] + above
+    if not np.isnan(value):
+        row["score"] = _score((value - plain) * meter["stretch"], below, above, options)
+    elif meter["fell"]:
+        row["score"] = _score(row["value"] - row["expected"], below, above, options)
+    elif meter["resumed"]:  # no one knows how far the counter ran while it was in doubt
+        row["score"], row["lower"], row["upper"] = 0.0, min(row["lower"], row["value"]), max(row["upper"], row["value"])
+
+
+@step
+def _score(miss: float, below: float, above: float, options: Record) -> float:
+    if miss == 0 or not (options["up"] if miss > 0 else options["down"]):
+        return 0.0
+    return min(miss / above if miss > 0 else -miss / below, _HIGHEST_SCORE)

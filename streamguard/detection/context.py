@@ -1,0 +1,49 @@
+"""Lifts a reading's score by how unusual the series has been of late, so that scores rank incidents as people do."""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+from streamguard.detection import peaks
+from streamguard.detection.options import matters
+from streamguard.detection.views import LEVEL, OFF_WEEK
+
+_FAST_FADE = 0.74
+_SLOW_FADE = 0.95
+_GAIN = 2.7  # puts the onset of the lift at about the rarity of a healthy series
+_YOUNG_RARITY = 1.6  # for each unit of score, until there are peaks to compare with
+
+# A reading that the forecast has caught up with is still an outlier while all of these hold.
+_ASTRAY_READINGS = 24.0
+_ASTRAY_CONTEXT = 6.0
+_ASTRAY_LEVEL = 1.65
+_ASTRAY_SHARE = 0.15  # of the event's size
+
+CONTEXT = np.dtype([("fast", "f8"), ("slow", "f8")])
+
+
+@step
+def recall(context: Record, sight: Record, score: float) -> None:
+    now = sight["rarity"] if sight["blocks"] else min(_YOUNG_RARITY * score, peaks.RARITY_CAP)
+    context["fast"], context["slow"] = max(now, _FAST_FADE * context["fast"]), max(now, _SLOW_FADE * context["slow"])
+
+
+@step
+def astray(context: Record, sight: Record, options: Record, event: Record, position: int, stretch: float) -> bool:
+    """Whether a reading early in this open event is still far from where the series belongs."""
+    stray = sight["views"][OFF_WEEK] * stretch
+    return (
+        position - event["start_position"] < _ASTRAY_READINGS
+        and context["fast"] * context["slow"] > _ASTRAY_CONTEXT
+        and peaks.rarity(sight, LEVEL) * options["sensitivity"] > _ASTRAY_LEVEL
+        and abs(stray) > _ASTRAY_SHARE * abs(event["magnitude"])
+        and matters(options, stray)
+    )
+
+
+@step
+def lift(context: Record, score: float, outlier: bool) -> float:
+    """An outlier's score is above 1, and no other is."""
+    extra = max(_GAIN * context["fast"] * context["slow"] - 1, 0.0)
+    if outlier:
+        return max(score, 1.001 + extra)
+    return max(score, extra / (1 + extra)) if score else score
