@@ -6,7 +6,8 @@ from streamguard.compiled import Record, step
 
 SPANS = (6.0, 24.0)  # readings in each mean: the first is prompt, and the second sees half as large a shift
 _LIMIT = 4.2  # of a mean's own standard deviations, for a group of one; it rises with the number of chances to err
-_CLIP = 4.0  # so that it takes several readings, however wild
+_CLIP = 4.0  # or, if that is more, this many limits of the quick mean: it takes three readings, however wild
+_CLIP_LIMITS = 2.5
 _BLOCK = 16  # what is usual is learned one to two blocks late, so that a slow onset cannot hide itself
 _FEWEST = 96  # readings learned before it judges
 _MEMORY = 1000
@@ -19,14 +20,15 @@ _FEWEST_MOVES = 0.1  # share of readings; one step of a sensor that seldom moves
 @step
 def follow(drift: Record, seat: Record, row: Record, size: int) -> float:
     """Take in a residual, and return the score of the mean that is furthest out."""
-    z = min(max(seat["z"], -_CLIP), _CLIP)
+    clip = max(_CLIP, _CLIP_LIMITS * np.sqrt(drift["means"][0]["reach"]))
+    z = min(max(seat["z"], -clip), clip)
     drift["steps"] += 1
     rate = 1 / min(drift["steps"], _MEMORY)
     noise = (z - drift["last"]) ** 2 / 2
     drift["noise"] += rate * (noise - drift["noise"])
     drift["recent_noise"] += (noise - drift["recent_noise"]) / (2 * _BLOCK)
     drift["moves"] += rate * ((seat["value"] != drift["last_value"]) - drift["moves"])
-    drift["skew"] += (z**3 - drift["skew"]) / _MEMORY
+    drift["skew"] += (min(max(z, -_CLIP), _CLIP) ** 3 - drift["skew"]) / _MEMORY
     drift["last"], drift["last_value"] = z, seat["value"]
     for i in range(len(SPANS)):
         mean = drift["means"][i]

@@ -6,7 +6,7 @@ from streamguard.compiled import Record, step
 from streamguard.events import GROUP_TRACK
 from streamguard.groups.blame import LIMIT, implied
 from streamguard.groups.drift import calm, furthest, half_band
-from streamguard.groups.incidents import HOLD, claim, is_live
+from streamguard.groups.incidents import HOLD, claim, is_known
 from streamguard.groups.layout import EVENTS_OUT, Work
 from streamguard.vocabulary import CRITICAL, JOINT, NO_ALERT, NO_TIME, PATTERN, WARNING
 
@@ -42,7 +42,7 @@ def begin(group: Record, seat: Record, work: Work, sustained: bool) -> None:
     blatant = not sustained and score_of(seat, plan) >= _BLATANT
     episode["proof"] = _SUSTAINED_PROOF if sustained else _BLATANT_PROOF if blatant else _MARGINAL_PROOF
     episode["shift"] = mean["level"] if sustained else seat["z"]
-    episode["told"] = WARNING if is_live(group) or group["frames"] < episode["quiet_until"] else NO_ALERT
+    episode["told"] = WARNING if is_known(group, episode) else NO_ALERT
     event["track"], event["severity"], event["closed"] = GROUP_TRACK, NO_ALERT, False
     event["kind"] = JOINT if seat["related"] else PATTERN  # with no other to contradict it, its move may be real
     event["key"] = row["position"] if row["time"] == NO_TIME else row["time"]

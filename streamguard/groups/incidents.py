@@ -11,6 +11,12 @@ def is_live(group: Record) -> bool:
 
 
 @step
+def is_known(group: Record, episode: Record) -> bool:
+    """What a member does now is part of an incident that has been raised."""
+    return is_live(group) or group["frames"] < episode["quiet_until"]
+
+
+@step
 def claim(group: Record, seat: int, severity: int) -> bool:
     """Whether an alert is raised. `seat` is that of a member's own alert, or 0 for a joint one."""
     live = is_live(group)

@@ -8,7 +8,7 @@ from streamguard.groups.blame import compare, count_at_odds, implied
 from streamguard.groups.covariance import is_warm, learn, refresh, start
 from streamguard.groups.drift import calm, follow, furthest
 from streamguard.groups.episodes import HABIT_MEMORY, begin, close, go_on, score_of
-from streamguard.groups.incidents import HOLD, is_live
+from streamguard.groups.incidents import HOLD, is_known, is_live
 from streamguard.groups.layout import FIRST_READINGS, Work
 from streamguard.groups.spread import note_value
 from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, OK, OUT_OF_RANGE, PATTERN, STUCK
@@ -100,6 +100,8 @@ def _flag(group: Record, seats: np.ndarray, work: Work) -> None:
         if _is_accounted_for(group, member, row):
             close(group, seat["slot"], work)
             calm(member["drift"])
+            if is_known(group, member["episode"]):  # what its own event leaves behind is still that incident
+                member["episode"]["quiet_until"] = group["frames"] + HOLD
         elif member["episode"]["open"]:
             go_on(group, seat, work)
         elif (
