@@ -105,7 +105,8 @@ def _worst(seats: np.ndarray) -> int:
     for i in range(len(seats)):
         seat = seats[i]
         if seat["trusted"] and is_at_odds(seat):
-            surprise = seat["z"] ** 2 + (LIMIT * seat["own_score"]) ** 2
+            # Not from `z`: in a large disagreement, chance differences between two spreads would decide.
+            surprise = seat["residual"] * seat["pull"] + (LIMIT * seat["own_score"]) ** 2
             if surprise > most:
                 worst, most = i, surprise
     return worst

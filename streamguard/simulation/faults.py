@@ -65,7 +65,7 @@ def _fail(sensor: Stretch, points: int) -> None:
 
 
 def _disagree(sensor: Stretch, points: int) -> None:
-    sensor.values[:points] -= 2 * sensor.load[:points]
+    sensor.values[:points] -= 2.5 * sensor.load[:points]  # the larger swing shows which of a pair is wrong
 
 
 class Fault(NamedTuple):

@@ -135,6 +135,14 @@ def test_in_a_pair_the_member_that_jumped_is_blamed():
     assert [event.series for event in run(readings(values)).events] == ["s0", "s1"]
 
 
+@pytest.mark.parametrize("member", range(2))
+def test_in_a_pair_without_memory_the_member_further_from_its_usual_value_is_blamed(member):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(4000, 1)) + 0.05 * random.normal(size=(4000, 2))
+    values[1000::200], values[1000::200, member] = 0.5, -2.5
+    assert run(readings(values)).joint == [(f"s{member}", at) for at in range(1000, 4000, 200)]
+
+
 @pytest.mark.parametrize(
     ("rule", "rows", "alerts"),
     [
