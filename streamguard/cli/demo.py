@@ -13,6 +13,7 @@ from streamguard.records import READINGS
 from streamguard.settings import Settings
 from streamguard.settings.loading import load_settings
 from streamguard.simulation import ERROR_CODE, Plant, Planted
+from streamguard.vocabulary import ALERTS
 
 _INTERVAL = 600 * 10**9
 _CALM, _STEPS = 7 * 288, 16 * 288
@@ -47,7 +48,8 @@ def _compare(planted: list[Planted], events: list[Event], readings: int) -> None
     for fault, event in zip(planted, found, strict=True):
         when = iso(fault.start)[:16].replace("T", " ")
         sensor = fault.series.removeprefix("pump_").partition("{")[0]
-        said = f"{event.kind:15}  {event.severity or '-':8}  {event.reason}" if event else "nothing"
+        alert = max((other.severity for other in events if _overlap(fault, other)), key=ALERTS.index, default=None)
+        said = f"{event.kind:15}  {alert or '-':8}  {event.reason}" if event else "nothing"
         print(f"{when}  {sensor:11}  {fault.kind:15}  {said}")
     named = sum(event.kind == fault.kind for fault, event in zip(planted, found, strict=True) if event)
     others = sum(1 for event in events if event.severity and not any(_overlap(fault, event) for fault in planted))
