@@ -64,6 +64,7 @@ class Monitor:
             with state.StateFolder(self.settings.state) as folder:
                 self._notes = folder.notes()
                 folder.restore(self._engine)
+            self._events += self._engine.ended()
 
     def update(self, value: float | None, timestamp: Timestamp = None, series: str = "value") -> Row:
         """Judge one reading, and learn from it. A time is a datetime, ISO 8601 text or an epoch number."""

@@ -89,6 +89,11 @@ class Engine:
         self._carrier.restore(learned, slots)
         self._usage.resume(slots)
 
+    def ended(self) -> list[Event]:
+        """The events that restoring has closed, unless an output has had them already."""
+        events, self._carrier.ended = self._carrier.ended, []
+        return events
+
     def forget(self, names: Iterable[str]) -> None:
         """Drop series that another worker has taken over."""
         self.series.remove(names)
@@ -136,7 +141,7 @@ class Engine:
         table += columns.to_columns(rows, self.treats)
         if self._has_origin:
             table.append(pl.Series("origin", rows["origin"].copy()))
-        return Output(pl.DataFrame(table), named(events, self.series.names), rows)
+        return Output(pl.DataFrame(table), self.ended() + named(events, self.series.names), rows)
 
 
 def _joined(steps: list[tuple[Output, np.ndarray]], slot_count: int) -> Output:

@@ -4,12 +4,13 @@ import functools
 import json
 import logging
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from streamguard.errors import StreamguardError
-from streamguard.events import EVENT
+from streamguard.events import EVENT, Event, named
 from streamguard.records import ROW
 from streamguard.series import SeriesTable, waiting
 from streamguard.series.bank import Bank, raw
@@ -40,6 +41,7 @@ class Carrier:
         self._keys = sorted({"method"}.union(*(bank.depends for bank in series.banks.values())))
         self._digests = series.options(settings, np.dtype([(key, "u4") for key in self._keys]), self._digest)
         self._said: set[str] = set()
+        self.ended: list[Event] = []  # the closing records of events that were open in what had to be dropped
 
     def export(self, names: list[str], slots: np.ndarray) -> Learned:
         banks = self._series.banks | {_SETTINGS: self._digests}
@@ -49,6 +51,7 @@ class Carrier:
         changed = self._changed(learned.banks.get(_SETTINGS), slots)
         for name in learned.banks.keys() - self._series.banks.keys() - {_SETTINGS}:
             _refuse_to_drop_rows(learned.banks[name])
+            self._end_events(learned.banks[name], slots)
             self._say(f"What was learned for `{name}` is no longer used, and was dropped")
         for name, bank in self._series.banks.items():
             if name not in learned.banks:
@@ -85,13 +88,31 @@ class Carrier:
 
     def _reset(self, name: str, slots: np.ndarray, reason: str) -> None:
         if len(slots):
+            self._end_events(self._series.banks[name].take(slots), slots)
             self._series.banks[name].raw[slots] = 0
             self._say(f"{reason}, so `{name}` starts afresh", f" in series such as {self._series.names[slots[0]]!r}")
+
+    def _end_events(self, records: np.ndarray, slots: np.ndarray) -> None:
+        for places, events in _open_events(records):
+            events["slot"], events["closed"] = slots[places], True
+            self.ended += named(events[~_past_limits(events, {})], self._series.names)
 
     def _say(self, message: str, example: str = "") -> None:
         if message not in self._said:
             self._said.add(message)
             logging.getLogger("streamguard").warning("%s%s; the rest of the state is kept.", message, example)
+
+
+def _open_events(records: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The events that a flag `open` beside them marks, and which record holds each."""
+    flags = _field(records.dtype, "open")
+    for name in records.dtype.names or ():
+        part = records.dtype[name]
+        if flags is not None and flags.base.kind in "bu" and (part.base, part.shape) == (EVENT, flags.shape):
+            where = np.nonzero(records["open"])
+            yield where[0], records[name][where]
+        else:
+            yield from _open_events(records[name])
 
 
 def _carry(old: np.ndarray, new: np.ndarray, path: str, elastic: bool) -> list[str]:

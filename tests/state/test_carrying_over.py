@@ -97,3 +97,23 @@ def test_rows_that_wait_are_never_lost_to_a_changed_setting():
     second = engine(treat="linear", max_wait=8)
     second.restore(first.export())
     assert_frame_equal(second.process(readings.tail(1)).rows, judged([readings], treat="linear")[0].tail(4))
+
+
+def test_a_reset_closes_the_events_that_were_open():
+    first, second = engine(valid_max=99), engine(valid_max=99, series=[{"match": "b", "counter": True}])
+    first.process(pl.concat([table([*calm(100), 500.0], name) for name in "ab"]))
+    second.restore(state.decode(state.encode(first.export())))
+    of_a, of_b = first.finish().events
+    assert [(event.id, event.closed) for event in second.finish().events] == [(of_b.id, True), (of_a.id, False)]
+    assert [event.id for event in second.finish().events] == [of_a.id]
+
+
+def test_giving_up_groups_closes_their_open_events():
+    cause, noise = 10 * np.random.default_rng(0).normal(size=(2, 600))
+    follower = cause + noise / 100 + 5 * (np.arange(600) >= 590)
+    first, second = engine(group="*"), engine()
+    first.process(pl.concat([table(cause, "a"), table(follower, "b")]).sort("timestamp", maintain_order=True))
+    joint = [event.id for event in first.finish().events if event.kind == "joint" and not event.closed]
+    second.restore(state.decode(state.encode(first.export())))
+    assert joint
+    assert [event.id for event in second.finish().events if event.closed] == joint
