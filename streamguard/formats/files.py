@@ -1,5 +1,6 @@
 """Readings from files, as one history."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from streamguard.formats.decoding.decoder import with_labels
 from streamguard.formats.decoding.note import Note
 from streamguard.formats.history.bookmarks import Mark, unread
 from streamguard.formats.history.inputs import open_input
-from streamguard.formats.history.timeline import histories
+from streamguard.formats.history.timeline import History, histories
 from streamguard.formats.own_table import OwnTable
 from streamguard.records import Batch
 from streamguard.settings import Settings
@@ -38,6 +39,8 @@ def read_files(
     inputs = [open_input(path, settings) for path in paths]
     total = None if any(each.size is None for each in inputs) else sum(each.size or 0 for each in inputs)
     files = histories(inputs, settings, label)
+    if marks is not None and not settings.flush:
+        _leave_half_lines(files)
     if table:
         table.lay_out(files)
     done, kept, begun, note = 0, [Mark(*mark) for mark in marks or ()], set(known), Note()
@@ -54,3 +57,15 @@ def read_files(
         begun.update(history.decoder.begun())
     if not kept:  # or else all may have been read before
         note.end()
+
+
+def _leave_half_lines(files: list[History]) -> None:
+    """Only the last file of each series can still be growing, and at its end only if that is where it is newest."""
+    later: set[str] = set()
+    for history in reversed(files):
+        source, found = history.source, history.survey
+        if not found.descending and not found.series & later and source.leave_half_line(found.settings):
+            logging.getLogger("streamguard").warning(
+                "The last line of %s looks half written, and is left for the next run; --flush reads it.", source.name
+            )
+        later |= found.series

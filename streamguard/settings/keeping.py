@@ -12,5 +12,5 @@ class Keeping:
         60.0, "The time between snapshots of what was learned.", parse=duration, metavar="DURATION", commands=("run",)
     )
     flush: bool = setting(
-        False, "At the end, write the rows that wait for later points, rather than keep them.", parse=boolean
+        False, "The input is complete: at its end, leave no row and no unfinished line for a later run.", parse=boolean
     )

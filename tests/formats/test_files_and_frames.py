@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import json
+import os
 import lzma
 import os
 import threading
@@ -94,9 +95,9 @@ def test_several_files_are_one_history(from_files):
     assert values(from_files(late, HEADER + rows([1], "b"))) == [3, 4, 1]
 
 
-def read_on(path, marks, batches=None):
+def read_on(path, marks, batches=None, **options):
     found = []
-    for batch in list(read_files([path], Settings(), marks=marks))[:batches]:
+    for batch in list(read_files([path], Settings(**options), marks=marks))[:batches]:
         found += batch.readings["value"].to_list() + [reject.reason for reject in batch.rejects]
         marks = json.loads(json.dumps(batch.position.marks))
     return found, marks
@@ -120,6 +121,27 @@ def test_marks_resume_in_the_middle_and_at_the_top(tmp_path):
     path.write_text(HEADER + rows(range(150_002, 0, -1), "a"))
     assert 0 < len(first) < 150_000
     assert first + read_on(path, marks)[0] == list(range(1, 150_003))
+
+
+@pytest.mark.parametrize("line", ["170000000{0},a,{0}1.25\r\n", '{{"ts":170000000{0},"series":"a","value":{0}1.25}}\n'])
+def test_a_growing_file_may_be_caught_at_any_byte(tmp_path, line):
+    path, marks, found = tmp_path / "log", [], []
+    content = (HEADER * (line[0] != "{") + "".join(map(line.format, range(1, 6)))).encode()
+    for end in range(len(content) - 2 * len(line.format(1)), len(content) + 1):
+        path.write_bytes(content[:end])
+        more, marks = read_on(path, marks)
+        found += more
+    assert found == [11.25, 21.25, 31.25, 41.25, 51.25]
+
+
+def test_a_finished_file_needs_no_last_line_end(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text(HEADER + rows([11, 12, 13], "a").rstrip())
+    assert read_on(path, [])[0] == [11, 12, 13]
+    path.write_text(HEADER + rows([11, 12], "a") + "1700000013,a,3")
+    assert (read_on(path, [])[0], read_on(path, [], flush=True)[0]) == ([11, 12], [11, 12, 3])
+    os.utime(path, (0, 0))
+    assert read_on(path, [])[0] == [11, 12, 3]
 
 
 def test_files_without_times_are_not_mistaken_for_each_other(tmp_path):

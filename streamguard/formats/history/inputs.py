@@ -4,8 +4,10 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import stat
 import sys
+import time
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -40,6 +42,7 @@ _REFUSED = {
     b"PAR1\x15": "is Parquet, which can be read only from a plain file",
 }
 _CELLS_IN_SLICE = 1 << 21
+_GROWING_SECONDS = 3600  # a file that has stood still for longer is taken as finished
 
 
 class Input(ABC):
@@ -51,6 +54,10 @@ class Input(ABC):
 
     @abstractmethod
     def chunks(self, size: int, settings: Settings) -> Iterator[bytes]: ...
+
+    def leave_half_line(self, settings: Settings) -> bool:
+        """Read no further than the whole lines of a file that may still grow. Returns whether that leaves anything."""
+        return False
 
     def records(self, settings: Settings, label: str | None, size: int = CHUNK) -> Iterator[Records]:
         scanner = TextScanner(settings, label, self.form)
@@ -86,6 +93,7 @@ def _explained(name: str | Path) -> Iterator[None]:
 class _Text(Input):
     def __init__(self, path: Path | None, size: int | None) -> None:
         self.name, self.size, self._path = str(path or "stdin"), size, path
+        self._end = sys.maxsize
 
     def chunks(self, size: int, settings: Settings) -> Iterator[bytes]:
         with _explained(self.name), self._path.open("rb") if self._path else nullcontext(sys.stdin.buffer) as raw:
@@ -93,9 +101,22 @@ class _Text(Input):
             if refusal := next((why for start, why in _REFUSED.items() if magic.startswith(start)), None):
                 raise StreamguardError(f"{self.name} {refusal}.")
             file: Any = next((unpack(raw) for start, unpack in _PACKED.items() if magic.startswith(start)), raw)
-            while chunk := file.read1(size) if self.size is None else file.read(size):
+            while chunk := file.read1(size) if self.size is None else file.read(min(size, self._end - file.tell())):
                 self.done = self.done + len(chunk) if self.size is None else min(raw.tell(), self.size)
                 yield chunk
+
+    def leave_half_line(self, settings: Settings) -> bool:
+        if not self._path or self.size is None or not "\n".encode(settings.encoding).endswith(b"\n"):
+            return False
+        with _explained(self.name), self._path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            if time.time() - status.st_mtime > _GROWING_SECONDS or file.read(8).startswith(tuple(_PACKED)):
+                return False
+            start = file.seek(max(0, status.st_size - HEAD))
+            lines = file.read(status.st_size - start).splitlines(keepends=True)
+        half = len(lines[-1]) if _ends_half_way(lines) else 0
+        self._end = status.st_size - half  # what is added from now on may stop anywhere
+        return half > 0
 
     def recognise(self, settings: Settings) -> None:
         lines, head, whole = Lines(settings.encoding), b"", True
@@ -106,6 +127,13 @@ class _Text(Input):
                 break
         head = head if whole or b"\n" not in head else head[: head.rindex(b"\n") + 1]
         self.form = recognise(without_mark(head), new_sheets(), settings, complete=True)
+
+
+def _ends_half_way(lines: list[bytes]) -> bool:
+    """Many finished files lack their last line end. A line that was cut is also shorter than those before it."""
+    if len(lines) < 3 or lines[-1].endswith((b"\n", b"\r", b"}", b"]")):
+        return False
+    return len(lines[-1]) < max(len(line.rstrip()) for line in lines[1:-1][-10:])
 
 
 class Frame(Input):
