@@ -14,6 +14,9 @@ from streamguard.vocabulary import CRITICAL, NO_ALERT, WARNING
 
 _YOUNG = 160.0  # readings in which there are too few peaks to compare with, and the band alone decides
 _YOUNG_SCORE = 1.5
+_WANDER = 1.0
+_MOST_WANDER = 16.0
+_SECOND = 2.0
 _YOUTH = 75.0  # a usual peak that rests on few readings must be exceeded by more
 
 # How many times its usual peak a running mean must be. Healthy noise stays below; a level wanders the most.
@@ -37,7 +40,9 @@ _SEASONAL = 0.19  # a series that usually strays by less than this share of its 
 _SEASONAL_STRAY = 4.7
 _SEASONAL_NOVELTY = 1.32
 
-ALERTS = np.dtype([("warning", alarm.ALARM), ("critical", alarm.ALARM), ("fault", alarm.ALARM)])
+ALERTS = np.dtype(
+    [("warning", alarm.ALARM), ("critical", alarm.ALARM), ("fault", alarm.ALARM), ("excused_until", "i8")]
+)
 
 
 @step
@@ -46,7 +51,7 @@ def assess(alerts: Record, sight: Record, options: Record, row: Record, noise: f
     position, score, count = row["position"], row["score"], sight["count"]
     if count < _YOUNG:
         return admit(alerts, WARNING, position) if score > _YOUNG_SCORE else NO_ALERT
-    sustained = _sustained(sight, options, stretch)
+    sustained = _sustained(sight, options, stretch) if position >= alerts["excused_until"] else 0.0
     if score <= 1 and not sustained:
         return NO_ALERT
     novelty = _novelty(sight) if sustained or score > _CRITICAL_SCORE else -1.0
@@ -73,18 +78,20 @@ def admit(alerts: Record, severity: int, position: int) -> int:
 
 @step
 def excuse(alerts: Record, position: int) -> None:
-    """An incident has proved to be a wider spread. Until the peaks have caught up, each large reading is more of it."""
+    """An incident has proved to be a wider spread. Until the peaks have caught up, its running means are no news."""
     if alarm.is_on(alerts["critical"], position):
-        alarm.hold(alerts["critical"], position + int(_CATCH_UP))
+        alerts["excused_until"] = position + int(_CATCH_UP)
 
 
 @step
 def _sustained(sight: Record, options: Record, stretch: float) -> float:
     """The size of the largest running mean that is far out, or 0."""
-    largest, scale = 0.0, options["sensitivity"] / (1 + _YOUTH / sight["count"])
+    # A smooth series that wanders has shown little of itself, even in many readings.
+    wander = min(max(_WANDER * (sight["range"] / (sight["unrest"] + 1e-30)) ** 2, 1.0), _MOST_WANDER)
+    largest, scale = 0.0, options["sensitivity"] / (1 + _YOUTH * wander / sight["count"])
     for view, needed in (
         (LONG_MISS, _SUSTAINED_MISS),
-        (LONG_OFF_WEEK, _SUSTAINED_STRAY),
+        (LONG_OFF_WEEK, _SUSTAINED_STRAY * (_SECOND if sight["second_day"] else 1.0)),
         (LONG_LEVEL, _SUSTAINED_LEVEL),
     ):
         if peaks.rarity(sight, view) * scale > needed and matters(options, sight["views"][view] * stretch):

@@ -91,7 +91,8 @@ def follow_cycle(baseline: Record, period: float, cadence: float) -> None:
     cycle, tick = baseline["seasons"][CYCLE], baseline["motion"]["tick"]
     for which in (DAY, WEEK):
         other = baseline["seasons"][which]
-        if other["bins"] and abs(period * cadence / other["period"] - 1) < 0.04:
+        times = period * cadence / other["period"]
+        if other["bins"] and times > 0.5 and abs(times / np.rint(times) - 1) < 0.04:
             return
     if cycle["bins"] and abs(period / cycle["period"] - 1) < 0.015:
         cycle["origin"] = tick - (tick - cycle["origin"]) * period / cycle["period"]  # keeps the phase

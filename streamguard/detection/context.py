@@ -14,6 +14,7 @@ _YOUNG_RARITY = 1.6  # for each unit of score, until there are peaks to compare 
 
 # A reading that the forecast has caught up with is still an outlier while all of these hold.
 _ASTRAY_READINGS = 24.0
+_ASTRAY_BLOCKS = 2.0
 _ASTRAY_CONTEXT = 6.0
 _ASTRAY_LEVEL = 1.65
 _ASTRAY_SHARE = 0.15  # of the event's size
@@ -33,6 +34,7 @@ def astray(context: Record, sight: Record, options: Record, event: Record, posit
     stray = sight["views"][OFF_WEEK] * stretch
     return (
         position - event["start_position"] < _ASTRAY_READINGS
+        and sight["moving_blocks"][LEVEL] >= _ASTRAY_BLOCKS
         and context["fast"] * context["slow"] > _ASTRAY_CONTEXT
         and peaks.rarity(sight, LEVEL) * options["sensitivity"] > _ASTRAY_LEVEL
         and abs(stray) > _ASTRAY_SHARE * abs(event["magnitude"])

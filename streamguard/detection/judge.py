@@ -32,6 +32,7 @@ from streamguard.vocabulary import (
     OUT_OF_RANGE,
     PATTERN,
     STUCK,
+    VARIANCE_CHANGE,
     WARMUP,
     WARNING,
 )
@@ -87,6 +88,8 @@ def seek_cycle(state: Record, workspace: np.ndarray) -> None:
 def _judge_value(state: Record, options: Record, row: Record, ruling: Record, usable: bool) -> None:
     learned, point, leapt, ruled = state["model"], state["point"], state["clock"]["leapt"], ruling["slot"] >= 0
     stuck = usable and not options["counter"] and faults.count_repeat(state["repeats"], point)
+    if stuck:
+        views.restart(state["sight"])
     if learned["held_count"] and (leapt or stuck):
         _cut_short(state, stuck)
     if leapt:
@@ -148,9 +151,10 @@ def _depart(state: Record, options: Record, row: Record, ruling: Record) -> None
         episodes.flag(episode, log, learned, row, ADDITIVE if flagged else PATTERN, learned["held_count"])
     if plain and not state["clock"]["leapt"]:
         _teach(state, options, row, flagged, ruled)
-    if learned["spread_changed"] and log["open"][DEPARTURE_TRACK]:
-        alerts.excuse(state["alerts"], row["position"])
+    spread_changed = learned["spread_changed"]
     episodes.follow(episode, log, learned, row)
+    if spread_changed and journal.kind_on(log, DEPARTURE_TRACK) == VARIANCE_CHANGE:
+        alerts.excuse(state["alerts"], row["position"])
     if severity:
         _raise(state, options, row, DEPARTURE_TRACK, severity)
 

@@ -16,6 +16,7 @@ from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND,
 
 _SUSPECT = 0.72  # of the band: a step that is barely visible must not be learned before the next readings speak
 _PATIENCE_POINTS = 80.0  # of history, for each further reading that a departure may be flagged
+_SLACK = 1.5
 _CALM = 2.5  # deviations within which a reading is back to normal
 _BURST = 8  # readings, up to which a run of bad ones is chance where they are common
 
@@ -62,7 +63,7 @@ def take(model: Record, point: Record, flagged: bool) -> bool:
             baseline["motion"]["doubt"] = 1.0  # the new level rests on one reading
             return False
         model["trusted"], model["held_deviation"] = baseline["motion"], outlook["deviation"]
-        model["carry_doubt"] = doubt
+        model["carry_doubt"], model["carry_slack"] = doubt, 0.0
     _hold(model, point, flagged)
     if model["shape"]["settled"]:
         settle(model)
@@ -100,6 +101,8 @@ def _hold(model: Record, point: Record, flagged: bool) -> None:
         shapes.call_spikes(model["shape"], model["held"], model["held_count"], _CALM * model["held_deviation"])
     if model["held_count"] >= min(1 + model["count"] / _PATIENCE_POINTS, 12):
         model["carry"], model["carry_doubt"] = point["miss"], 1.0  # flagged for long enough: follow it
+        if model["held_count"] > 1:
+            model["carry_slack"] = _SLACK * abs(point["miss"] - model["held"][model["held_count"] - 2]["miss"])
     elif flagged:
         model["carry"] *= persistence
         model["carry_doubt"] = persistence**2 * (1 + model["carry_doubt"])

@@ -35,6 +35,7 @@ MODEL = np.dtype(
         ("held_count", "i8"),
         ("carry", "f8"),  # the part of the held readings' miss that the next is expected to share
         ("carry_doubt", "f8"),
+        ("carry_slack", "f8"),  # how far a departure that is being followed may move on
         ("held_deviation", "f8"),
         ("spread_changed", "i8"),  # 1 + the side on which a change of spread was just adopted, else 0
         ("spread_ratio", "f8"),
@@ -83,7 +84,7 @@ def look(model: Record, point: Record) -> None:
         -model["carry"],
     ):
         low, high = min(low, leeway), max(high, leeway)
-    slack = _JUMP_SLACK * abs(baseline["maybe_jump"])
+    slack = _JUMP_SLACK * abs(baseline["maybe_jump"]) + (model["carry_slack"] if model["held_count"] else 0.0)
     outlook["lower"] = expected + low - slack - outlook["below"] * widening
     outlook["upper"] = expected + high + slack + outlook["above"] * widening
 

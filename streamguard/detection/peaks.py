@@ -12,6 +12,8 @@ _RANKS = 4  # the record to beat is the fourth highest, so that three past incid
 _USUAL_BLOCKS = 128
 _KEPT = 0.999  # of a peak after each block
 _OTHER_SIDE = 0.3  # a series that has risen far may fall somewhat
+_AWAKENING = 1000.0  # times the usual peak: the first blocks were of a sensor at rest
+_IDLE = 0.001  # and this is a sensor at rest now
 _TINY = 1e-30
 
 FIELDS = [
@@ -84,11 +86,12 @@ def note(peaks: Record) -> None:
 def _close_block(peaks: Record, view: int) -> None:
     block, highest = peaks["block"], peaks["highest"]
     peak = max(block[0, view], block[1, view])
-    if not peaks["moving_blocks"][view]:
-        peaks["per_usual"][view] = 1 / max(peak, _TINY)
-    if peak > _TINY:  # a geometric mean, which an incident barely moves
+    times = np.float64(peak) * peaks["per_usual"][view]
+    if not peaks["moving_blocks"][view] or (peaks["moving_blocks"][view] < _RANKS and times > _AWAKENING):
+        peaks["per_usual"][view], peaks["moving_blocks"][view] = 1 / max(peak, _TINY), peak > _TINY
+    elif times > _IDLE:  # a geometric mean, which an incident barely moves
         seen = peaks["moving_blocks"][view] = min(peaks["moving_blocks"][view] + 1, _USUAL_BLOCKS)
-        peaks["per_usual"][view] *= (np.float64(peak) * peaks["per_usual"][view]) ** (-1 / seen)
+        peaks["per_usual"][view] *= times ** (-1 / seen)
     for side in range(2):
         peak, block[side, view] = block[side, view], 0
         for rank in range(_RANKS):

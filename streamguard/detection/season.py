@@ -42,6 +42,7 @@ SEASON = np.dtype(
         ("pulse", "f8"),
         ("pulse_streak", "i8"),
         ("known", "?"),
+        ("tried", "?"),  # it rests on more than one pass
         # What has been seen of the bin that is under way:
         ("has_jump", "?"),
         ("open_bin", "i8"),
@@ -71,7 +72,7 @@ def look_up(season: Record, store: Record, since: float, until: float) -> None:
     """Read what the profile expects between two moments on the season's axis."""
     season["change"], season["last_change"], season["jump"], season["streak"] = 0.0, 0.0, 0.0, 0
     count, season["pulse_streak"] = season["bins"], 0
-    season["known"] = count > 0
+    season["known"] = season["tried"] = count > 0
     if count == 0:
         return
     per_period = 1 / season["period"]
@@ -92,6 +93,7 @@ def look_up(season: Record, store: Record, since: float, until: float) -> None:
         if season["keeps_last"] and entry["passes"]:
             season["last_change"] += overlap * store["last_changes"][place]
         season["known"] &= entry["passes"] > 0
+        season["tried"] &= entry["passes"] > 1
         if entry["jump_at"] == _PULSE:
             season["pulse"], season["pulse_streak"] = entry["jump"], entry["streak"]
         elif entry["streak"] > season["streak"] and start < k + entry["jump_at"] / 65_536 <= end:

@@ -33,6 +33,7 @@ SIGHT = np.dtype(
         ("level", "f8"),  # these three are long-run means: of the value, of its distance from that, and of its change
         ("range", "f8"),
         ("unrest", "f8"),
+        ("second_day", "?"),  # the daily profile is as yet only yesterday, with all its accidents
     ],
     align=True,
 )
@@ -65,11 +66,21 @@ def observe(sight: Record, model: Record, value: float) -> None:
     views[_SWELL] = views[_LEVELS] - views[_LEVELS + 2]
 
     seasons = baseline["seasons"]
+    sight["second_day"] = seasons[DAY]["known"] and not seasons[DAY]["tried"]
     smooth = change - jump - (0.0 if seasons[WEEK]["known"] else seasons[CYCLE]["change"])
+    unseen = baseline["motion"]["doubt"] > 0 and not model["held_count"]  # the seasons speak only of the last step
     for which in (DAY, WEEK):
-        views[OFF_DAY + which] = _STRAY_KEPT * views[OFF_DAY + which] + smooth - seasons[which]["change"]
+        strayed = miss if unseen else smooth - seasons[which]["change"]
+        views[OFF_DAY + which] = _STRAY_KEPT * views[OFF_DAY + which] + strayed
         views[_LONG_OFF_DAY + which] += 0.2 * (views[OFF_DAY + which] - views[_LONG_OFF_DAY + which])
     sight["rarity"] = peaks.mean_rarity(sight)
+
+
+@step
+def restart(sight: Record) -> None:
+    """Forget how far the series has strayed, as the last readings have proved to be no measurements."""
+    for view in (_SHORT_MISS, LONG_MISS, OFF_DAY, OFF_WEEK, _LONG_OFF_DAY, LONG_OFF_WEEK):
+        sight["views"][view] = 0.0
 
 
 @step
