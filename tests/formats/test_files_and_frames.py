@@ -2,7 +2,6 @@ import bz2
 import gzip
 import io
 import json
-import os
 import lzma
 import os
 import threading
