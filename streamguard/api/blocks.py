@@ -12,7 +12,7 @@ import polars as pl
 from streamguard.engine import Engine
 from streamguard.settings import Settings
 
-BATCH = 1 << 19  # readings judged at a time, which bounds the memory needed beyond the result
+BATCH = 1 << 17  # readings judged at a time: few enough for the next batch to reuse their memory
 
 _FEWEST_READINGS = 20_000
 _MOST_SERIES = 1000  # in a block
@@ -31,7 +31,7 @@ def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
     size = min(-(-count // threads), _MOST_SERIES)
 
     def judge(block: pl.DataFrame) -> pl.DataFrame:
-        engine = own.engine = getattr(own, "engine", None) or Engine(settings)
+        engine = own.engine = getattr(own, "engine", None) or Engine(settings, threaded=False)
         rows = [engine.process(batch).rows for batch in block.iter_slices(BATCH)] + [engine.finish().rows]
         engine.forget(list(engine.series.slots))
         return pl.concat(rows)

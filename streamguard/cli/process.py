@@ -16,6 +16,7 @@ def prepare() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r+"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and no matrix here is large
     # Imports make many objects and no garbage, and at exit the system frees everything at once.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -22,8 +22,8 @@ _SHAPED_BY = ("season", "counter", "circular", "timezone")
 
 
 class Detector:
-    def __init__(self, settings: Settings, series: SeriesTable, rule: Rule | None = None) -> None:
-        self._rule = rule
+    def __init__(self, settings: Settings, series: SeriesTable, rule: Rule | None = None, threaded: bool = True) -> None:
+        self._rule, self._threaded = rule, threaded
         self._states = series.bank(STATE, "detector", depends=_SHAPED_BY, limits=LIMITS)
         self._options = series.options(settings, OPTIONS, options_of)
         # A rule must know each row's status before the detector sees the row, so it has a clock that runs ahead.
@@ -41,7 +41,7 @@ class Detector:
             _screen_all(self._rule_clocks.records, self._options.records, rulings)
             self._rule.judge(rulings)
         slots = len(self._states.records)
-        if len(rows) < _WORTH_SHARING:
+        if len(rows) < _WORTH_SHARING or not self._threaded:
             events = self._judge_slots(0, rows, rulings, 0, slots)
         else:  # series are independent, so each of two threads takes the slots of about half the rows
             middle = int(np.quantile(rows["slot"][::61], [0.25, 0.75]).mean()) + 1

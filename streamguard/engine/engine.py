@@ -18,11 +18,12 @@ from streamguard.stage import Judged
 
 
 class Engine:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, threaded: bool = True) -> None:
+        """Unless `threaded`, it keeps to the caller's thread."""
         self.settings = settings
         self.series = SeriesTable(settings.max_series)
         self._usage = Usage(self.series)
-        self.detector = Detector(settings, self.series, methods.rule(settings, self.series))
+        self.detector = Detector(settings, self.series, methods.rule(settings, self.series), threaded)
         self._groups = groups.stages(settings, self.series)
         self.stages = treatment.stages(settings, self.series, self._groups)
         self.treats = bool(settings.treat or any(rule.values.get("treat") for rule in settings.rules))

@@ -24,7 +24,7 @@ class Dialect(NamedTuple):
 def json_lines(table: pl.DataFrame) -> bytes:
     """One line for each row."""
     buffer = io.BytesIO()
-    _with_iso_times(table).write_ndjson(buffer)
+    _in_words(table).write_ndjson(buffer)
     return buffer.getvalue()
 
 
@@ -32,7 +32,7 @@ def csv_lines(table: pl.DataFrame, separator: str = ",", decimal_comma: bool = F
     """The rows, without a header."""
     buffer = io.BytesIO()
     table = pl.DataFrame([_as_text(column) if column.dtype == pl.String else column for column in table])
-    _with_iso_times(table).write_csv(buffer, include_header=False, separator=separator, decimal_comma=decimal_comma)
+    _in_words(table).write_csv(buffer, include_header=False, separator=separator, decimal_comma=decimal_comma)
     return buffer.getvalue()
 
 
@@ -40,8 +40,9 @@ def csv_header(table: pl.DataFrame, separator: str = ",") -> bytes:
     return csv_lines(pl.DataFrame([table.columns], orient="row"), separator)
 
 
-def _with_iso_times(table: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([_iso(column) if column.dtype == pl.Datetime else column for column in table])
+def _in_words(table: pl.DataFrame) -> pl.DataFrame:
+    table = pl.DataFrame([_iso(column) if column.dtype == pl.Datetime else column for column in table])
+    return table if len(table) < _FEW else table.cast({pl.selectors.enum(): pl.String})  # which is quicker to write
 
 
 def _iso(times: pl.Series) -> pl.Series:
