@@ -1,6 +1,7 @@
 """What the topics share: an input, a way to time, and a way to print."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 import polars as pl
 
 COMMAND = [sys.executable, "-m", "streamguard"]
+RECORD = "BENCHMARK_RECORD"  # the environment variable that names the file in which figures are collected
 
 
 def readings(series, rows, first=0, seed=0):
@@ -64,6 +66,14 @@ def scratch():
         yield Path(name)
 
 
-def show(what, rate, peer=None, peer_rate=None, unit="rows/s"):
-    beside = f"  {rate / peer_rate:6.2f} x {peer} ({peer_rate:,.0f})" if peer else ""
-    print(f"{what:48} {rate:12,.0f} {unit}{beside}", flush=True)
+def show(what, rate, peer=None, peer_rate=None, unit="rows/s", target=None):
+    """A rate, and its ratio to a peer's."""
+    beside = f"{peer} ({peer_rate:,.0f})" + (f"; target {target} x" if target else "") if peer else ""
+    state(what, f"{rate:,.0f} {unit}", beside, f"{rate / peer_rate:.2f} x" if peer else "")
+
+
+def state(what, figure, beside="", ratio=""):
+    print(f"{what:56} {figure:>24} {ratio:>9} {beside}".rstrip(), flush=True)
+    if RECORD in os.environ:
+        with Path(os.environ[RECORD]).open("a") as file:
+            print(json.dumps([what, figure, ratio, beside]), file=file)

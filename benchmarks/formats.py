@@ -7,7 +7,7 @@ import time
 
 import polars as pl
 
-from benchmarks.common import readings, scratch, show
+from benchmarks.common import readings, scratch, show, state
 from streamguard.formats.files import read_files
 from streamguard.formats.frames import read_frame
 from streamguard.formats.messages import MessageDecoder
@@ -72,11 +72,9 @@ def as_messages(content):
     return lambda: len(decoder.decode(payloads, [0] * len(payloads)).readings)
 
 
-def compare(what, count, plain, most=3):
-    """`most` is how many times as long a reading may take."""
+def compare(what, count, plain, target=0.33):
     own, base = rates(count, plain)
-    verdict = "met" if base / own <= most else "MISSED"
-    print(f"{what:48} {own:12,.0f} readings/s  {base / own:5.2f} x as long, target {most}: {verdict}", flush=True)
+    show(what, own, "plain JSON", base, "readings/s", target)
 
 
 def lone_line_seconds(lines):
@@ -106,7 +104,6 @@ def main(rows, series):
             "JSON Lines, gzip": gzip.compress(plain, 1),
             "CSV, newest first": table.reverse().write_csv().encode(),
         }
-        print("As files, beside plain JSON Lines:")
         for name, content in others.items():
             compare(name, as_file(path, content), base)
         for name, template in TEMPLATES.items():
@@ -114,14 +111,13 @@ def main(rows, series):
         local = rendered(table, "time,series,value\n<local>,<series>,<value>")
         compare("CSV, local times", as_file(path, local, timezone="Europe/Berlin"), base)
         spoilt = b"".join(line if index % 1000 else line[:30] + b"\n" for index, line in enumerate(lines, 1))
-        compare("JSON Lines, one bad line in 1,000", as_file(path, spoilt), base, most=2)
+        compare("JSON Lines, one bad line in 1,000", as_file(path, spoilt), base, target=0.5)
         compare("a frame", lambda: len(read_frame(table, Settings()).readings), base)
-    print("As Kafka messages, beside plain JSON ones:")
     base = as_messages(plain)
     for name, template in TEMPLATES.items():
         if "\n" not in template:
-            compare(name, as_messages(rendered(table.head(MESSAGES), template)), base)
-    print(f"{'a lone line, median':48} {lone_line_seconds(lines[:2000]) * 1e6:12,.0f} microseconds")
+            compare(f"Kafka messages, {name}", as_messages(rendered(table.head(MESSAGES), template)), base)
+    state("a lone line, median", f"{lone_line_seconds(lines[:2000]) * 1e6:,.0f} microseconds")
 
 
 if __name__ == "__main__":

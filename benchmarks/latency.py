@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 
-from benchmarks.common import COMMAND, command, readings, scratch, seconds
+from benchmarks.common import COMMAND, command, readings, scratch, seconds, state
 
 ECHO = [sys.executable, "-c", "import sys\nfor line in sys.stdin: print(line, end='', flush=True)"]
 
@@ -31,32 +31,20 @@ def main():
     parser.add_argument("--lines", type=int, default=2000)
     table = readings(10, parser.parse_args().lines)
     lines = table.write_ndjson().encode().splitlines(keepends=True)
-    for name, words in {
-        "a Python echo": ECHO,
-        "run": [*COMMAND, "run", "-q"],
-        "run, cleaned, as CSV": [
-            *COMMAND,
-            "run",
-            "-q",
-            "--treat",
-            "impute",
-            "--emit",
-            "clean",
-            "--output-format",
-            "csv",
-        ],
-    }.items():
-        median, slow = np.percentile(delays(words, lines), [50, 99])
-        print(f"{'a lone line, ' + name:48} {median:8.2f} ms median, {slow:.2f} ms at the 99th percentile")
+    echo = f"a Python echo ({np.median(delays(ECHO, lines)):.2f}); target 2 ms"
+    for name, options in {"run": "", "run, cleaned, as CSV": "--treat impute --emit clean --output-format csv"}.items():
+        median, slow = np.percentile(delays([*COMMAND, "run", "-q", *options.split()], lines), [50, 99])
+        state(f"a lone line, {name}: median, 99th percentile", f"{median:.2f} ms, {slow:.2f} ms", echo)
+    peer = seconds(lambda: subprocess.run([sys.executable, "-c", "import river.anomaly"]), repeats=3)
     with scratch() as folder:
         table[:10].write_ndjson(ten := folder / "ten.jsonl")
-        for name, work in {
-            "--help": lambda: command("run", "--help"),
-            "run, ten lines": lambda: command("run", piped=ten),
-            "replay, ten lines": lambda: command("replay", ten),
-            "importing river's scorer": lambda: subprocess.run([sys.executable, "-c", "import river.anomaly"]),
-        }.items():
-            print(f"{'start to exit, ' + name:48} {seconds(work, repeats=3):8.2f} s")
+        for name, target, work in [
+            ("--help", 0.3, lambda: command("run", "--help")),
+            ("run, ten lines", 1.5, lambda: command("run", piped=ten)),
+            ("replay, ten lines", 1.5, lambda: command("replay", ten)),
+        ]:
+            beside = f"importing river's scorers ({peer:.2f}); target {target} s"
+            state(f"start to exit, {name}", f"{seconds(work, repeats=3):.2f} s", beside)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import os
 
 import polars as pl
 
-from benchmarks.common import command, readings, scratch
+from benchmarks.common import command, readings, scratch, state
 
 PIECE = 250_000  # a child's peak memory starts from its parent's, so this process stays small
 STEADY, CAP = 100, 20_000
@@ -26,7 +26,7 @@ def many_series(folder, series):
     for name, first in (("a fresh run that saves", 0), ("a run that resumes and saves", 25 * series)):
         pieces = (readings(series, PIECE, start) for start in range(first, first + 25 * series, PIECE))
         used = peak(write(folder / "in.csv", pieces), "--state", folder / "state")
-        print(f"{series:,} series, {name:30} {used:5.2f} GB (target: 3 for 100,000)", flush=True)
+        state(f"{series:,} series, {name}", f"{used:.2f} GB", "target 3 GB for 100,000")
 
 
 def flood(first):
@@ -40,7 +40,7 @@ def flood(first):
 def one_off_names(folder):
     for names in (250_000, 1_000_000):
         used = peak(write(folder / "in.csv", map(flood, range(0, names, PIECE // 2))), "--max-series", CAP)
-        print(f"{names:9,} one-off names, --max-series {CAP} {used:5.2f} GB (target: it levels off)", flush=True)
+        state(f"{names:,} one-off names, --max-series {CAP}", f"{used:.2f} GB", "target: it levels off")
 
 
 if __name__ == "__main__":

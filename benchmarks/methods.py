@@ -57,7 +57,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows = parser.parse_args().rows
-    for series in (1, 1000, rows // 50):
+    for series in (1, 1000, 100_000):
         time_rules(series, rows)
     for model in (anomaly.HalfSpaceTrees(limits={"value": (30, 90)}), time_series.HoltWinters(alpha=0.3)):
         time_river(model, rows // 20)

@@ -29,7 +29,7 @@ def time_detect(series, rows):
     peer = rows / seconds(lambda: rolling_median_and_mad(frame), 2)
     for kind, data in (("pandas", frame), ("polars", table)):
         rate = rows / seconds(lambda data=data: streamguard.detect(data), 2)
-        show(f"{kind}, {series:,} series, {rows:,} rows", rate, "pandas", peer)
+        show(f"detect, {kind}, {series:,} series, {rows:,} rows", rate, "pandas", peer, target=10)
 
 
 def time_update(series, rows):
@@ -54,7 +54,7 @@ def time_update(series, rows):
     peer = rows / seconds(trees, 2)
     for form, times in forms.items():
         rate = rows / seconds(lambda times=times: monitor(times), 2)
-        show(f"{form}, {series:,} series", rate, "HalfSpaceTrees", peer)
+        show(f"Monitor.update, {form}, {series:,} series", rate, "HalfSpaceTrees", peer, target=2)
 
 
 def main():
@@ -62,11 +62,9 @@ def main():
     parser.add_argument("--rows", type=int, default=2_000_000)
     rows = parser.parse_args().rows
     streamguard.detect(timed_readings(1, 100).to_pandas())  # loads the kernels
-    print("detect (target: 10 x)")
     time_detect(1, 10_000)
-    for series in (1, 1000, rows // 20):
+    for series in (1, 1000, 100_000):
         time_detect(series, rows)
-    print("Monitor.update (target: 2 x)")
     for series in (1, 100):
         time_update(series, rows // 30)
 

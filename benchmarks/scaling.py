@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks.common import command, readings, scratch
+from benchmarks.common import command, readings, scratch, state
 
 PIECE = 250_000  # a child's peak memory starts from its parent's, so this process stays small
 
@@ -22,7 +22,8 @@ def main():
                 written += len(table)
             file.flush()
             cost = command("replay", file.name, "-o", os.devnull, "--output-format", "csv")
-            print(f"replay of {rows:12,} rows {cost.seconds:8.1f} s {cost.peak_bytes / 1e6:8,.0f} MB at the peak")
+            figure = f"{cost.seconds:.1f} s, {cost.peak_bytes / 1e6:,.0f} MB"
+            state(f"replay of {rows:,} rows", figure, "target: time in proportion, the same memory")
 
 
 if __name__ == "__main__":

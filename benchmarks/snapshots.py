@@ -4,7 +4,7 @@ import argparse
 import os
 
 import streamguard
-from benchmarks.common import readings, scratch, seconds
+from benchmarks.common import readings, scratch, seconds, show
 from streamguard import state
 from streamguard.engine import Engine
 from streamguard.settings import Settings
@@ -44,9 +44,14 @@ def time_snapshot(series):
         load = seconds(lambda: folder.restore(engine))
         folder.file.unlink()
         plain = seconds(lambda: write_plainly(path / "plain", size))
-    print(
-        f"{series:8,} series {size / 1e6:9,.2f} MB  save {save:7.3f} s  load {load:7.3f} s  plain write {plain:7.3f} s"
-    )
+    for verb, spent in (("save", save), ("load", load)):
+        show(
+            f"{verb} {series:,} series, {size / 1e6:,.2f} MB",
+            series / spent,
+            "a plain write",
+            series / plain,
+            "series/s",
+        )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.common import COMMAND, readings, scratch
+from benchmarks.common import COMMAND, readings, scratch, state
 
 STEADY, PIECE = 100, 20_000
 
@@ -25,7 +25,8 @@ def held(pid):
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     children = sum(len(path.read_text().split()) for path in Path(f"/proc/{pid}/task").glob("*/children"))
     files = len(list(Path(f"/proc/{pid}/fd").iterdir()))
-    return f"{int(status['VmRSS'].split()[0]) / 1000:10.0f} {files:6} {int(status['Threads']):8} {children:9}"
+    memory, threads = int(status["VmRSS"].split()[0]) / 1000, int(status["Threads"])
+    return f"{memory:,.0f} MB", f"{files} files, {threads} threads, {children} children"
 
 
 def main():
@@ -38,7 +39,6 @@ def main():
         words = f"run -q --max-series 5000 --treat impute --metrics {port} --state-every 5s --report-every 15s".split()
         words += ["--state", folder / "state", "--reports", folder / "reports", "--events", "/dev/null"]
         with subprocess.Popen([*COMMAND, *words], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
-            print(f"{'rows':>12} {'memory, MB':>10} {'files':>6} {'threads':>8} {'children':>9} {'on disk, MB':>12}")
             rows = 0
             for _ in range(10):
                 until = time.monotonic() + period
@@ -46,7 +46,8 @@ def main():
                     process.stdin.write(churning(rows))
                     rows += PIECE
                 on_disk = int(subprocess.run(["du", "-sk", folder], capture_output=True).stdout.split()[0])
-                print(f"{rows:12,} {held(process.pid)} {on_disk / 1000:12.0f}", flush=True)
+                memory, handles = held(process.pid)
+                state(f"after {rows:,} rows", memory, f"{handles}, {on_disk / 1000:,.0f} MB on disk")
                 with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as page:
                     page.read()
         raise SystemExit(process.returncode)

@@ -9,6 +9,10 @@ import contextlib
 from benchmarks.common import command, readings, scratch, seconds, show
 from benchmarks.peers import pandas_monitor, river_monitor
 
+LIVE = {
+    "metrics": ["--metrics", "0"],
+    "a growing Parquet file": ["-o", "live.parquet"],
+}
 OUTPUTS = {
     "JSON Lines": ["-o", "out.jsonl"],
     "Parquet": ["-o", "out.parquet"],
@@ -31,25 +35,27 @@ def rate(rows, *words, piped=None):
 
 
 def compare(series, rows):
-    table, part = readings(series, rows), rows // 4
-    for size, count in (("tiny", 10), ("part", part), ("whole", rows)):
+    table = readings(series, rows)
+    for size, count in (("tiny", 10), ("whole", rows)):
         table[:count].write_csv(f"{size}.csv")
         table[:count].write_ndjson(f"{size}.jsonl")
-    river = part / seconds(lambda: river_monitor("part.jsonl"))
-    show(f"run, {series:,} series", rate(rows, "run", piped="SIZE.jsonl"), "river", river)
-    pandas = part / seconds(lambda: pandas_monitor("part.csv"))
-    show(f"replay, {series:,} series", rate(rows, "replay", "SIZE.csv", "-o", "out.csv"), "pandas", pandas)
-    return pandas
+    river = rows / seconds(lambda: river_monitor("whole.jsonl"))
+    show(f"run, {series:,} series", rate(rows, "run", piped="SIZE.jsonl"), "river", river, target=5)
+    pandas = rows / seconds(lambda: pandas_monitor("whole.csv"))
+    show(f"replay, {series:,} series", rate(rows, "replay", "SIZE.csv", "-o", "out.csv"), "pandas", pandas, target=8)
+    return river, pandas
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=3_000_000)
-    parser.add_argument("--series", type=int, nargs="+", default=[1, 100_000, 1000], help="outputs use the last")
+    parser.add_argument("--series", type=int, nargs="+", default=[1, 4, 100_000, 1000], help="outputs use the last")
     options = parser.parse_args()
     with scratch() as folder, contextlib.chdir(folder):
         for series in options.series:
-            pandas = compare(series, options.rows)
+            river, pandas = compare(series, options.rows)
+        for name, words in LIVE.items():
+            show(f"run with {name}", rate(options.rows, "run", *words, piped="SIZE.jsonl"), "river", river)
         for name, words in OUTPUTS.items():
             show(f"replay to {name}", rate(options.rows, "replay", "SIZE.csv", *words), "pandas", pandas)
 

@@ -83,7 +83,7 @@ def tally(history: History, label: np.ndarray, scores: np.ndarray, alerts: np.nd
         int((scores > 1).sum()),
         int((label & (scores > 1)).sum()),
         [average_precision_score(label[present], ranks)] if label[present].any() else [],
-        *_nab(starts, stops, at, len(label)),
+        *nab(starts, stops, at, len(label)),
     )
 
 
@@ -92,7 +92,7 @@ def onsets(flags: np.ndarray) -> np.ndarray:
     return flags & ~np.r_[False, flags[:-1]]
 
 
-def _nab(starts: np.ndarray, stops: np.ndarray, alerts: np.ndarray, length: int) -> tuple[float, int]:
+def nab(starts: np.ndarray, stops: np.ndarray, alerts: np.ndarray, length: int) -> tuple[float, int]:
     """The raw score and the number of windows. Only a window's first alert earns, and earlier earns more."""
     probation = min(int(0.15 * length), 750)
     alerts = alerts[alerts >= probation]
