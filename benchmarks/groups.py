@@ -38,17 +38,17 @@ def compare(count, size, rows):
     show(f"{what}, engine", grouped, "alone", alone)
     with scratch() as folder:
         table.write_csv(folder / "in.csv")
-        grouped, alone = (
-            len(table) / command("replay", folder / "in.csv", "-o", folder / "out.csv", *options).seconds
-            for options in (["--group-by", "device"], [])
+        grouped, regressed, alone = (
+            len(table) / command("replay", folder / "in.csv", "-o", folder / "out.csv", *options.split()).seconds
+            for options in ("--group-by device", "--group-by device --treat regress", "")
         )
-    show(f"{what}, replay", grouped, "alone", alone)
+    show(f"{what}, replay", grouped, "alone", alone, target=0.5 if size == 8 else None)
+    show(f"{what}, replay, --treat regress", regressed, "no treatment", grouped)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=2_000_000)
     rows = parser.parse_args().rows
-    print("Target: groups of 8 at 0.50 x alone or more.")
     for count, size in ((1, 8), (125, 8), (12_500, 8), (1, 64)):
         compare(count, size, rows)

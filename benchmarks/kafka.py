@@ -14,7 +14,7 @@ import numpy as np
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
-from benchmarks.common import COMMAND, readings, scratch, show
+from benchmarks.common import COMMAND, readings, scratch, show, state
 from tools.broker import Broker
 
 PARTITIONS = 4
@@ -119,12 +119,11 @@ def throughput(bench, messages, series):
         ("confluent-kafka", fast, messages, 3, "Quix Streams", bench.peer(quix_python(), "quix")),
         ("kafka-python", slow, messages // 5, 0.8, "its bare loop", bench.peer(sys.executable, "bare")),
     ]:
-        print(f"Target for {client}: {target} x {peer}, in messages/s")
         theirs = bench.rates(program, slow, messages // 5)
         for options in ((), ("--exactly-once",)):
             ours = bench.rates(bench.ours(client, *options), source, count)
             for unit, rate, peer_rate in zip(("messages/s", "messages/CPU s"), ours, theirs, strict=True):
-                show(" ".join([client, *options]), rate, peer, peer_rate, unit)
+                show(" ".join([client, *options]), rate, peer, peer_rate, unit, None if "CPU" in unit else target)
 
 
 def latency(bench, seconds, series):
@@ -134,7 +133,7 @@ def latency(bench, seconds, series):
         ("Quix Streams", bench.peer(quix_python(), "quix")),
     ]:
         median, worst = np.percentile(bench.delays(program, series, seconds), [50, 99])
-        print(f"{name + ', delay at 1,000 messages/s':48} median {median:.1f} ms, 99th percentile {worst:.1f} ms")
+        state(f"{name}, delay at 1,000 messages/s", f"{median:.1f} ms", f"{worst:.1f} ms at the 99th percentile")
 
 
 def main():

@@ -10,7 +10,7 @@ import urllib.request
 import polars as pl
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from benchmarks.common import readings, seconds, show
+from benchmarks.common import readings, seconds, show, state
 from streamguard.engine import Engine
 from streamguard.metrics import MetricsObserver
 from streamguard.records import TIME, Batch
@@ -73,10 +73,8 @@ def scraping(series, rows):
     stream.turns(stream.batches(100 * series, BATCH_ROWS))
     first, later, peer = seconds(stream.scrape), seconds(stream.scrape, 3), seconds(plain_client(series), 2)
     samples = gzip.decompress(stream.scrape()).count(b"\nstreamguard_")
-    print(
-        f"scrape of {series:,} series, {samples:,} samples: {later:.3f} s, the first {first:.3f} s (target: under 1 s)"
-    )
-    print(f"  prometheus-client alone: {peer:.3f} s")
+    what, beside = f"scrape of {series:,} series, {samples:,} samples", f"prometheus-client ({peer:.3f}); target 1 s"
+    state(what, f"{later:.3f} s, the first {first:.3f} s", beside, f"{peer / later:.2f} x")
 
     # At one scrape in 15 s the loss drowns in noise. So scrape without pause, and find the loss for each scrape.
     alone = scraped = scrapes = 0
@@ -86,9 +84,7 @@ def scraping(series, rows):
         scraped, scrapes = scraped + spent, scrapes + count
     show("scraped without pause", rows / scraped, "not scraped", rows / alone)
     share, bound = max(scraped - alone, 0) / scrapes / SCRAPE_EVERY, later / SCRAPE_EVERY
-    print(
-        f"a scrape every {SCRAPE_EVERY} s costs {share:.2%}; {bound:.2%} if it had to share a core (target: under 5%)"
-    )
+    state(f"the cost of a scrape every {SCRAPE_EVERY} s", f"{share:.2%}", f"{bound:.2%} on a shared core; target 5%")
     stream.observer.close()
 
 

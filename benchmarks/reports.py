@@ -6,7 +6,7 @@ import time
 import pandas as pd
 from statsmodels.tsa.seasonal import STL
 
-from benchmarks.common import command, readings, scratch, seconds, show
+from benchmarks.common import command, readings, scratch, seconds, show, state
 from streamguard.engine import Engine
 from streamguard.evaluation.recent import Recent
 from streamguard.records import TIME
@@ -17,11 +17,8 @@ def evaluate(folder, series, points, target):
     readings(series, series * points).write_csv(folder / "readings.csv")
     cost = command("evaluate", folder / "readings.csv", "-o", folder / "report")
     page, figures = ((folder / "report" / name).stat().st_size / 1e6 for name in ("report.html", "report.json"))
-    print(
-        f"{series:,} series of {points:,} points: {cost.seconds:.1f} s ({cost.cpu_seconds:.1f} s of CPU), "
-        f"{page:.1f} MB of HTML and {figures:.1f} MB of JSON, {cost.peak_bytes / 1e9:.1f} GB of memory; {target}",
-        flush=True,
-    )
+    sizes = f"{page:.1f} MB of HTML, {figures:.1f} MB of JSON, {cost.peak_bytes / 1e9:.1f} GB of memory"
+    state(f"evaluate, {series:,} series of {points:,} points", f"{cost.seconds:.1f} s", f"{sizes}; {target}")
     return series * points / cost.seconds
 
 
