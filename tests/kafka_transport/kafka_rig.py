@@ -16,7 +16,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from streamguard.cli import main
 
@@ -150,7 +150,14 @@ class Rig:
 
     def create(self, topic, partitions=1, **config):
         self.admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].result()
-        wait_for(lambda: self._producer.list_topics(topic).topics[topic].partitions, "a new topic")
+        self._wait_for_partitions(topic, partitions)
+
+    def grow(self, topic, partitions):
+        self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
+        self._wait_for_partitions(topic, partitions)
+
+    def _wait_for_partitions(self, topic, count):
+        wait_for(lambda: len(self._producer.list_topics(topic).topics[topic].partitions) == count, "new partitions")
 
     def delete(self, topic):
         self.admin.delete_topics([topic])[topic].result()

@@ -99,6 +99,18 @@ def _freeze_one_of_two(readings, rig, delivery):
     other.stop()
 
 
+def test_a_partition_that_is_added_is_read_whole(rig):
+    rig.create(rig.input, 2)
+    readings = sensors(100)
+    worker = rig.start(rig.in_group("--from", "latest", "--kafka", "metadata.max.age.ms=1500"))
+    worker.wait_to_say("Reading 2 of 2")
+    rig.grow(rig.input, 3)
+    rig.send_keyed(readings)
+    rig.wait_for_commit(len(readings))
+    worker.stop()
+    rig.assert_as_clean_run(readings, repeats=False)
+
+
 def test_one_gateway_fills_one_partition_with_state_of_many_megabytes(rig):
     rig.create(rig.input, 3)
     readings = sensors(70, count=1200)[: 62 * 1200]

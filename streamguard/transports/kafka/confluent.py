@@ -64,6 +64,9 @@ class Client:
 
     def make(self, kind: type, config: dict[str, Any]) -> Any:
         ours = {"bootstrap.servers": self._servers, "log_level": 0, "error_cb": self._note_cause}
+        age = self._options["metadata.max.age.ms"]
+        if age.isdigit():  # by itself the library would look for new partitions only every five minutes
+            ours["topic.metadata.refresh.interval.ms"] = int(age) // 3
         try:
             return kind(ours | config | self._options)
         except KafkaException as error:
@@ -288,7 +291,8 @@ class Writer:
     def _check_delivered(self) -> None:
         self._producer.poll(0)
         if self._failures:
-            raise KafkaException(self._failures[0])
+            # One refusal makes a transaction drop its other messages, and those may be reported first.
+            raise KafkaException(max(self._failures, key=lambda error: error.code() in _LASTING))
 
 
 def _partition(place: TopicPartition) -> Partition:
