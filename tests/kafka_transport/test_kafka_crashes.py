@@ -1,16 +1,21 @@
 """However a worker ends, the output is that of one clean run."""
 
 import random
+import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
 import polars as pl
 import pytest
-from kafka_rig import SAME_MEMBER, by_series, sensors, side_by_side, slices, without_repeats
+from kafka_rig import SAME_MEMBER, by_series, sensors, side_by_side, slices, wait_for, without_repeats
 
 from streamguard.cli import job, main
+from streamguard.settings.loading import load_settings
 from streamguard.transports.kafka import feed
-from streamguard.transports.kafka.client import Interrupted
+from streamguard.transports.kafka.client import LATEST, Interrupted, Mark, Partition
+from streamguard.transports.kafka.connections import connect
 from streamguard.transports.kafka.options import client_options
 from streamguard.transports.kafka.sink import Outbox, PlainCommits, TopicSink, Transactions
 from streamguard.vitals import Vitals
@@ -156,6 +161,49 @@ def test_a_slow_sink_gets_batches_that_fit_in_a_transaction(rig, monkeypatch):
     rig.finish("--exactly-once")
     assert max(sizes) < len(readings) * 0.6 and sum(size > 100 for size in sizes) > 5
     rig.assert_as_clean_run(readings, repeats=False)
+
+
+def test_a_frozen_broker_holds_the_writer_back_and_gets_everything_when_it_thaws(rig, broker):
+    rig.create(rig.rows)
+    sent, value = [], b"x" * (512 << 10)
+    with closing(connect(rig.address, load_settings({"client": rig.client}))) as client, ThreadPoolExecutor() as pool:
+        outbox = Outbox(client)
+        outbox.send(rig.rows, [b"first"], [value])
+        outbox.flush()
+        broker.process.send_signal(signal.SIGSTOP)
+        try:
+            writing = pool.submit(lambda: [sent.append(outbox.send(rig.rows, [b"a"], [value])) for _ in range(160)])
+            wait_for(lambda: len(sent) > 50, "the buffer to fill")
+            time.sleep(0.5)
+            assert len(sent) * len(value) <= 64 << 20
+        finally:
+            broker.process.send_signal(signal.SIGCONT)
+        writing.result()
+        outbox.flush()
+        outbox.close()
+        assert list(client.offsets([Partition(rig.rows, 0)], LATEST).values()) == [161]
+
+
+def test_a_former_member_cannot_commit_a_transaction(rig):
+    rig.create(rig.input, 3)
+    with (
+        closing(connect(rig.address, load_settings({"client": rig.client}))) as client,
+        closing(client.member(rig.group)) as member,
+        closing(client.writer(rig.name)) as writer,
+    ):
+        member.subscribe([rig.input])
+        wait_for(lambda: member.poll() and member.partitions(), "the partitions")
+        member.consumer.unsubscribe()
+
+        def has_left():
+            member.poll()
+            return not rig.admin.describe_consumer_groups([rig.group])[rig.group].result().members
+
+        wait_for(has_left, "the member to leave")
+        writer.begin()
+        with pytest.raises(Interrupted):
+            writer.commit({Partition(rig.input, 0): Mark(1)}, member)
+    assert rig.committed() == 0
 
 
 def test_a_transaction_outlasts_the_wait_for_its_commit():

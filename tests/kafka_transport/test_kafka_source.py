@@ -1,8 +1,10 @@
 """Reading and writing topics."""
 
 import json
+import re
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from confluent_kafka import Producer, murmur2
@@ -36,6 +38,16 @@ def test_a_trial_gives_the_rows_of_a_replay_and_leaves_no_trace(rig):
     assert main(rig.alone("--stop-at-end", "-o", rig.url(rig.rows))) == 1
     assert main(rig.alone("--stop-at-end", source=rig.url(rig.input + "x"))) == 1
     assert traces() == before
+
+
+def test_the_examples_of_the_manual(rig, capfd):
+    page = (Path(__file__).parents[2] / "docs/kafka.md").read_text().replace("\\\n", "")
+    page = page.replace("kafka://localhost:9092/", rig.url(rig.name)).replace("group guard", f"group {rig.group}")
+    rig.create(f"{rig.name}sensors")
+    rig.send([_reading(7)], topic=f"{rig.name}sensors")
+    for command in re.findall(r"^    streamguard (.*)", page, re.MULTILINE):
+        assert main([*command.split(), "--stop-at-end", "--client", rig.client]) == 0
+    assert [json.loads(capfd.readouterr().out)] == rig.records(f"{rig.name}sensors-judged")
 
 
 def test_output_is_keyed_by_series_and_placed_as_java_would(rig, tmp_path):

@@ -1,7 +1,9 @@
 """What the rest of the package needs from a Kafka library. `confluent` and `kafka_python` each provide it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple, Protocol
 
 from streamguard.errors import StreamguardError
 
@@ -65,6 +67,10 @@ class Reader(Protocol):
 class Member(Protocol):
     """A place in a consumer group. It reads nothing, and its partitions change hands only within `poll`."""
 
+    # As it was when the partitions were given. A library blanks its own on finding that it has been thrown out of the
+    # group, and brokers let a transaction with a blank one commit.
+    generation: Any
+
     def subscribe(self, topics: list[str]) -> None: ...
 
     def poll(self) -> bool:
@@ -121,3 +127,18 @@ class Client(Protocol):
         """A transactional writer fences off any other with the same id, and aborts what that one left open."""
 
     def close(self) -> None: ...
+
+
+def patiently(call: Callable[[], None]) -> None:
+    """Raise `TimeoutError` rather than wait for ever: both libraries have transaction calls that can."""
+    result: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            call()
+            result.set_result(None)
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    result.result(PATIENCE)

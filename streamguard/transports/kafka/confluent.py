@@ -29,6 +29,7 @@ from streamguard.transports.kafka.client import (
     Offsets,
     OutOfRange,
     Partition,
+    patiently,
 )
 from streamguard.transports.kafka.options import without_secrets
 
@@ -196,6 +197,7 @@ class Member:
     def __init__(self, client: Client, group: str) -> None:
         self._explained = client.explained
         self.consumer = client.make(Consumer, _CONSUMER | {"group.id": group})
+        self.generation: Any = None
         self._partitions: list[Partition] | None = None
         self._rebalanced = False
 
@@ -228,6 +230,7 @@ class Member:
 
     def _assigned(self, consumer: Consumer, places: list[TopicPartition]) -> None:
         consumer.assign([])
+        self.generation = consumer.consumer_group_metadata()
         self._partitions, self._rebalanced = sorted(map(_partition, places)), True
 
     def _revoked(self, *_: object) -> None:
@@ -277,8 +280,11 @@ class Writer:
     def commit(self, marks: dict[Partition, Mark], member: Any) -> None:
         with self._explained():
             if marks:
-                group = member.consumer.consumer_group_metadata()
-                self._producer.send_offsets_to_transaction(_places(marks), group, PATIENCE)
+                places, group = _places(marks), member.generation
+                try:  # after a broker's restart, this call can ignore its own timeout
+                    patiently(lambda: self._producer.send_offsets_to_transaction(places, group, PATIENCE))
+                except TimeoutError:
+                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
             self._producer.commit_transaction(PATIENCE)
         self._in_transaction = False
 

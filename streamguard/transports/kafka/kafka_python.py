@@ -1,11 +1,9 @@
 """The client, on kafka-python."""
 
 import logging
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
@@ -34,6 +32,7 @@ from streamguard.transports.kafka.client import (
     Offsets,
     OutOfRange,
     Partition,
+    patiently,
 )
 from streamguard.transports.kafka.options import KAFKA_PYTHON_NAMES, without_secrets
 
@@ -176,6 +175,7 @@ class Member(ConsumerRebalanceListener):
     def __init__(self, client: Client, group: str) -> None:
         self._explained = client.explained
         self.consumer = client.make(KafkaConsumer, _CONSUMER | {"group_id": group})
+        self.generation: Any = None
         self._partitions: list[Partition] | None = None
         self._rebalanced = False
 
@@ -212,6 +212,7 @@ class Member(ConsumerRebalanceListener):
 
     def on_partitions_assigned(self, assigned: Any) -> None:
         self.consumer.pause(*assigned)
+        self.generation = self.consumer.group_metadata()
         self._partitions, self._rebalanced = sorted(Partition(*place) for place in assigned), True
 
     def on_partitions_revoked(self, revoked: Any) -> None:
@@ -267,15 +268,14 @@ class Writer:
     def commit(self, marks: dict[Partition, Mark], member: Any) -> None:
         with self._explained():
             if marks:
-                group = member.consumer.group_metadata()
-                _patiently(lambda: self._producer.send_offsets_to_transaction(_places(marks), group))
-            _patiently(self._producer.commit_transaction)
+                patiently(lambda: self._producer.send_offsets_to_transaction(_places(marks), member.generation))
+            patiently(self._producer.commit_transaction)
         self._in_transaction = False
 
     def close(self) -> None:
         if self._in_transaction:
             with suppress(errors.KafkaError, OSError):
-                _patiently(self._producer.abort_transaction)
+                patiently(self._producer.abort_transaction)
         with suppress(errors.KafkaError):
             self._producer.close(0)
 
@@ -311,21 +311,6 @@ def _translated(name: str, text: str) -> tuple[str, Any]:
     if key == "compression_type" and text == "none":
         return key, None
     return key, text.upper() if key in ("security_protocol", "sasl_mechanism") else text
-
-
-def _patiently(call: Callable[[], None]) -> None:
-    """The library's transaction calls have no timeout of their own."""
-    result: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            call()
-            result.set_result(None)
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    result.result(PATIENCE)
 
 
 def _places(marks: dict[Partition, Mark]) -> dict[TopicPartition, OffsetAndMetadata]:
