@@ -13,6 +13,7 @@ _FEWEST = 96  # readings learned before it judges
 _MEMORY = 1000
 _CAUTION = 10.0  # over the number of independent means seen, the share by which their variance may be too low
 _MOST_WANDER = 30.0
+_STEADY = 4.0  # with less wander than this, three readings at the edge of its own band pass the limit
 _LEAST_NOISE = 0.25  # below this, as between duplicates, the residuals are those of the ridge
 _FEWEST_MOVES = 0.1  # share of readings; one step of a sensor that seldom moves is no shift
 
@@ -38,7 +39,9 @@ def follow(drift: Record, seat: Record, row: Record, size: int) -> float:
         mean["block"] += mean["level"] ** 2 / _BLOCK
     if drift["steps"] % _BLOCK == 0:
         _learn(drift, size)
-    if drift["learned"] < _FEWEST or not (seat["related"] or drift["moves"] >= _FEWEST_MOVES):
+    ready = drift["learned"] >= _FEWEST and (seat["related"] or drift["moves"] >= _FEWEST_MOVES)
+    drift["steady"] = ready and not seat["related"] and drift["wander"] < _STEADY
+    if not ready:
         return 0.0
     mean = furthest(drift, seat)
     return abs(mean["level"]) / half_band(mean, seat)
@@ -67,7 +70,7 @@ def calm(drift: Record) -> None:
 
 @step
 def start_over(drift: Record) -> None:
-    drift["steps"], drift["learned"] = 0, 0.0
+    drift["steps"], drift["learned"], drift["steady"] = 0, 0.0, False
     calm(drift)
 
 

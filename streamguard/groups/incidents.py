@@ -1,7 +1,9 @@
 """One alert for a fault that hits many members: later alerts are folded into the first."""
 
 from streamguard.compiled import Record, step
+from streamguard.vocabulary import ADDITIVE, PATTERN
 
+_CLEARLY_OUT = 1.5  # times the distance to the edge of the band
 HOLD = 30  # frames after an alert in which another is taken for the same incident
 
 
@@ -14,6 +16,15 @@ def is_live(group: Record) -> bool:
 def is_known(group: Record, episode: Record) -> bool:
     """What a member does now is part of an incident that has been raised."""
     return is_live(group) or group["frames"] < episode["quiet_until"]
+
+
+@step
+def is_premature(member: Record, row: Record) -> bool:
+    """Among many members, one is now and then near the edge of its band by chance. If it stays, the group will say."""
+    if not member["drift"]["steady"] or not (row["kind"] == ADDITIVE or row["kind"] == PATTERN):
+        return False
+    edge = row["upper"] if row["value"] > row["expected"] else row["lower"]
+    return abs(row["value"] - row["expected"]) < _CLEARLY_OUT * abs(edge - row["expected"])
 
 
 @step

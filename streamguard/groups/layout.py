@@ -114,6 +114,7 @@ DRIFT = np.dtype(
         ("moves", "f8"),  # the share of readings unlike the one before
         ("skew", "f8"),  # of the residuals
         ("wander", "f8"),  # how many residuals it takes to make an independent one
+        ("steady", "?"),  # the means would soon show a shift in the member's own level
         ("means", MEAN, 2),
     ],
     align=True,

@@ -7,7 +7,7 @@ import numpy as np
 from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT, GROUP_TRACK
 from streamguard.groups.frames import advance, hand_on, is_in_turn, tick
-from streamguard.groups.incidents import claim, fold
+from streamguard.groups.incidents import claim, fold, is_live, is_premature
 from streamguard.groups.layout import EVENTS_OUT, LARGEST_GROUP, LIMITS, MEMBER, ROWS_OUT, SEAT, UNALIGNED, Work
 from streamguard.groups.roster import Roster
 from streamguard.records import ROW
@@ -94,7 +94,7 @@ def _push(rows: np.ndarray, events: np.ndarray, roster: np.ndarray, work: Work) 
         seats = roster[plan["group"]]
         if plan["group"] and not member["seat"]:
             _join(row["slot"], seats, work.members, plan["key"])
-        if plan["group"] and row["alert"] and not claim(work.members[seats[0]]["group"], member["seat"], row["alert"]):
+        if plan["group"] and row["alert"] and not _stands(row, member, work.members[seats[0]]["group"]):
             folded, row["alert"] = row["alert"], NO_ALERT
         while read < len(events) and (events[read]["row"] <= i or i == len(rows) - 1):
             event = events[read]
@@ -118,6 +118,12 @@ def _push(rows: np.ndarray, events: np.ndarray, roster: np.ndarray, work: Work) 
         awaited = group["awaited"] == 0 or group["awaited"] == member["seat"]
         if awaited or row["time"] > group["deadline"] or is_full(work.cursors, work.queued, row["slot"]):
             advance(group, seats, work, float(row["time"]), False)
+
+
+@step
+def _stands(row: Record, member: Record, group: Record) -> bool:
+    """Whether a member's own alert is raised."""
+    return (is_live(group) or not is_premature(member, row)) and claim(group, member["seat"], row["alert"])
 
 
 @step

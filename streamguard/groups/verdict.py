@@ -97,7 +97,7 @@ def _flag(group: Record, seats: np.ndarray, work: Work) -> None:
         if not (seat["usable"] and member["model"]["varies"]):
             continue
         row, plan = work.rows[seat["row"]], work.plans[seat["slot"]]
-        if _is_accounted_for(group, member, row):
+        if _is_accounted_for(group, member, seat, row):
             close(group, seat["slot"], work)
             calm(member["drift"])
             if is_known(group, member["episode"]):  # what its own event leaves behind is still that incident
@@ -127,12 +127,13 @@ def _flag_drift(group: Record, seat: Record, seats: np.ndarray, work: Work) -> N
 
 
 @step
-def _is_accounted_for(group: Record, member: Record, row: Record) -> bool:
+def _is_accounted_for(group: Record, member: Record, seat: Record, row: Record) -> bool:
     """Its own detector is not ready, knows the departure for a real one, or flags it in an incident that is known.
 
-    Outliers that raised no alert alone are still evidence of a sustained disagreement.
+    What raised no alert alone is still evidence of a sustained shift, unless that would call a real departure `joint`.
     """
     real = row["kind"] == INNOVATIONAL or row["kind"] == PATTERN or group["frames"] < member["model"]["excused_until"]
+    real = real and (seat["related"] or is_known(group, member["episode"]))
     return row["status"] != OK or real or (row["score"] > 1 and is_live(group) and not member["episode"]["open"])
 
 
