@@ -71,11 +71,13 @@ def learn(group: Record, members: np.ndarray, seats: np.ndarray, matrix: np.ndar
     group["refresh_in"] -= 1
     rate = 2 * weight / group["weight"]  # twice a plain average's, so that the first guess fades fast
     at_odds = count_at_odds(seats)
-    for seat in seats:
-        member = members[seat["slot"]]
+    for i in range(size):
+        seat, member = seats[i], members[seats[i]["slot"]]
         if not seat["trusted"] and member["model"]["varies"] and not (at_odds == 1 and _stands(seat, member)):
             seat["deviation"] -= seat["residual"]
         seat["deviation"] *= shrink
+        if not member["model"]["varies"]:
+            _first_move(member["model"], seat, i, rate)
     for i in range(size):
         model = members[seats[i]["slot"]]["model"]
         line, own = model["covariance"], seats[i]["deviation"]
@@ -85,6 +87,14 @@ def learn(group: Record, members: np.ndarray, seats: np.ndarray, matrix: np.ndar
         if not seats[i]["trusted"] and model["varies"]:
             for j in range(size):
                 line[j] -= 0.0 if seats[j]["trusted"] else rate * matrix[i, j]
+
+
+@step
+def _first_move(model: Record, seat: Record, place: int, rate: float) -> None:
+    """Learn it apart from the others. Two members whose first moves coincide would else be duplicates for good."""
+    model["mean"] += rate * seat["deviation"]
+    model["covariance"][place] += rate * seat["deviation"] ** 2
+    seat["deviation"] = 0.0
 
 
 @step

@@ -127,6 +127,22 @@ def test_constant_and_duplicate_members_do_no_harm():
     assert result.rows["score"].is_finite().all()
 
 
+def test_members_whose_first_moves_coincide_are_not_taken_for_duplicates():
+    random = np.random.default_rng(0)
+    values = np.round(0.6 * random.normal(size=(600, 2)))
+    values[:20], values[20], values[21:25] = 0, [1, 0.002], 0
+    assert [event for event in run(readings(values)).events if event.kind == "joint"] == []
+
+
+@pytest.mark.parametrize(("size", "length", "alerts"), [(5.5, 1, 0), (12, 1, 1), (5.5, 40, 1)])
+def test_a_steady_members_marginal_outlier_alerts_only_if_it_stays(size, length, alerts):
+    values = np.random.default_rng(0).normal(size=(1500, 6))
+    values[1000] = 0
+    values[1000 : 1000 + length, 2] += size
+    result = run(readings(values))
+    assert len([at for _, at, _ in result.alerts[:1] if 1000 <= at < 1005]) == alerts
+
+
 def test_in_a_pair_the_member_that_jumped_is_blamed():
     random = np.random.default_rng(0)
     values = lfilter([1], [1, -0.95], random.normal(size=2000))[:, None] + 0.1 * random.normal(size=(2000, 2))
@@ -194,6 +210,11 @@ AWKWARD = {
 def test_a_group_that_is_far_from_normal_adds_at_most_one_alert_in_10_000_steps(shape):
     events = run(readings(AWKWARD[shape](np.random.default_rng(5).normal(size=(STEPS, 8))))).events
     assert sum(event.track == GROUP_TRACK and bool(event.severity) for event in events) <= STEPS / 10_000
+
+
+def test_skewed_members_do_not_keep_a_group_alerting():
+    values = AWKWARD["skewed"](np.random.default_rng(5).normal(size=(STEPS, 8)))
+    assert len(run(readings(values)).alerts) <= len(run(readings(values), group=None).alerts) / 3 + 2
 
 
 def test_a_fault_is_still_found_in_a_curved_relation():
