@@ -89,6 +89,8 @@ class Engine:
         slots = np.array([self.series.renew(name) for name in learned.names], np.int64)
         self._carrier.restore(learned, slots)
         self._usage.resume(slots)
+        for stage in self._groups:
+            self._carrier.ended += named(stage.abandon(slots), self.series.names)
 
     def ended(self) -> list[Event]:
         """The events that restoring has closed, unless an output has had them already."""

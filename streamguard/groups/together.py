@@ -56,6 +56,14 @@ class Groups:
         joint["slot"] = slots
         return np.concatenate([events, joint])
 
+    def abandon(self, slots: np.ndarray) -> np.ndarray:
+        """Close the joint events of those of these series that no longer have a group."""
+        episodes = self._members.records["episode"]
+        slots = slots[episodes["open"][slots] & (self._roster.plans.records["group"][slots] == 0)]
+        events = episodes["event"][slots]
+        events["slot"], events["closed"], episodes["open"][slots] = slots, True, False
+        return events
+
     def _run(self, rows: np.ndarray, events: np.ndarray, flushed: np.ndarray) -> Judged:
         roster, queues, plans = self._roster.seats(), self._queues.records, self._roster.plans.records
         touched = min((len(rows) + len(flushed)) * self._roster.largest, len(queues))

@@ -108,10 +108,11 @@ def test_a_reset_closes_the_events_that_were_open():
     assert [event.id for event in second.finish().events] == [of_a.id]
 
 
-def test_giving_up_groups_closes_their_open_events():
+@pytest.mark.parametrize("after", [{}, {"group": "c|d"}])
+def test_giving_up_a_group_closes_its_open_events(after):
     cause, noise = 10 * np.random.default_rng(0).normal(size=(2, 600))
     follower = cause + noise / 100 + 5 * (np.arange(600) >= 590)
-    first, second = engine(group="*"), engine()
+    first, second = engine(group="*"), engine(**after)
     first.process(pl.concat([table(cause, "a"), table(follower, "b")]).sort("timestamp", maintain_order=True))
     joint = [event.id for event in first.finish().events if event.kind == "joint" and not event.closed]
     second.restore(state.decode(state.encode(first.export())))
