@@ -62,6 +62,13 @@ def test_missing_readings_and_a_slow_member_do_not_bias_them():
     assert distortion(estimates(readings(values, sent=sent))[1], np.cov(values.T)) < 1.5
 
 
+def test_members_whose_first_moves_coincide_are_not_taken_for_duplicates():
+    values = np.zeros((40, 2))
+    values[12], values[20::4, 0] = [1, 0.002], [-1, 1, -1, 1, -1]
+    covariance = estimates(readings(values))[1]
+    assert covariance[0, 1] ** 2 < 0.5 * covariance[0, 0] * covariance[1, 1]
+
+
 def test_they_follow_a_slow_change_in_silence():
     values = rig(12_000)
     values[:, 0] *= np.interp(np.arange(12_000), [1000, 9000], [1, 1.5])

@@ -127,13 +127,6 @@ def test_constant_and_duplicate_members_do_no_harm():
     assert result.rows["score"].is_finite().all()
 
 
-def test_members_whose_first_moves_coincide_are_not_taken_for_duplicates():
-    random = np.random.default_rng(0)
-    values = np.round(0.6 * random.normal(size=(600, 2)))
-    values[:20], values[20], values[21:25] = 0, [1, 0.002], 0
-    assert [event for event in run(readings(values)).events if event.kind == "joint"] == []
-
-
 @pytest.mark.parametrize(("size", "length", "alerts"), [(5.5, 1, 0), (12, 1, 1), (5.5, 40, 1)])
 def test_a_steady_members_marginal_outlier_alerts_only_if_it_stays(size, length, alerts):
     values = np.random.default_rng(0).normal(size=(1500, 6))
