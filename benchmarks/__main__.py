@@ -24,7 +24,7 @@ TOPICS = {
     "kafka": "--messages 750000 --seconds 3",
     "memory": "",
     "scaling": "--rows 2000000",
-    "soak": "--seconds 40",
+    "soak": "--seconds 60",
 }
 
 

@@ -15,9 +15,9 @@ STEADY, PIECE = 100, 20_000
 
 
 def churning(first):
-    """Steady series, among which every twentieth reading has a name that never comes again."""
+    """Steady series, and as every fourth reading a name that never comes again, so that every cache soon fills."""
     number = pl.int_range(pl.len()) + first
-    one_off = pl.when(number % 20 == 0).then("visitor-" + number.cast(pl.String)).otherwise("series")
+    one_off = pl.when(number % 4 == 0).then("visitor-" + number.cast(pl.String)).otherwise("series")
     return readings(STEADY, PIECE, first).with_columns(series=one_off).write_ndjson().encode()
 
 
@@ -36,7 +36,7 @@ def main():
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     with scratch() as folder:
-        words = f"run -q --max-series 5000 --treat impute --metrics {port} --state-every 5s --report-every 15s".split()
+        words = f"run -q --max-series 20000 --treat impute --metrics {port} --state-every 5s --report-every 15s".split()
         words += ["--state", folder / "state", "--reports", folder / "reports", "--events", "/dev/null"]
         with subprocess.Popen([*COMMAND, *words], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
             rows = 0
