@@ -12,16 +12,16 @@ from streamguard.detection.options import matters
 from streamguard.detection.views import LEVEL, LONG_LEVEL, LONG_MISS, LONG_OFF_WEEK, MISS, OFF_DAY, OFF_WEEK
 from streamguard.vocabulary import CRITICAL, NO_ALERT, WARNING
 
-_YOUNG = 160.0  # readings in which there are too few peaks to compare with, and the band alone decides
+_YOUNG = 170.0  # readings in which there are too few peaks to compare with, and the band alone decides
 _YOUNG_SCORE = 1.5
 _WANDER = 1.0
 _MOST_WANDER = 16.0
 _SECOND = 2.0
-_YOUTH = 75.0  # a usual peak that rests on few readings must be exceeded by more
+_YOUTH = 55.0  # a usual peak that rests on few readings must be exceeded by more
 
 # How many times its usual peak a running mean must be. Healthy noise stays below; a level wanders the most.
-_SUSTAINED_MISS = 3.95
-_SUSTAINED_STRAY = 3.25
+_SUSTAINED_MISS = 3.65
+_SUSTAINED_STRAY = 3.05
 _SUSTAINED_LEVEL = 16.0
 
 _WARNING_SIZE = 2.8
@@ -31,14 +31,17 @@ _W_RARITY = 0.19
 _ABOVE_NOISE = 2.4
 _CATCH_UP = 160.0
 _RECORD_MISS = 2.0  # on a clean sensor, a miss this many times its largest is an incident, however small
+_BLATANT = 100.0
+_BLATANT_RANGE = 1.0
+_W_CRIT = 0.5
 _CALM = 0.25  # an incident goes on while its size is within this of the threshold, as a logarithm
 
-_CRITICAL_SCORE = 1.25
-_CRITICAL_NOVELTY = 1.07
-_EXPERIENCE = 0.085  # a long history offers more chances to break a record
-_SEASONAL = 0.19  # a series that usually strays by less than this share of its swing is ruled by its seasons
+_CRITICAL_SCORE = 1.13
+_CRITICAL_NOVELTY = 1.05
+_EXPERIENCE = 0.04  # a long history offers more chances to break a record
+_SEASONAL = 0.2  # a series that usually strays by less than this share of its swing is ruled by its seasons
 _SEASONAL_STRAY = 4.7
-_SEASONAL_NOVELTY = 1.32
+_SEASONAL_NOVELTY = 1.26
 
 ALERTS = np.dtype(
     [("warning", alarm.ALARM), ("critical", alarm.ALARM), ("fault", alarm.ALARM), ("excused_until", "i8")]
@@ -62,7 +65,7 @@ def assess(alerts: Record, sight: Record, options: Record, row: Record, noise: f
         severity = NO_ALERT
     # The usual peaks are slow to follow a change of spread, so a mean must stand out from today's noise too.
     if score > 1 or sustained > _ABOVE_NOISE * noise:
-        size = _size(sight, score > 1) + np.log(options["sensitivity"])
+        size = _size(sight, score) + np.log(options["sensitivity"])
         if size > -_CALM and alarm.sounds(alerts["warning"], size, position):
             severity = WARNING
     return severity
@@ -100,13 +103,19 @@ def _sustained(sight: Record, options: Record, stretch: float) -> float:
 
 
 @step
-def _size(sight: Record, flagged: bool) -> float:
+def _size(sight: Record, score: float) -> float:
     """How far the departure exceeds that of a warning, as a logarithm: a weighted mean of three ways to be large."""
     miss = abs(sight["views"][MISS])
     stray = (_log(peaks.rarity(sight, OFF_DAY)) + _log(peaks.rarity(sight, OFF_WEEK))) / 2
     size = _W_STRAY * stray + _W_RANGE * _log(miss / (sight["range"] + 1e-30)) + _W_RARITY * _log(sight["rarity"])
     size -= np.log(_WARNING_SIZE)
-    return max(size, _log(miss / peaks.record(sight, MISS, 0) / _RECORD_MISS)) if flagged else size
+    if score > 1:
+        size = max(
+            size,
+            _log(miss / peaks.record(sight, MISS, 0) / _RECORD_MISS),
+            min(_log(score / _BLATANT), _log(miss / (sight["range"] + 1e-30) / _BLATANT_RANGE)),
+        )
+    return size
 
 
 @step
@@ -114,6 +123,11 @@ def _novelty(sight: Record) -> float:
     """How far the departure exceeds that of a critical alert, as a logarithm."""
     experience = np.log(min(max(sight["count"], 400), 16_000) / 1000)
     novelty = _log(peaks.mean_novelty(sight) / _CRITICAL_NOVELTY) - _EXPERIENCE * experience
+    novelty += _W_CRIT * min(
+        _log(max(abs(sight["views"][MISS]), abs(sight["views"][OFF_WEEK])) / (sight["range"] + 1e-30)), 0.0
+    )
+    if novelty > 0 and peaks.is_routine(sight):
+        novelty = -1.0
     seasonal = peaks.usual(sight, LONG_OFF_WEEK) < _SEASONAL * peaks.usual(sight, LEVEL)
     if seasonal and peaks.rarity(sight, LONG_OFF_WEEK) > _SEASONAL_STRAY * (1 + _YOUTH / sight["count"]):
         # A holiday or a storm is smooth: it shows against the season, and in no other view.

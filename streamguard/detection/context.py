@@ -9,13 +9,14 @@ from streamguard.detection.views import LEVEL, OFF_WEEK
 
 _FAST_FADE = 0.74
 _SLOW_FADE = 0.95
-_GAIN = 2.7  # puts the onset of the lift at about the rarity of a healthy series
-_YOUNG_RARITY = 1.6  # for each unit of score, until there are peaks to compare with
+_GAIN = 4.0  # puts the onset of the lift at about the rarity of a healthy series
+_YOUNG_CAP = 8.0
+_YOUNG_RARITY = 2.5  # for each unit of score, until there are peaks to compare with
 
 # A reading that the forecast has caught up with is still an outlier while all of these hold.
 _ASTRAY_READINGS = 24.0
 _ASTRAY_BLOCKS = 2.0
-_ASTRAY_CONTEXT = 6.0
+_ASTRAY_CONTEXT = 4.0
 _ASTRAY_LEVEL = 1.65
 _ASTRAY_SHARE = 0.15  # of the event's size
 
@@ -24,7 +25,7 @@ CONTEXT = np.dtype([("fast", "f8"), ("slow", "f8")])
 
 @step
 def recall(context: Record, sight: Record, score: float) -> None:
-    now = sight["rarity"] if sight["blocks"] else min(_YOUNG_RARITY * score, peaks.RARITY_CAP)
+    now = sight["rarity"] if sight["blocks"] else min(_YOUNG_RARITY * score, _YOUNG_CAP)
     context["fast"], context["slow"] = max(now, _FAST_FADE * context["fast"]), max(now, _SLOW_FADE * context["slow"])
 
 
@@ -34,10 +35,10 @@ def astray(context: Record, sight: Record, options: Record, event: Record, posit
     stray = sight["views"][OFF_WEEK] * stretch
     return (
         position - event["start_position"] < _ASTRAY_READINGS
-        and sight["moving_blocks"][LEVEL] >= _ASTRAY_BLOCKS
-        and context["fast"] * context["slow"] > _ASTRAY_CONTEXT
-        and peaks.rarity(sight, LEVEL) * options["sensitivity"] > _ASTRAY_LEVEL
         and abs(stray) > _ASTRAY_SHARE * abs(event["magnitude"])
+        and context["fast"] * context["slow"] > _ASTRAY_CONTEXT
+        and sight["moving_blocks"][LEVEL] >= _ASTRAY_BLOCKS
+        and peaks.rarity(sight, LEVEL) * options["sensitivity"] > _ASTRAY_LEVEL
         and matters(options, stray)
     )
 

@@ -15,7 +15,7 @@ from streamguard.detection.model import WARM_UP, familiar_jump, forecast
 from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN
 
 _SUSPECT = 0.72  # of the band: a step that is barely visible must not be learned before the next readings speak
-_PATIENCE_POINTS = 80.0  # of history, for each further reading that a departure may be flagged
+_PATIENCE_POINTS = 140.0  # of history, for each further reading that a departure may be flagged
 _SLACK = 1.5
 _CALM = 2.5  # deviations within which a reading is back to normal
 _BURST = 8  # readings, up to which a run of bad ones is chance where they are common

@@ -6,14 +6,16 @@ from streamguard.compiled import Record, step
 
 VIEWS = 16
 BLOCK = 32  # readings
-RARITY_CAP = 12.0  # no one view decides
-_NOVELTY_CAP = 3.0
+_RARITY_CAP = 9.0  # no one view decides
+_NOVELTY_CAP = 4.2
 _RANKS = 4  # the record to beat is the fourth highest, so that three past incidents do not blind the monitor
 _USUAL_BLOCKS = 128
 _KEPT = 0.999  # of a peak after each block
-_OTHER_SIDE = 0.3  # a series that has risen far may fall somewhat
+_OTHER_SIDE = 0.28  # a series that has risen far may fall somewhat
 _AWAKENING = 1000.0  # times the usual peak: the first blocks were of a sensor at rest
 _IDLE = 0.001  # and this is a sensor at rest now
+_ALIKE = 1.15
+_UNSTEADY_VIEW = 1.0
 _TINY = 1e-30
 
 FIELDS = [
@@ -57,7 +59,7 @@ def novelty(peaks: Record, view: int) -> float:
 def mean_rarity(peaks: Record) -> float:
     total = 0.0
     for view in range(VIEWS):
-        total += min(rarity(peaks, view), RARITY_CAP)
+        total += min(rarity(peaks, view), _RARITY_CAP)
     return total / VIEWS
 
 
@@ -67,6 +69,16 @@ def mean_novelty(peaks: Record) -> float:
     for view in range(VIEWS):
         total += min(novelty(peaks, view), _NOVELTY_CAP)
     return total / VIEWS
+
+
+@step
+def is_routine(peaks: Record) -> bool:
+    """Whether every view has been about this far out, on this same side, three times before."""
+    for view in range(VIEWS):
+        size = peaks["views"][view]
+        if view != _UNSTEADY_VIEW and abs(size) > _ALIKE * peaks["highest"][1 if size < 0 else 0, view, 2]:
+            return False
+    return True
 
 
 @step

@@ -30,7 +30,7 @@ def way_back(switch: Record, count: int) -> float:
 @step
 def shifted(switch: Record, size: float, deviation: float, count: int) -> None:
     """Take in a level shift that came as a surprise."""
-    back = abs(size - switch["way_back"]) < max(1.2 * deviation, 0.1 * abs(size))
+    back = abs(abs(size) - abs(switch["way_back"])) < max(1.2 * deviation, 0.1 * abs(size))
     switch["switches"] = switch["switches"] + 1 if back else 1
     _turn(switch, size, count)
 

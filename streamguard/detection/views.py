@@ -23,8 +23,10 @@ OFF_DAY, OFF_WEEK, _LONG_OFF_DAY, LONG_OFF_WEEK = range(12, 16)  # how far the s
 _LEVEL_RATES = (0.25, 0.08, 0.02)
 _UNREST_RATES = (0.25, 0.05)
 _NORM_RATE = 0.001
+_NORM_CLIP = 20.0
+_NORM_YOUTH = 200.0
 _STRAY_KEPT = 0.99
-_ECHO_LIMIT = 1000.0  # times the record miss: more would echo in the running means for months
+_ECHO_LIMIT = 1000.0  # times the record miss: a larger one would echo in the running means for months, so they skip it
 
 SIGHT = np.dtype(
     [
@@ -52,8 +54,9 @@ def observe(sight: Record, model: Record, value: float) -> None:
     views[SCALED_MISS] = views[MISS] / outlook["deviation"]
     if abs(views[MISS]) > limit:
         limit = max(limit, _ECHO_LIMIT * peaks.record(sight, MISS, 3))
-    miss = min(max(views[MISS], -limit), limit)
-    value = value if miss == views[MISS] else expected + miss
+    miss = views[MISS]
+    if abs(miss) > limit:
+        miss, value = 0.0, expected
     if not sight["count"]:
         sight["last"] = sight["level"] = value
     sight["count"] += 1
@@ -87,7 +90,8 @@ def restart(sight: Record) -> None:
 def _against_norm(sight: Record, views: np.ndarray, value: float, unrest: float, youth: float) -> float:
     """Move the running means, each of which is kept as its distance from the long-run one. Returns the value's own."""
     rate = max(_NORM_RATE, youth)
-    level_step, unrest_step = rate * (value - sight["level"]), rate * (unrest - sight["unrest"])
+    reach = _NORM_CLIP * sight["range"] if sight["count"] > _NORM_YOUTH and sight["range"] else np.inf
+    level_step, unrest_step = rate * min(max(value - sight["level"], -reach), reach), rate * (unrest - sight["unrest"])
     for i in range(3):
         gain = max(_LEVEL_RATES[i], youth) * (value - sight["level"] - views[_LEVELS + i])
         views[_LEVELS + i] += gain - level_step
@@ -96,5 +100,5 @@ def _against_norm(sight: Record, views: np.ndarray, value: float, unrest: float,
         views[_UNRESTS + i] += gain - unrest_step
     sight["level"] += level_step
     sight["unrest"] += unrest_step
-    sight["range"] += rate * (abs(value - sight["level"]) - sight["range"])
+    sight["range"] += rate * (min(abs(value - sight["level"]), reach) - sight["range"])
     return value - sight["level"]
