@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import caching, config, types
+from numba.core import caching, types
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array, passed by reference
+
+_numba: Any = numba  # what is used of it here is not in its type hints
 
 _PACKAGE = Path(__file__).parent
 _SHARED = ("compiled", "records", "events", "vocabulary", "series/waiting", "series/window")
@@ -24,16 +26,16 @@ _LAYOUTS = [_PACKAGE / f"{name}.py" for name in _SHARED]
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk. It releases the GIL."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
-    if not config.DISABLE_JIT:
+    compiled = _numba.njit(function, nogil=True, error_model="numpy")
+    if not _numba.config.DISABLE_JIT:
         compiled._cache = _Cache(function)
     return compiled
 
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call. It cannot allocate, which spares it all reference counting."""
-    compiled = numba.njit(function, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    if not config.DISABLE_JIT:
+    compiled = _numba.njit(function, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    if not _numba.config.DISABLE_JIT:
         # Else each constant that is passed to it would get a copy of its own, and of all that it calls.
         resolve = compiled.get_call_template
         compiled.get_call_template = lambda args, named: resolve([types.unliteral(arg) for arg in args], named)
@@ -43,7 +45,7 @@ def step(function: Function) -> Function:
 @functools.cache
 def _fingerprint(folder: Path) -> str:
     """numba watches only a kernel's own file, so a change in a callee would leave stale code in use."""
-    digest = hashlib.sha256(f"{numba.__version__} {config.BOUNDSCHECK}".encode())
+    digest = hashlib.sha256(f"{numba.__version__} {_numba.config.BOUNDSCHECK}".encode())
     for path in _LAYOUTS + sorted(folder.glob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
@@ -87,7 +89,7 @@ class _Locator(caching._CacheLocator):
 
 
 class _Files(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # noqa: RUF012
+    _locator_classes = [_Locator]  # type: ignore[list-item]  # noqa: RUF012
 
 
 class _Cache(caching.FunctionCache):

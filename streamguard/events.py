@@ -102,7 +102,7 @@ class Event(NamedTuple):
 def named(records: np.ndarray, names: list[str]) -> list[Event]:
     """Events from `EVENT` records, given the name of the series in each slot."""
     return [
-        Event(names[slot], track, closed, KINDS[kind], ALERTS[severity], *rest)
+        Event(names[slot], track, closed, KINDS[kind] or "", ALERTS[severity], *rest)
         for slot, _, track, closed, kind, severity, *rest in records.tolist()
     ]
 

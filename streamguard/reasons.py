@@ -24,12 +24,22 @@ def of(event: Any) -> str:
             fading = f"faded over {lasted}" if event.closed else "fading"
             return f"{seen}; {fading}, by {1 - event.rate:.0%} a point"
         case "level_shift":
-            return f"{seen}; the level {'rose' if event.magnitude > 0 else 'fell'} by {abs(event.magnitude):.3g} and stayed"
+            moved = "rose" if event.magnitude > 0 else "fell"
+            return f"{seen}; the level {moved} by {_size(event)} and stayed"
+        case "pattern" if event.lower <= event.value <= event.upper:
+            side = "above" if event.magnitude > 0 else "below"
+            return f"drifted about {_size(event)} {side} its usual course, by steps that were each small" + _for(
+                event, ", for"
+            )
         case "pattern":
             return f"{seen}; unlike its usual pattern" + _for(event, " for")
         case "joint":
             return _seen(event, "was implied by the rest of its group") + _for(event, "; lasted")
     return seen + _for(event, "; lasted")
+
+
+def _size(event: Any) -> str:
+    return f"{float(f'{abs(event.magnitude):.3g}'):,.12g}"
 
 
 def _gap(event: Any) -> str:

@@ -4,11 +4,11 @@ import numpy as np
 
 from streamguard.compiled import Record, step
 
-_HOLD = 18.0  # calm readings that end an incident
+_HOLD = 22.0  # calm readings that end an incident
 # The bar is a logarithm of how far a cause exceeds its threshold.
-_BAR_STEP = 0.46
-_BAR_SHARE = 0.17
-_BAR_MEMORY = 120.0  # readings
+_BAR_STEP = 0.43
+_BAR_SHARE = 0.14
+_BAR_MEMORY = 100.0  # readings
 
 ALARM = np.dtype([("bar", "f8"), ("raised", "i8"), ("until", "i8")])
 

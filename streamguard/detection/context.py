@@ -14,8 +14,8 @@ _YOUNG_CAP = 8.0
 _YOUNG_RARITY = 2.5  # for each unit of score, until there are peaks to compare with
 
 # A reading that the forecast has caught up with is still an outlier while all of these hold.
-_ASTRAY_READINGS = 24.0
-_ASTRAY_BLOCKS = 2.0
+_ASTRAY_READINGS = 24
+_ASTRAY_BLOCKS = 2  # in which the series moved, so that its usual peaks mean something
 _ASTRAY_CONTEXT = 4.0
 _ASTRAY_LEVEL = 1.65
 _ASTRAY_SHARE = 0.15  # of the event's size

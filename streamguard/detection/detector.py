@@ -22,7 +22,9 @@ _SHAPED_BY = ("season", "counter", "circular", "timezone")
 
 
 class Detector:
-    def __init__(self, settings: Settings, series: SeriesTable, rule: Rule | None = None, threaded: bool = True) -> None:
+    def __init__(
+        self, settings: Settings, series: SeriesTable, rule: Rule | None = None, threaded: bool = True
+    ) -> None:
         self._rule, self._threaded = rule, threaded
         self._states = series.bank(STATE, "detector", depends=_SHAPED_BY, limits=LIMITS)
         self._options = series.options(settings, OPTIONS, options_of)

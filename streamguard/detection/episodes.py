@@ -11,11 +11,15 @@ from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND,
 
 _RENAME_AFTER = 5  # held readings before an unsettled shape is worth telling
 _STILL_LEARNING = 400  # readings
+_SMOOTH_NOISE = 2.0
 _SETTLING = 20  # readings for which a new spread claims any outliers
 
 EPISODE = np.dtype(
     [
         ("open_until", "i8"),  # a count of readings
+        ("smooth", "?"),  # the open event began as a sustained departure, with no reading outside the band
+        ("smooth_until", "i8"),  # the position up to which it claims any outliers
+        ("lasting", "?"),
         ("settled_kind", "u1"),  # the kind that earlier held readings gave this event
     ],
     align=True,
@@ -26,17 +30,39 @@ EPISODE = np.dtype(
 def flag(episode: Record, journal: Record, model: Record, row: Record, kind: int, held: int) -> None:
     """Add a row to the open event, or open one of this kind from the first of the `held` readings."""
     event = journal["events"][DEPARTURE_TRACK]
-    if episode["settled_kind"] == LEVEL_SHIFT and kind == ADDITIVE and not held:
+    over = episode["settled_kind"] == LEVEL_SHIFT or (episode["smooth"] and row["position"] > episode["smooth_until"])
+    if over and kind == ADDITIVE and not held:
         journals.close(journal, DEPARTURE_TRACK)
     opens = not journal["open"][DEPARTURE_TRACK]
     if opens:
         journals.open_event(journal, DEPARTURE_TRACK, kind, row["time"], row["position"])
-        episode["settled_kind"], episode["open_until"] = NO_KIND, 0
+        episode["settled_kind"], episode["open_until"], episode["smooth"] = NO_KIND, 0, False
         if held:
             event["start_time"], event["start_position"] = model["held"][0]["time"], model["held"][0]["position"]
     journals.include(event, row)
     if episode["settled_kind"] <= ADDITIVE and event["value"] == row["value"]:
         event["magnitude"] = row["value"] - row["expected"]
+    if opens:
+        journals.publish(journal, DEPARTURE_TRACK)
+
+
+@step
+def sustain(episode: Record, journal: Record, sustained: Record, row: Record, alerted: bool, stretch: float) -> None:
+    """Open a pattern when a sustained departure raises an alert, and keep it open while that lasts."""
+    event, size = journal["events"][DEPARTURE_TRACK], sustained["size"] * stretch
+    opens = alerted and not journal["open"][DEPARTURE_TRACK]
+    if opens:
+        last_end, last_time = event["end_position"], event["end_time"]
+        journals.open_event(journal, DEPARTURE_TRACK, PATTERN, row["time"], row["position"])
+        event["start_time"], event["start_position"] = sustained["calm_time"], sustained["calm_position"]
+        if event["start_position"] < last_end:
+            event["start_time"], event["start_position"] = last_time, last_end
+        episode["settled_kind"], episode["open_until"], episode["smooth"] = PATTERN, 0, True
+        episode["smooth_until"], event["magnitude"] = row["position"] + 2 * _SETTLING, size
+    episode["lasting"] = episode["smooth"] and size != 0 and journal["open"][DEPARTURE_TRACK] != 0
+    if episode["lasting"]:
+        journals.extend(event, row["time"], row["position"])
+        event["magnitude"] = size if abs(size) > abs(event["magnitude"]) else event["magnitude"]
     if opens:
         journals.publish(journal, DEPARTURE_TRACK)
 
@@ -54,7 +80,7 @@ def stands_out(model: Record, options: Record, stretch: float) -> bool:
 def name(episode: Record, journal: Record, model: Record, count: int, stretch: float) -> None:
     """Give the open event the shape of the `count` readings that are, or just were, held."""
     shape, event, settled = model["shape"], journal["events"][DEPARTURE_TRACK], not model["held_count"]
-    if not journal["open"][DEPARTURE_TRACK] or (count < _RENAME_AFTER and not settled):
+    if not journal["open"][DEPARTURE_TRACK] or episode["smooth"] or (count < _RENAME_AFTER and not settled):
         return
     kind = shape["kind"]
     if kind > ADDITIVE and episode["settled_kind"] != VARIANCE_CHANGE:
@@ -85,10 +111,10 @@ def follow(episode: Record, journal: Record, model: Record, row: Record) -> None
     if returned and event["kind"] == LEVEL_SHIFT:  # it did not last
         event["kind"], episode["open_until"] = PATTERN, 0
         journals.extend(event, row["time"], row["position"])
-    busy = model["held_count"] or row["score"] > 1 or model["count"] < episode["open_until"]
+    busy = model["held_count"] or episode["lasting"] or row["score"] > 1 or model["count"] < episode["open_until"]
     if not busy and not (volatility.unsettled(model["volatility"]) and event["kind"] != VARIANCE_CHANGE):
         journals.close(journal, DEPARTURE_TRACK)
-    elif row["score"] > 1 or (model["held_count"] > 1 and event["kind"] != ADDITIVE):
+    elif row["score"] > 1 or episode["lasting"] or (model["held_count"] > 1 and event["kind"] != ADDITIVE):
         row["kind"] = event["kind"]
 
 
@@ -122,10 +148,11 @@ def _spread_changed(episode: Record, journal: Record, model: Record, row: Record
     if side == volatility.DOWN and model["count"] < _STILL_LEARNING:
         return  # the forecast got better, not the sensor
     if journal["open"][DEPARTURE_TRACK] and side == volatility.UP:
-        if abs(event["magnitude"]) > 5 * after and event["kind"] != ADDITIVE:
+        if abs(event["magnitude"]) > (_SMOOTH_NOISE if episode["smooth"] else 5) * after and event["kind"] != ADDITIVE:
             return  # the noise is a detail of something larger
         track = DEPARTURE_TRACK
         episode["settled_kind"], episode["open_until"] = VARIANCE_CHANGE, model["count"] + _SETTLING
+        episode["smooth"] = False
     else:
         event = journals.open_event(journal, track, VARIANCE_CHANGE, row["time"], row["position"])
     event["start_time"], event["start_position"] = evidence["time"], evidence["position"]

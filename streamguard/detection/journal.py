@@ -38,9 +38,12 @@ def extend(event: Record, time: int, position: int) -> None:
 def include(event: Record, row: Record) -> None:
     """Make the event reach this row, and quote the row if it is the most telling yet."""
     extend(event, row["time"], row["position"])
-    if row["score"] > event["score"]:
-        event["score"], event["value"], event["expected"] = row["score"], row["value"], row["expected"]
+    miss, quoted = abs(row["value"] - row["expected"]), abs(event["value"] - event["expected"])
+    if miss > quoted or (np.isnan(quoted) and row["score"] > event["score"]):
+        event["value"], event["expected"] = row["value"], row["expected"]
         event["lower"], event["upper"] = row["lower"], row["upper"]
+    if row["score"] > event["score"]:
+        event["score"] = row["score"]
 
 
 @step

@@ -19,6 +19,7 @@ from streamguard.detection import (
     meters,
     model,
     peaks,
+    sustained,
     views,
 )
 from streamguard.detection.options import FIND_SEASONS
@@ -147,14 +148,21 @@ def _depart(state: Record, options: Record, row: Record, ruling: Record) -> None
         severity = alerts.admit(state["alerts"], ruling["alert"], row["position"])
     elif plain and not ruled and model.is_warm(learned):
         severity = _weigh(state, options, row)
+    episodes.sustain(
+        episode, log, state["sustained"], row, severity != NO_ALERT and not flagged, state["meter"]["stretch"]
+    )
     if row["score"] > 1:
         episodes.flag(episode, log, learned, row, ADDITIVE if flagged else PATTERN, learned["held_count"])
     if plain and not state["clock"]["leapt"]:
         _teach(state, options, row, flagged, ruled)
     spread_changed = learned["spread_changed"]
     episodes.follow(episode, log, learned, row)
-    if spread_changed and journal.kind_on(log, DEPARTURE_TRACK) == VARIANCE_CHANGE:
-        alerts.excuse(state["alerts"], row["position"])
+    if (
+        spread_changed
+        and journal.kind_on(log, DEPARTURE_TRACK) == VARIANCE_CHANGE
+        and alarm.is_on(state["alerts"]["critical"], row["position"])
+    ):
+        sustained.excuse(state["sustained"], row["position"])
     if severity:
         _raise(state, options, row, DEPARTURE_TRACK, severity)
 
@@ -164,7 +172,9 @@ def _weigh(state: Record, options: Record, row: Record) -> int:
     """Set a reading against the series' past. Lifts the row's score, and returns the alert that it is due."""
     sight, mood, log, stretch = state["sight"], state["context"], state["journal"], state["meter"]["stretch"]
     views.observe(sight, state["model"], state["point"]["value"])
-    severity = alerts.assess(state["alerts"], sight, options, row, state["model"]["spread"]["mean"], stretch)
+    sustained.follow(state["sustained"], sight, options, row, stretch)
+    lasting = abs(state["sustained"]["size"]) / (state["model"]["spread"]["mean"] + 1e-30)
+    severity = alerts.assess(state["alerts"], sight, row, lasting, options["sensitivity"])
     context.recall(mood, sight, row["score"])
     outlier = row["score"] > 1 or severity != NO_ALERT
     if log["open"][DEPARTURE_TRACK] and not outlier:

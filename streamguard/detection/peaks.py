@@ -14,8 +14,7 @@ _KEPT = 0.999  # of a peak after each block
 _OTHER_SIDE = 0.28  # a series that has risen far may fall somewhat
 _AWAKENING = 1000.0  # times the usual peak: the first blocks were of a sensor at rest
 _IDLE = 0.001  # and this is a sensor at rest now
-_ALIKE = 1.15
-_UNSTEADY_VIEW = 1.0
+_ALIKE = 1.15  # a peak up to this many times another is the like of it
 _TINY = 1e-30
 
 FIELDS = [
@@ -72,11 +71,11 @@ def mean_novelty(peaks: Record) -> float:
 
 
 @step
-def is_routine(peaks: Record) -> bool:
-    """Whether every view has been about this far out, on this same side, three times before."""
+def is_routine(peaks: Record, ignored: int) -> bool:
+    """Whether every other view has been about this far out, on this same side, three times before."""
     for view in range(VIEWS):
         size = peaks["views"][view]
-        if view != _UNSTEADY_VIEW and abs(size) > _ALIKE * peaks["highest"][1 if size < 0 else 0, view, 2]:
+        if view != ignored and abs(size) > _ALIKE * peaks["highest"][1 if size < 0 else 0, view, 2]:
             return False
     return True
 

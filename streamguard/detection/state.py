@@ -15,6 +15,7 @@ from streamguard.detection import (
     model,
     shapes,
     spread,
+    sustained,
     views,
 )
 
@@ -26,6 +27,7 @@ STATE = np.dtype(
         ("meter", meters.METER),
         ("episode", episodes.EPISODE),
         ("context", context.CONTEXT),
+        ("sustained", sustained.SUSTAINED),
         ("alerts", alerts.ALERTS),
         ("sight", views.SIGHT),
         ("model", model.MODEL),

@@ -23,8 +23,8 @@ OFF_DAY, OFF_WEEK, _LONG_OFF_DAY, LONG_OFF_WEEK = range(12, 16)  # how far the s
 _LEVEL_RATES = (0.25, 0.08, 0.02)
 _UNREST_RATES = (0.25, 0.05)
 _NORM_RATE = 0.001
-_NORM_CLIP = 20.0
-_NORM_YOUTH = 200.0
+_NORM_CLIP = 20.0  # times its range: the long-run level is not dragged by a failed sensor
+_NORM_YOUTH = 200
 _STRAY_KEPT = 0.99
 _ECHO_LIMIT = 1000.0  # times the record miss: a larger one would echo in the running means for months, so they skip it
 

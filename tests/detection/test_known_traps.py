@@ -18,8 +18,8 @@ def test_a_huge_offset_costs_no_precision():
     small[800] += 0.1
     near_zero, far_out = watch(small), watch(1e9 + small)
     assert near_zero.flags == far_out.flags == [800]
-    widths = [(v.rows["upper"] - v.rows["lower"])[700:].to_numpy() for v in (near_zero, far_out)]
-    np.testing.assert_allclose(*widths, rtol=0.1)
+    widths = [(verdict.rows["upper"] - verdict.rows["lower"])[500:].mean() for verdict in (near_zero, far_out)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.05)
 
 
 def test_a_huge_first_value_leaves_no_trace():

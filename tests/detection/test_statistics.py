@@ -117,7 +117,8 @@ def test_views_and_their_peaks(seed):
     np.testing.assert_allclose(seen[200:, views.LONG_MISS], pd.Series(values).ewm(alpha=0.12).mean()[200:], atol=1e-6)
 
     blocks = seen.reshape(100, peaks.BLOCK, peaks.VIEWS)
-    usual = np.exp(np.log(abs(blocks).max(axis=1)).mean(axis=0))
+    tops = pd.DataFrame(abs(blocks).max(axis=1))
+    usual = np.exp(np.log(tops[tops > 0]).mean())
     np.testing.assert_allclose(1 / sights[0]["per_usual"], usual, rtol=1e-4)
     faded = blocks.max(axis=1).clip(0) * 0.999 ** np.arange(100)[::-1, None]
     np.testing.assert_allclose(sights[0]["highest"][0], -np.sort(-faded, axis=0)[:4].T, rtol=1e-4)
