@@ -5,11 +5,17 @@ import io
 from collections.abc import Callable
 from typing import NamedTuple
 
+import orjson
 import polars as pl
+
+from streamguard.events import iso
+from streamguard.records import TIME
 
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
 _DAY = 86_400
 _FEW = 1500  # times that are quicker to spell one by one
+_HANDFUL = 32  # rows that orjson has written, to the same bytes, before polars has woken its threads
+_PLAIN = (pl.Float64, pl.String, pl.Boolean, pl.Enum, pl.Int64, pl.Null)
 
 # What a spreadsheet would run as a formula, unless it is a plain number.
 _FORMULA = r"^[=+\-@\t\r]"
@@ -23,6 +29,9 @@ class Dialect(NamedTuple):
 
 def json_lines(table: pl.DataFrame) -> bytes:
     """One line for each row."""
+    if len(table) <= _HANDFUL and all(isinstance(kind, _PLAIN) or kind == TIME for kind in table.dtypes):
+        rows = (dict(zip(table.columns, row, strict=True)) for row in zip(*map(_plain, table), strict=True))
+        return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
     buffer = io.BytesIO()
     _in_words(table).write_ndjson(buffer)
     return buffer.getvalue()
@@ -38,6 +47,12 @@ def csv_lines(table: pl.DataFrame, separator: str = ",", decimal_comma: bool = F
 
 def csv_header(table: pl.DataFrame, separator: str = ",") -> bytes:
     return csv_lines(pl.DataFrame([table.columns], orient="row"), separator)
+
+
+def _plain(column: pl.Series) -> list[object]:
+    if not isinstance(column.dtype, pl.Datetime):
+        return column.to_list()
+    return [None if time is None else iso(time) for time in column.to_numpy().tolist()]
 
 
 def _in_words(table: pl.DataFrame) -> pl.DataFrame:

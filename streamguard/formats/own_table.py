@@ -14,6 +14,8 @@ from streamguard.formats.kernels.faults import SKIPPED, SOUND
 from streamguard.formats.planning.columns import distinct
 from streamguard.formats.planning.heading import Heading
 
+_BARE = r"^[0-9.:+\-TZ]+$"  # a number or a time, which has nothing to unquote
+
 
 @dataclass
 class _Block:
@@ -73,10 +75,9 @@ class OwnTable:
             plan, rows = records.book.plans[number], np.flatnonzero(records.plans[kept] == number)
             for each in plan.fields:
                 texts = records.texts(kept[rows], each.cell)
-                written = texts.unique()
-                texts = texts.replace_strict(
-                    written, [plan.syntax.unquote(text).strip() or None for text in written], return_dtype=pl.String
-                )
+                written = texts.filter(~texts.str.contains(_BARE)).unique()
+                meant = [plan.syntax.unquote(text).strip() or None for text in written]
+                texts = texts.replace(written, pl.Series(meant, dtype=pl.String))
                 cells.setdefault(each.column_name, pl.repeat(None, len(kept), dtype=pl.String, eager=True)).scatter(
                     rows, texts
                 )

@@ -29,6 +29,14 @@ def test_times_are_written_as_events_write_them_whatever_the_batch(count, grains
     assert [json.loads(line)["timestamp"] for line in json_lines(table[1:]).splitlines()] == wanted[1:]
 
 
+def test_a_lone_row_is_written_as_it_would_be_among_many():
+    random = np.random.default_rng(0)
+    values = np.r_[random.integers(0, 2**64, 238, np.uint64).view(float), 10.0 ** np.arange(-30, 30), np.nan, np.inf]
+    table = pl.DataFrame({"value": values, "series": list(map(chr, range(300))), "flag": values > 1, "none": None})
+    table = table.with_columns(time=pl.Series(random.integers(-(2**62), 2**62, 300)).cast(TIME))
+    assert b"".join(map(json_lines, table.iter_slices(1))) == json_lines(table)
+
+
 def test_numbers_keep_every_bit():
     values = np.random.default_rng(0).integers(0, 2**64, 2000, np.uint64).view(float)
     table = pl.DataFrame({"value": values[np.isfinite(values)]})

@@ -63,14 +63,12 @@ class Records:
         return " ".join(self.text(record, each.cell).strip('" \t') for each in fields)
 
     def texts(self, records: np.ndarray, cells: np.ndarray | int) -> pl.Series:
-        """Many cells as they were written."""
+        """Many cells of sound records, as they were written."""
         present = cells < self.counts[records]
         at = np.where(present, self.first[records] + cells, 0)
-        starts, ends = (np.where(present, side[at], 0).tolist() for side in (self.cell_starts, self.cell_ends))
-        data = bytes(self.data)
-        return pl.Series(
-            [data[start:end].decode(errors="replace") for start, end in zip(starts, ends, strict=True)], dtype=pl.String
-        )
+        starts, ends = (pl.Series(np.where(present, side[at], 0)) for side in (self.cell_starts, self.cell_ends))
+        whole = pl.Series([bytes(self.data)]).new_from_index(0, len(starts))  # shared, not copied
+        return whole.bin.slice(starts, ends - starts).cast(pl.String)
 
     def lines(self, records: np.ndarray) -> np.ndarray:
         return self.line + np.searchsorted(np.flatnonzero(self.bytes == NEWLINE), self.starts[records])
