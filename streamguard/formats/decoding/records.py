@@ -66,9 +66,9 @@ class Records:
         """Many cells of sound records, as they were written."""
         present = cells < self.counts[records]
         at = np.where(present, self.first[records] + cells, 0)
-        starts, ends = (pl.Series(np.where(present, side[at], 0)) for side in (self.cell_starts, self.cell_ends))
+        starts, ends = (np.where(present, side[at], 0) for side in (self.cell_starts, self.cell_ends))
         whole = pl.Series([bytes(self.data)]).new_from_index(0, len(starts))  # shared, not copied
-        return whole.bin.slice(starts, ends - starts).cast(pl.String)
+        return pl.select(pl.lit(whole).bin.slice(pl.lit(starts), pl.lit(ends - starts))).to_series().cast(pl.String)
 
     def lines(self, records: np.ndarray) -> np.ndarray:
         return self.line + np.searchsorted(np.flatnonzero(self.bytes == NEWLINE), self.starts[records])
