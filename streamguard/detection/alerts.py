@@ -12,7 +12,7 @@ from streamguard.detection.views import LEVEL, LONG_OFF_WEEK, MISS, OFF_DAY, OFF
 from streamguard.vocabulary import CRITICAL, NO_ALERT, WARNING
 
 _YOUNG = 170.0  # readings in which there are too few peaks to compare with, and the band alone decides
-_YOUNG_SCORE = 1.4
+_YOUNG_SCORE = 1.3
 
 # A departure's size is a geometric mean of three ratios, with these weights.
 _STRAY_WEIGHT = 0.46  # its distance from the seasons, to the usual one
@@ -20,7 +20,7 @@ _RANGE_WEIGHT = 0.33  # its miss, to the series' whole swing
 _RARITY_WEIGHT = 0.19  # all views, to their usual peaks
 _WARNING_SIZE = 3.05
 _CALM = 0.2  # an incident goes on while its size is within this of that, as a logarithm
-_ABOVE_NOISE = 3.4  # the usual peaks are slow to follow a change of spread, so a mean must beat today's noise too
+_ABOVE_NOISE = 2.4  # the usual peaks are slow to follow a change of spread, so a mean must beat today's noise too
 _RECORD_MISS = 1.8  # on a clean sensor, a miss this many times its largest is an incident, however small
 _BLATANT_SCORE = 100.0
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamguard.compiled import Record, step
 
-HISTORY = 864
+HISTORY = 848
 MAX_PERIOD = 336
 WORKSPACE = MAX_PERIOD + 2  # the length of the array that a search works in
 _MATCH = 0.6  # a cycle's mismatch is below this share of the mean mismatch at shorter lags

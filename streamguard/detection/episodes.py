@@ -11,7 +11,6 @@ from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND,
 
 _RENAME_AFTER = 5  # held readings before an unsettled shape is worth telling
 _STILL_LEARNING = 400  # readings
-_SMOOTH_NOISE = 2.0
 _SETTLING = 20  # readings for which a new spread claims any outliers
 
 EPISODE = np.dtype(
@@ -19,7 +18,8 @@ EPISODE = np.dtype(
         ("open_until", "i8"),  # a count of readings
         ("smooth", "?"),  # the open event began as a sustained departure, with no reading outside the band
         ("smooth_until", "i8"),  # the position up to which it claims any outliers
-        ("lasting", "?"),
+        ("lasting", "?"),  # that departure goes on
+        ("lagged", "?"),  # the band was last widened because the forecast fell behind
         ("settled_kind", "u1"),  # the kind that earlier held readings gave this event
     ],
     align=True,
@@ -145,10 +145,14 @@ def _spread_changed(episode: Record, journal: Record, model: Record, row: Record
     before = evidence["scales"] / evidence["points"] * model["spread"]["deviation"]
     after = before * model["spread_ratio"]
     track = SPREAD_TRACK
-    if side == volatility.DOWN and model["count"] < _STILL_LEARNING:
-        return  # the forecast got better, not the sensor
+    recovers, episode["lagged"] = episode["lagged"], side == volatility.UP and volatility.is_bias(evidence)
+    if episode["lagged"] and journals.kind_on(journal, DEPARTURE_TRACK) == ADDITIVE:
+        episode["settled_kind"], episode["open_until"] = PATTERN, model["count"] + _SETTLING
+        journals.rename(journal, DEPARTURE_TRACK, PATTERN)
+    if volatility.is_bias(evidence) or (side == volatility.DOWN and (recovers or model["count"] < _STILL_LEARNING)):
+        return  # the forecast got worse or better, not the sensor
     if journal["open"][DEPARTURE_TRACK] and side == volatility.UP:
-        if abs(event["magnitude"]) > (_SMOOTH_NOISE if episode["smooth"] else 5) * after and event["kind"] != ADDITIVE:
+        if abs(event["magnitude"]) > (2 if episode["smooth"] else 5) * after and event["kind"] != ADDITIVE:
             return  # the noise is a detail of something larger
         track = DEPARTURE_TRACK
         episode["settled_kind"], episode["open_until"] = VARIANCE_CHANGE, model["count"] + _SETTLING

@@ -18,7 +18,7 @@ _CONTAMINATED_DEVIATIONS = 2.8  # where bad readings are common, a doubtful one 
 _TAIL = 0.02
 _TAIL_REACH = 2.6
 _CONTAMINATION = 2.3
-_YOUTH = 40.0
+_YOUTH = 48.0
 
 SPREAD = np.dtype(
     [

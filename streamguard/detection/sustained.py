@@ -11,7 +11,7 @@ from streamguard.detection.views import LONG_LEVEL, LONG_MISS, LONG_OFF_WEEK
 _MISS = 3.65
 _STRAY = 2.85
 _LEVEL = 16.0
-_YOUTH = 55.0  # readings; a usual peak that rests on few must be exceeded by more
+_YOUTH = 48.0  # readings; a usual peak that rests on few must be exceeded by more
 _MOST_WANDER = 16.0
 _CATCH_UP = 160  # readings until the peaks know a new spread
 

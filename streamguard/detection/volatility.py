@@ -8,10 +8,12 @@ _FACTOR = 3.0
 _PROOF_UP = 14.0  # log likelihood ratios
 _PROOF_DOWN = 20.0
 _CAP = 3.0  # no one point proves much
+_BIAS = 0.9
+_LEAST_BIAS = 7.0
 _UNSETTLED = 1.0
 
 _EVIDENCE = np.dtype(
-    [("total", "f8"), ("errors", "f8"), ("scales", "f8"), ("points", "i8"), ("time", "i8"), ("position", "i8")]
+    [("total", "f8"), ("errors", "f8"), ("net", "f8"), ("scales", "f8"), ("points", "i8"), ("time", "i8"), ("position", "i8")]
 )
 VOLATILITY = np.dtype([("sides", _EVIDENCE, 2), ("wild_rate", "f8"), ("count", "i8")], align=True)
 UP, DOWN, NEITHER = 0, 1, -1
@@ -33,15 +35,22 @@ def weigh(volatility: Record, point: Record, error: float, scale: float, deviati
         else:
             gain = max(np.log(_FACTOR) - squared / 2 * (_FACTOR**2 - 1), -2 * _CAP)
         if evidence["total"] == 0:
-            evidence["errors"], evidence["scales"], evidence["points"] = 0.0, 0.0, 0
+            evidence["errors"], evidence["net"], evidence["scales"], evidence["points"] = 0.0, 0.0, 0.0, 0
             evidence["time"], evidence["position"] = point["time"], point["position"]
         evidence["total"] = max(evidence["total"] + gain, 0.0)
         evidence["errors"] += min(abs(error), 12 * deviation)
+        evidence["net"] += min(max(error, -12 * deviation), 12 * deviation)
         evidence["scales"] += scale
         evidence["points"] += 1
         if evidence["total"] > (_PROOF_UP, _PROOF_DOWN)[side]:
             evidence["total"], proven = 0.0, side
     return proven
+
+
+@step
+def is_bias(evidence: Record) -> bool:
+    """Whether the errors nearly all had one sign: then the forecast was lagging, and the noise is as it was."""
+    return evidence["points"] >= _LEAST_BIAS and abs(evidence["net"]) > _BIAS * evidence["errors"]
 
 
 @step

@@ -63,6 +63,14 @@ def test_a_drift_is_a_pattern(seed):
     assert len(verdict.alerts) == 1
 
 
+@seeds
+def test_a_forecast_that_lags_is_no_change_of_spread(seed):
+    values = daily(3000, seed)
+    values[AT : AT + 120] -= 22 * np.hanning(120)
+    assert {kind for kind, _ in watch(values, every=600).story} == {"pattern"}
+    assert watch(np.arange(2000)).events == []
+
+
 def test_a_smooth_sag_against_a_strong_season_alerts_though_each_step_is_small():
     hours = np.arange(48 * 7 * 12) / 2
     values = (100 - 80 * np.cos(2 * np.pi * hours / 24)) * (1 + 0.02 * noise(len(hours), 0, 0.9))
