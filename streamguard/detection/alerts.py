@@ -24,7 +24,7 @@ _ABOVE_NOISE = 2.4  # the usual peaks are slow to follow a change of spread, so 
 _RECORD_MISS = 1.8  # on a clean sensor, a miss this many times its largest is an incident, however small
 _BLATANT_SCORE = 100.0
 
-_CRITICAL_SCORE = 1.3
+_CRITICAL_SCORE = 1.23
 _CRITICAL_MISS = 8.0  # times the largest miss so far, whatever the other views say
 _CRITICAL_NOVELTY = 1.08
 _EXPERIENCE = 0.025  # a long history offers more chances to break a record

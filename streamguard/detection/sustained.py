@@ -9,7 +9,7 @@ from streamguard.detection.views import LONG_LEVEL, LONG_MISS, LONG_OFF_WEEK
 
 # How many times its usual peak each mean must be. Healthy noise stays below; a level wanders the most.
 _MISS = 3.65
-_STRAY = 2.85
+_STRAY = 2.7
 _LEVEL = 16.0
 _YOUTH = 48.0  # readings; a usual peak that rests on few must be exceeded by more
 _MOST_WANDER = 16.0

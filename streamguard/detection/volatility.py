@@ -8,12 +8,20 @@ _FACTOR = 3.0
 _PROOF_UP = 14.0  # log likelihood ratios
 _PROOF_DOWN = 20.0
 _CAP = 3.0  # no one point proves much
-_BIAS = 0.9
-_LEAST_BIAS = 7.0
+_BIAS = 0.9  # their sum, as a share of the sum of their sizes
+_LEAST_BIAS = 7  # errors
 _UNSETTLED = 1.0
 
 _EVIDENCE = np.dtype(
-    [("total", "f8"), ("errors", "f8"), ("net", "f8"), ("scales", "f8"), ("points", "i8"), ("time", "i8"), ("position", "i8")]
+    [
+        ("total", "f8"),
+        ("errors", "f8"),
+        ("net", "f8"),
+        ("scales", "f8"),
+        ("points", "i8"),
+        ("time", "i8"),
+        ("position", "i8"),
+    ]
 )
 VOLATILITY = np.dtype([("sides", _EVIDENCE, 2), ("wild_rate", "f8"), ("count", "i8")], align=True)
 UP, DOWN, NEITHER = 0, 1, -1

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("page", ["commands.md", "output.md", "methods.md", "state.md"])
+@pytest.mark.parametrize("page", ["../README.md", "commands.md", "output.md", "methods.md", "state.md"])
 def test_the_examples_work(cli, page):
     text = (Path(__file__).parents[2] / "docs" / page).read_text()
     lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
