@@ -17,9 +17,10 @@ from streamguard.records import Batch
 from streamguard.settings import Settings
 from streamguard.settings.loading import declared, load_settings
 
-# Newest first, as that takes a kernel of its own.
+# A file with its newest row first, and a column that tells series apart, each take a kernel of their own.
 _SAMPLES = (
     "timestamp,series,value\n1740960060,a,1.5\n1740960000,a,\n",
+    "time,oven,heat\n1740960000,x,1\n1740960000,y,2\n",
     '{"timestamp": 1740960060, "a": 1.5}\n{"timestamp": 1740960000, "a": 2}\n',
 )
 
