@@ -28,7 +28,7 @@ def sensor(faults, seed):
             case "level_shift":
                 values[at:] -= 6
             case "variance_change":
-                values[at:] += 4 * noise[at:]
+                values[at:] += 3 * noise[at:]
             case "pattern":
                 values[at : at + 120] -= 9 * np.hanning(120)
             case "stuck":

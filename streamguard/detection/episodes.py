@@ -19,7 +19,7 @@ EPISODE = np.dtype(
         ("smooth", "?"),  # the open event began as a sustained departure, with no reading outside the band
         ("smooth_until", "i8"),  # the position up to which it claims any outliers
         ("lasting", "?"),  # that departure goes on
-        ("lagged", "?"),  # the band was last widened because the forecast fell behind
+        ("lagging_until", "i8"),  # the band was widened because the forecast fell behind, and will narrow again
         ("settled_kind", "u1"),  # the kind that earlier held readings gave this event
     ],
     align=True,
@@ -59,7 +59,7 @@ def sustain(episode: Record, journal: Record, sustained: Record, row: Record, al
             event["start_time"], event["start_position"] = last_time, last_end
         episode["settled_kind"], episode["open_until"], episode["smooth"] = PATTERN, 0, True
         episode["smooth_until"], event["magnitude"] = row["position"] + 2 * _SETTLING, size
-    episode["lasting"] = episode["smooth"] and size != 0 and journal["open"][DEPARTURE_TRACK] != 0
+    episode["lasting"] = episode["smooth"] and sustained["lingers"] and journal["open"][DEPARTURE_TRACK] != 0
     if episode["lasting"]:
         journals.extend(event, row["time"], row["position"])
         event["magnitude"] = size if abs(size) > abs(event["magnitude"]) else event["magnitude"]
@@ -145,11 +145,13 @@ def _spread_changed(episode: Record, journal: Record, model: Record, row: Record
     before = evidence["scales"] / evidence["points"] * model["spread"]["deviation"]
     after = before * model["spread_ratio"]
     track = SPREAD_TRACK
-    recovers, episode["lagged"] = episode["lagged"], side == volatility.UP and volatility.is_bias(evidence)
-    if episode["lagged"] and journals.kind_on(journal, DEPARTURE_TRACK) == ADDITIVE:
+    biased = volatility.is_bias(evidence)
+    if side == volatility.UP:
+        episode["lagging_until"] = model["count"] + _STILL_LEARNING * biased
+    if side == volatility.UP and biased and journals.kind_on(journal, DEPARTURE_TRACK) == ADDITIVE:
         episode["settled_kind"], episode["open_until"] = PATTERN, model["count"] + _SETTLING
         journals.rename(journal, DEPARTURE_TRACK, PATTERN)
-    if volatility.is_bias(evidence) or (side == volatility.DOWN and (recovers or model["count"] < _STILL_LEARNING)):
+    if biased or (side == volatility.DOWN and model["count"] < max(_STILL_LEARNING, episode["lagging_until"])):
         return  # the forecast got worse or better, not the sensor
     if journal["open"][DEPARTURE_TRACK] and side == volatility.UP:
         if abs(event["magnitude"]) > (2 if episode["smooth"] else 5) * after and event["kind"] != ADDITIVE:

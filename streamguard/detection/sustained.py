@@ -11,6 +11,7 @@ from streamguard.detection.views import LONG_LEVEL, LONG_MISS, LONG_OFF_WEEK
 _MISS = 3.65
 _STRAY = 2.7
 _LEVEL = 16.0
+_LINGER = 0.6
 _YOUTH = 48.0  # readings; a usual peak that rests on few must be exceeded by more
 _MOST_WANDER = 16.0
 _CATCH_UP = 160  # readings until the peaks know a new spread
@@ -21,7 +22,9 @@ SUSTAINED = np.dtype(
         ("calm_time", "i8"),  # the last reading at which none was above its usual peak
         ("calm_position", "i8"),
         ("excused_until", "i8"),
-    ]
+        ("lingers", "?"),  # one is far enough out to keep an event open
+    ],
+    align=True,
 )
 
 
@@ -31,6 +34,7 @@ def follow(sustained: Record, sight: Record, options: Record, row: Record, stret
     miss, level = peaks.rarity(sight, LONG_MISS) / _MISS, peaks.rarity(sight, LONG_LEVEL) / _LEVEL
     stray = peaks.rarity(sight, LONG_OFF_WEEK) / (2 * _STRAY if sight["second_day"] else _STRAY)
     farthest = max(miss, level, stray) * options["sensitivity"]
+    sustained["lingers"] = farthest > _LINGER
     if farthest < 1 / 3:
         sustained["calm_time"], sustained["calm_position"] = row["time"], row["position"]
     if farthest <= 1:
@@ -42,8 +46,9 @@ def follow(sustained: Record, sight: Record, options: Record, row: Record, stret
     wander = min(max((sight["range"] / (sight["unrest"] + 1e-30)) ** 2, 1.0), _MOST_WANDER)
     needed = caution(sight["count"] / wander) / options["sensitivity"]
     # The forecast gives way to a departure, so the mean miss shows only about half of it.
-    for share, size in ((miss, 2 * seen[LONG_MISS]), (stray, seen[LONG_OFF_WEEK]), (level, seen[LONG_LEVEL])):
-        if share > needed and abs(size) > abs(sustained["size"]) and matters(options, size * stretch):
+    for share, view in ((miss, LONG_MISS), (stray, LONG_OFF_WEEK), (level, LONG_LEVEL)):
+        size = 2 * seen[view] if view == LONG_MISS else seen[view]
+        if share > needed and abs(size) > abs(sustained["size"]) and matters(options, seen[view] * stretch):
             sustained["size"] = size
 
 

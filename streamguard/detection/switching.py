@@ -30,6 +30,9 @@ def way_back(switch: Record, count: int) -> float:
 @step
 def shifted(switch: Record, size: float, deviation: float, count: int) -> None:
     """Take in a level shift that came as a surprise."""
+    if _is_detail(switch, size, count):
+        switch["way_back"] -= size
+        return
     back = abs(abs(size) - abs(switch["way_back"])) < max(1.2 * deviation, 0.1 * abs(size))
     switch["switches"] = switch["switches"] + 1 if back else 1
     _turn(switch, size, count)
@@ -38,6 +41,8 @@ def shifted(switch: Record, size: float, deviation: float, count: int) -> None:
 @step
 def pulsed(switch: Record, size: float, deviation: float, count: int) -> None:
     """Take in a visit to another level that was too short to count as two shifts."""
+    if _is_detail(switch, size, count):
+        return
     again = abs(size - switch["way_back"]) < max(1.2 * deviation, 0.1 * abs(size)) and count - switch["last"] < _YOUNG
     switch["switches"] = switch["switches"] + 2 if again else 2
     _turn(switch, -size, count)
@@ -68,9 +73,15 @@ def jumped(switch: Record, jump: float, reach: float) -> None:
 
 
 @step
+def _is_detail(switch: Record, size: float, count: int) -> bool:
+    """A small move does not end a habit of large ones."""
+    return switch["switches"] > 2 and abs(size) < abs(way_back(switch, count)) / 2
+
+
+@step
 def _turn(switch: Record, size: float, count: int) -> None:
     if switch["switches"] > 2 or count < _YOUNG:
-        wait = min(max(5 * (count - switch["last"]), _YOUNG // 2), _LONGEST_WAIT)
+        wait = min(max(5 * (count - switch["last"]), min(20 * switch["switches"], _YOUNG) + _YOUNG // 2), _LONGEST_WAIT)
         switch["until"] = max(switch["until"], count + wait)
     else:
         switch["until"] = count + PROBATION * (switch["switches"] == 1)

@@ -6,6 +6,7 @@ from streamguard.compiled import Record, step
 
 SPANS = (6.0, 24.0)  # readings in each mean: the first is prompt, and the second sees half as large a shift
 _LIMIT = 4.2  # of a mean's own standard deviations, for a group of one; it rises with the number of chances to err
+_LEANING = 0.6
 _CLIP = 4.0  # or, if that is more, this many limits of the quick mean: it takes three readings, however wild
 _CLIP_LIMITS = 2.5
 _BLOCK = 16  # what is usual is learned one to two blocks late, so that a slow onset cannot hide itself
@@ -45,6 +46,14 @@ def follow(drift: Record, seat: Record, row: Record, size: int) -> float:
         return 0.0
     mean = furthest(drift, seat)
     return abs(mean["level"]) / half_band(mean, seat)
+
+
+@step
+def leans(drift: Record) -> bool:
+    """Whether a mean is well on its way to its limit."""
+    quick, slow = drift["means"][0], drift["means"][1]
+    share = max(quick["level"] ** 2 / quick["reach"], slow["level"] ** 2 / slow["reach"])
+    return drift["learned"] >= _FEWEST and share > _LEANING**2
 
 
 @step

@@ -1,9 +1,11 @@
 """One alert for a fault that hits many members: later alerts are folded into the first."""
 
 from streamguard.compiled import Record, step
+from streamguard.groups.drift import leans
 from streamguard.vocabulary import ADDITIVE, PATTERN
 
 _CLEARLY_OUT = 1.5  # times the distance to the edge of the band
+_WANDERED = 1000  # readings in which a member shows how far it wanders
 HOLD = 30  # frames after an alert in which another is taken for the same incident
 
 
@@ -21,10 +23,14 @@ def is_known(group: Record, episode: Record) -> bool:
 @step
 def is_premature(member: Record, row: Record) -> bool:
     """Among many members, one is now and then near the edge of its band by chance. If it stays, the group will say."""
-    if not member["drift"]["steady"] or not (row["kind"] == ADDITIVE or row["kind"] == PATTERN):
+    if row["kind"] != ADDITIVE and row["kind"] != PATTERN:
         return False
     edge = row["upper"] if row["value"] > row["expected"] else row["lower"]
-    return abs(row["value"] - row["expected"]) < _CLEARLY_OUT * abs(edge - row["expected"])
+    out = abs(row["value"] - row["expected"]) / abs(edge - row["expected"])
+    drift = member["drift"]
+    if out < 1 and (drift["steady"] or drift["steps"] < _WANDERED):
+        return not leans(drift)  # a sustained departure that the member's own past suggests needs a second opinion
+    return drift["steady"] and out < _CLEARLY_OUT
 
 
 @step

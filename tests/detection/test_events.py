@@ -66,7 +66,7 @@ def test_a_drift_is_a_pattern(seed):
 @seeds
 def test_a_forecast_that_lags_is_no_change_of_spread(seed):
     values = daily(3000, seed)
-    values[AT : AT + 120] -= 22 * np.hanning(120)
+    values[AT : AT + 120] -= 40 * np.hanning(120)
     assert {kind for kind, _ in watch(values, every=600).story} == {"pattern"}
     assert watch(np.arange(2000)).events == []
 
@@ -103,10 +103,10 @@ def test_gap(seed):
 
 def test_what_a_series_has_done_before_is_not_critical():
     values = noise(6000)
-    values[500::500] += 30
+    values[500::500] += 200
     alerts = watch(values).alerts
     assert alerts[500] == "critical"
-    assert [alerts[at] for at in range(4000, 6000, 500)] == ["warning"] * 4
+    assert [alerts[at] for at in range(3000, 6000, 500)] == ["warning"] * 6
 
 
 def test_one_wild_timestamp_does_not_move_the_clock_and_a_lasting_jump_does():
