@@ -47,10 +47,12 @@ def draw(axes, values, first, last):
     axes.plot(rows["value"], color=INK, linewidth=0.8, label="readings")
     axes.plot(rows["value"][rows["outlier"]], ".", color=FLAG, markersize=5, label="outliers")
     top = rows[["value", "upper"]].max().max()
+    last_label = -np.inf
     for event in {event.id: event for event in monitor.events()}.values():
         if first <= event.start_position < last:
             axes.axvspan(event.start_position - 0.5, event.end_position + 0.5, color=FLAG, alpha=0.08, linewidth=0)
-            axes.text(event.start_position, top + 0.5, event.kind, color=FLAG, fontsize=11)
+            crowded, last_label = event.start_position - last_label < 40, event.start_position
+            axes.text(event.start_position, top + 0.5 - 3.5 * crowded, event.kind, color=FLAG, fontsize=11)
     axes.set(xticks=[], xlim=(first, last), ylim=(None, top + 3))
     axes.spines[["top", "right"]].set_visible(False)
 

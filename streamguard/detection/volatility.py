@@ -8,22 +8,21 @@ _FACTOR = 3.0
 _PROOF_UP = 14.0  # log likelihood ratios
 _PROOF_DOWN = 20.0
 _CAP = 3.0  # no one point proves much
-_BIAS = 0.9  # their sum, as a share of the sum of their sizes
-_LEAST_BIAS = 7  # errors
+_BIAS = 0.5  # from one error to the next, noise moves by about 1.4 times its own size
 _UNSETTLED = 1.0
 
 _EVIDENCE = np.dtype(
     [
         ("total", "f8"),
         ("errors", "f8"),
-        ("net", "f8"),
+        ("steps", "f8"),
         ("scales", "f8"),
         ("points", "i8"),
         ("time", "i8"),
         ("position", "i8"),
     ]
 )
-VOLATILITY = np.dtype([("sides", _EVIDENCE, 2), ("wild_rate", "f8"), ("count", "i8")], align=True)
+VOLATILITY = np.dtype([("sides", _EVIDENCE, 2), ("wild_rate", "f8"), ("last", "f8"), ("count", "i8")], align=True)
 UP, DOWN, NEITHER = 0, 1, -1
 
 
@@ -35,7 +34,8 @@ def weigh(volatility: Record, point: Record, error: float, scale: float, deviati
     volatility["count"] += 1
     volatility["wild_rate"] += (wild - volatility["wild_rate"]) / min(volatility["count"] + 20, 400)
     cap = _CAP if volatility["wild_rate"] < 0.015 or not wild else np.log(0.3 / volatility["wild_rate"])
-    proven = NEITHER
+    clipped = min(max(error, -12 * deviation), 12 * deviation)
+    proven, step_size, volatility["last"] = NEITHER, abs(clipped - volatility["last"]), clipped
     for side in (UP, DOWN):
         evidence = volatility["sides"][side]
         if side == UP:
@@ -43,11 +43,11 @@ def weigh(volatility: Record, point: Record, error: float, scale: float, deviati
         else:
             gain = max(np.log(_FACTOR) - squared / 2 * (_FACTOR**2 - 1), -2 * _CAP)
         if evidence["total"] == 0:
-            evidence["errors"], evidence["net"], evidence["scales"], evidence["points"] = 0.0, 0.0, 0.0, 0
+            evidence["errors"], evidence["steps"], evidence["scales"], evidence["points"] = 0.0, 0.0, 0.0, 0
             evidence["time"], evidence["position"] = point["time"], point["position"]
         evidence["total"] = max(evidence["total"] + gain, 0.0)
-        evidence["errors"] += min(abs(error), 12 * deviation)
-        evidence["net"] += min(max(error, -12 * deviation), 12 * deviation)
+        evidence["errors"] += abs(clipped)
+        evidence["steps"] += step_size
         evidence["scales"] += scale
         evidence["points"] += 1
         if evidence["total"] > (_PROOF_UP, _PROOF_DOWN)[side]:
@@ -57,8 +57,8 @@ def weigh(volatility: Record, point: Record, error: float, scale: float, deviati
 
 @step
 def is_bias(evidence: Record) -> bool:
-    """Whether the errors nearly all had one sign: then the forecast was lagging, and the noise is as it was."""
-    return evidence["points"] >= _LEAST_BIAS and abs(evidence["net"]) > _BIAS * evidence["errors"]
+    """Whether each error was much like the last: then the forecast was lagging, and the noise is as it was."""
+    return evidence["steps"] < _BIAS * evidence["errors"]
 
 
 @step

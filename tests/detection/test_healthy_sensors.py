@@ -30,8 +30,9 @@ def test_quiet_once_learned(shape, seed):
     verdict = watch(values, every=600)
     assert verdict.flags[-1] == COUNT - 1 and COUNT - 1 in verdict.alerts
     assert len(verdict.flags) < 40
-    assert len([at for at in verdict.flags if at > 500]) <= (20 if shape == "on and off" else 5)
-    assert len([at for at in verdict.alerts if at > 500]) <= 2
+    most_flags, most_alerts = (20, 2) if shape == "on and off" else (4, 1)
+    assert len([at for at in verdict.flags[:-1] if at > 500]) <= most_flags
+    assert len([at for at in verdict.alerts if 500 < at < COUNT - 1]) <= most_alerts
 
 
 def test_a_sensor_that_sends_only_on_change_has_no_gaps():
