@@ -243,7 +243,7 @@ def learn_spike(baseline: Record, size: float, reach: float) -> None:
 def _fit(baseline: Record, change: float, variance: float) -> None:
     features, weights = baseline["features"], baseline["regression"]["weights"]
     leverage = (features[_LAST_CHANGE] ** 2 + features[_FAST_PULL] ** 2) / 1000
-    if regression.observe(baseline["regression"], features, change, 1 / (variance + leverage)):
+    if regression.observe(baseline["regression"], features, change, 1 / max(variance + leverage, 1e-60)):
         carried = 1 + weights[_LAST_CHANGE] + _TREND_RATE * weights[_TREND]
         carried -= (1 - _FAST_RATE) * weights[_FAST_PULL] + (1 - _SLOW_RATE) * weights[_SLOW_PULL]
         carried -= (1 - _SEASON_RATE) * (weights[_SEASON_PULL + DAY] + weights[_SEASON_PULL + CYCLE])

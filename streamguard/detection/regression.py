@@ -66,7 +66,7 @@ def _solve(regression: Record) -> None:
         for k in range(j):
             pivot -= products[k, j] ** 2
             solved -= products[k, j] * weights[k]
-        inverse[j] = 1 / np.sqrt(pivot)
+        inverse[j] = 1 / np.sqrt(max(pivot, _RIDGE))  # rounding can take it lower
         weights[j] = solved * inverse[j]
         for i in range(j + 1, FEATURES):
             total = products[i, j]

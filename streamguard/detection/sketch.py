@@ -54,7 +54,8 @@ def mad(sketch: Record) -> float:
 
 @step
 def _place(value: float) -> float:
-    return BINS / 2 * (1 + value / (abs(value) + _KNEE))
+    squeezed = value / (abs(value) + _KNEE)
+    return BINS / 2 * (1 + squeezed) if abs(squeezed) <= 1 else BINS / 2  # NaN must never become an index
 
 
 @step

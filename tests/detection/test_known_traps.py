@@ -38,6 +38,16 @@ def test_junk_is_not_learned(junk):
     assert verdict.rows["upper"][301] < 27
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_no_size_of_value_or_of_noise_breaks_the_model(seed):
+    random = np.random.default_rng(seed)
+    sizes, noises = 10.0 ** random.uniform(-320 if seed % 2 else -30, 29, (2, 8)) * random.integers(-1, 2, (2, 8))
+    lengths = random.choice([1, 3, 30, 400], 8)
+    values = np.repeat(sizes, lengths) + np.repeat(noises, lengths) * noise(lengths.sum(), seed)
+    judged = watch(values, every=3600).rows.filter(status="ok")
+    assert judged.select("expected", "lower", "upper", "score").null_count().sum_horizontal().item() == 0
+
+
 @pytest.mark.parametrize("spread", [0, 1, 20])
 def test_a_step_is_one_event_and_its_flags_stop_within_24_readings(spread):
     verdict = watch(np.repeat([160, 400], 500) + spread * noise(1000), treat="impute")

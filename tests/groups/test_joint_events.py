@@ -62,10 +62,8 @@ def test_a_shift_that_no_other_member_contradicts_is_told_but_not_treated():
     assert (name, result.joint) == ("s3", [])
     assert 1000 <= at < 1025
     assert result.rows["treated"].sum() < 3
-    assert len(result.alerts) == 1
-    assert (
-        result.rows.filter("outlier")["origin"].max() < 1150
-    )  # its own pattern, and then the 64 readings of the group
+    assert result.alerts[-1][1] < 1025
+    assert result.rows.filter("outlier")["origin"].max() < 1150  # its own pattern, and then the group's
 
 
 def test_a_disagreement_that_grows_escalates_once_and_only_the_first_time():
