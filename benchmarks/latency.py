@@ -20,7 +20,8 @@ def delays(words, lines):
             began = time.perf_counter()
             process.stdin.write(line)
             process.stdin.flush()
-            process.stdout.readline()
+            if process.stdout.readline().startswith(b"timestamp,"):  # a header is not the answer
+                process.stdout.readline()
             times.append(time.perf_counter() - began)
             time.sleep(0.002)
     return 1000 * np.array(times[1:])
