@@ -48,5 +48,7 @@ def lift(context: Record, score: float, outlier: bool) -> float:
     """An outlier's score is above 1, and no other is."""
     extra = max(_GAIN * context["fast"] * context["slow"] - 1, 0.0)
     if outlier:
-        return max(score, 1.001 + extra)
-    return max(score, extra / (1 + extra)) if score else score
+        score = max(score, 1.001 + extra)
+    elif score:
+        score = max(score, extra / (1 + extra))
+    return np.ceil(score * 1e4) / 1e4  # upwards, which keeps it on its side of 1
