@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from streamguard.records import TIME
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
 _DAY = 86_400
 _FEW = 1500  # times that are quicker to spell one by one
-_HANDFUL = 32  # rows that orjson has written, to the same bytes, before polars has woken its threads
+_HANDFUL = 32  # rows that Python has dealt with, to the same bytes, before polars has woken its threads
 _PLAIN = (pl.Float64, pl.String, pl.Boolean, pl.Enum, pl.Int64, pl.Null)
 
 # What a spreadsheet would run as a formula, unless it is a plain number.
@@ -62,6 +63,8 @@ def _in_words(table: pl.DataFrame) -> pl.DataFrame:
 
 def _iso(times: pl.Series) -> pl.Series:
     """Spelling a time costs as much as four numbers, so what repeats is spelled once."""
+    if len(times) <= _HANDFUL and times.dtype == TIME:
+        return pl.Series(times.name, _plain(times), pl.String)
     return _spelled(times, _ISO) if len(times) < _FEW else _once_for_each_run(times.to_physical(), _in_parts)
 
 
@@ -89,6 +92,8 @@ def _spelled(times: pl.Series, pattern: str) -> pl.Series:
 
 def _as_text(column: pl.Series) -> pl.Series:
     """A leading apostrophe makes a spreadsheet show text, where it would otherwise run a formula."""
+    if len(column) <= _HANDFUL and not any(text and re.match(_FORMULA, text) for text in column.to_list()):
+        return column
     risky = column.str.contains(_FORMULA)
     if not risky.any():
         return column
