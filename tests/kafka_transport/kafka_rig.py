@@ -15,8 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from streamguard.cli import main
 
@@ -201,6 +201,19 @@ class Rig:
         consumer.close()
         return found
 
+    def wait_for_transactions(self, topic):
+        """One that a killed worker left open hides all later messages, until the broker times it out."""
+        latest = {
+            TopicPartition(topic, number): OffsetSpec.latest()
+            for number in self.admin.list_topics(topic, 60).topics[topic].partitions
+        }
+
+        def ends(level):
+            answers = self.admin.list_offsets(latest, isolation_level=level)
+            return {partition.partition: answer.result().offset for partition, answer in answers.items()}
+
+        wait_for(lambda: ends(IsolationLevel.READ_COMMITTED) == ends(IsolationLevel.READ_UNCOMMITTED), "transactions")
+
     def records(self, topic):
         return [json.loads(message.value()) for message in self.messages(topic)]
 
@@ -253,6 +266,8 @@ class Rig:
     def assert_as_clean_run(self, readings, *options, repeats):
         rows, events = self.clean_run(readings, *options)
         assert len(rows) == len(readings) and any(row["outlier"] for row in rows)
+        for topic in (self.rows, self.events):
+            self.wait_for_transactions(topic)
         written = self.records(self.rows)
         assert by_series(without_repeats(written) if repeats else written) == by_series(rows)
         assert last_records(self.records(self.events)) == last_records(events)
