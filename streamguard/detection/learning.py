@@ -16,7 +16,7 @@ from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND,
 
 _SUSPECT = 0.72  # of the band: a step that is barely visible must not be learned before the next readings speak
 _PATIENCE_POINTS = 140.0  # of history, for each further reading that a departure may be flagged
-_SLACK = 1.5
+_SLACK = 1.5  # times its last move: how far a departure that is being followed may move next
 _CALM = 2.5  # deviations within which a reading is back to normal
 _BURST = 8  # readings, up to which a run of bad ones is chance where they are common
 
@@ -53,11 +53,10 @@ def take(model: Record, point: Record, flagged: bool) -> bool:
         reach = outlook["above"] if miss > 0 else outlook["below"]
         doubt = baseline["motion"]["doubt"]
         allowed = reach * (_SUSPECT if baseline["persistence"] < 0.8 else 1.0) * (np.sqrt(1 + doubt) if doubt else 1.0)
-        jump = familiar_jump(model, miss) if abs(miss) > allowed else 0.0
         if not flagged and abs(miss) <= allowed:
             _learn(model, point, 0.0, miss * doubt / (1 + doubt))  # after unseen points the level itself has drifted
             return False
-        if not flagged and not np.isnan(jump):
+        if not flagged and not np.isnan(familiar_jump(model, miss)):
             switching.switched(model["switch"], miss + baseline["jump"], reach, model["count"])
             _learn(model, point, 0.0, miss)
             baseline["motion"]["doubt"] = 1.0  # the new level rests on one reading
@@ -170,7 +169,9 @@ def _learn_spread(model: Record, point: Record, error: float, flagged: bool) -> 
     usual = spreads.usual(spread)
     spreads.learn(spread, error, model["baseline"]["smooth"], flagged)
     patch = flagged and model["last_value"] != model["baseline"]["motion"]["value"]
-    side = volatilities.weigh(volatility, point, error, usual, usual * spread["deviation"]) if not patch else -1
+    if patch:
+        return
+    side = volatilities.weigh(volatility, point, error, usual, usual * spread["deviation"])
     if side != volatilities.NEITHER and spread["since_change"] >= 50:
         evidence = volatility["sides"][side]
         model["spread_changed"], model["spread_ratio"] = 1 + side, evidence["errors"] / evidence["scales"]

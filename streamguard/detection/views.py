@@ -12,11 +12,8 @@ from streamguard.detection.model import familiar_jump
 
 MISS, SCALED_MISS, CHANGE, LEVEL = range(4)
 _SHORT_MISS, LONG_MISS = 4, 5  # running means of the miss
-_LEVELS, LONG_LEVEL, _SWELL = (
-    6,
-    8,
-    9,
-)  # three running means of the level, and the difference of the fastest and the slowest
+_LEVELS, LONG_LEVEL = 6, 8  # the first and the last of three running means of the level
+_SWELL = 9  # their difference
 _UNRESTS = 10  # two running means of the size of a change
 OFF_DAY, OFF_WEEK, _LONG_OFF_DAY, LONG_OFF_WEEK = range(12, 16)  # how far the series has strayed from each season
 
@@ -66,7 +63,7 @@ def observe(sight: Record, model: Record, value: float) -> None:
     views[_SHORT_MISS] += 0.4 * (miss - views[_SHORT_MISS])
     views[LONG_MISS] += 0.12 * (miss - views[LONG_MISS])
     views[LEVEL] = _against_norm(sight, views, value, abs(change), youth)
-    views[_SWELL] = views[_LEVELS] - views[_LEVELS + 2]
+    views[_SWELL] = views[_LEVELS] - views[LONG_LEVEL]
 
     seasons = baseline["seasons"]
     sight["second_day"] = seasons[DAY]["known"] and not seasons[DAY]["tried"]
