@@ -22,7 +22,7 @@ def season(text: Any) -> Season:
     if word == "none":
         return Season()
     try:
-        return Season(points=count(word)) if word.isdigit() else Season(seconds=positive(duration(word)))
+        return Season(seconds=positive(duration(word))) if word[-1:].isalpha() else Season(points=count(word))
     except ValueError:
         raise ValueError("expected a number of points such as 24, a duration such as 1d, or none") from None
 

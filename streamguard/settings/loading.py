@@ -17,7 +17,7 @@ from streamguard.settings.declare import About
 
 PREFIX = "STREAMGUARD_"
 # Kubernetes sets variables such as STREAMGUARD_PORT of its own accord, after the name of a service.
-_NO_SETTING = re.compile(r"_(CONFIG|CACHE_DIR|SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d\w*)$")
+_NO_SETTING = re.compile(rf"^{PREFIX}(CONFIG|CACHE_DIR)$|_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d\w*)$")
 
 
 @functools.cache

@@ -67,6 +67,16 @@ def test_lists_and_tables_in_the_environment(from_toml):
     assert "hunter2" not in repr(settings)
 
 
+def test_a_kafka_setting_in_the_environment_may_end_like_the_variable_for_the_file():
+    environ = {"STREAMGUARD_KAFKA_SASL_OAUTHBEARER_CONFIG": "principal=guard", "STREAMGUARD_KAFKA_PORT": "tcp://x"}
+    assert load_settings(environ=environ).kafka == {"sasl.oauthbearer.config": "principal=guard"}
+
+
+@pytest.mark.parametrize(("given", "cycle"), [(24, (24, 0)), (1440 / 60, (24, 0)), ("24s", (0, 24)), ("None", (0, 0))])
+def test_a_season_without_a_unit_counts_points(given, cycle):
+    assert load_settings({"season": given}).season == cycle
+
+
 def test_a_mistyped_variable_is_pointed_out_and_those_of_kubernetes_are_not(caplog):
     environ = {"STREAMGUARD_SENSITIVTY": "2", "STREAMGUARD_PORT": "tcp://x", "STREAMGUARD_SERVICE_HOST": "x"}
     assert load_settings(environ=environ) == Settings()
@@ -84,6 +94,7 @@ def test_a_mistyped_variable_is_pointed_out_and_those_of_kubernetes_are_not(capl
         ("sensitivity = true", "True for 'sensitivity'.*expected a number"),
         ("sensitivity = nan", "finite"),
         ("max-series = 1.5", "whole number"),
+        ("season = 365.25", "number of points"),
         ('emit = "some"', "one of all, flagged"),
         ('output = ["a"]', "expected text"),
         ("output = true", "expected text"),
