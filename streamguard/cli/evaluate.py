@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from streamguard.cli.checks import check_outputs
@@ -16,6 +17,7 @@ from streamguard.settings import Settings
 
 
 def main(arguments: Namespace, settings: Settings) -> None:
+    settings = replace(settings, hindsight=False)  # a settings file may have it for `replay`
     folder, labels = Path(arguments.folder), settings.label_windows
     inputs = [*arguments.files, *([labels] if labels else [])]
     check_outputs(inputs, [str(folder / name) for name in ("report.html", "report.json")])

@@ -7,9 +7,9 @@ from sklearn.metrics import average_precision_score
 
 from streamguard.evaluation import Figures
 from streamguard.evaluation.history import History, rejudged
+from streamguard.settings.methods import CLASSIC
 
 GRACE = 10  # readings after an incident's end in which an alert still finds it
-_METHODS = ("auto", "zscore", "mad", "iqr", "seasonal-naive")
 _FALSE_ALERT_COST = 0.11  # the Numenta Anomaly Benchmark's standard profile
 
 
@@ -52,16 +52,12 @@ def live_tallies(history: History) -> dict[str, Tally]:
     """The method in use first, and then each of the others with its defaults. Empty without labels."""
     if history.label is None:
         return {}
-    judged = {"in use": history.rows}
-    judged |= {
-        method: rejudged(history, method=method).rows for method in _METHODS if method != history.settings.method
-    }
-    return {
-        f"{history.settings.method} (in use)" if name == "in use" else name: tally(
-            history, history.label, rows["score"], rows["alert"] > 0
-        )
-        for name, rows in judged.items()
-    }
+    in_use = history.settings.method
+    judged = {f"{in_use} (in use)": history.rows}
+    for method in ("auto", *CLASSIC):
+        if method != in_use:
+            judged[method] = rejudged(history, method=method, window=None, threshold=None).rows
+    return {name: tally(history, history.label, rows["score"], rows["alert"] > 0) for name, rows in judged.items()}
 
 
 def tally(history: History, label: np.ndarray, scores: np.ndarray, alerts: np.ndarray) -> Tally:

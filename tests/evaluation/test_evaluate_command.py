@@ -50,6 +50,13 @@ def test_the_figures_after_treatment_are_those_of_a_replay(tmp_path):
     assert series["after"]["std"] == pytest.approx(rows["clean"].std())
 
 
+def test_hindsight_set_for_replay_does_not_switch_intervention_off(tmp_path, monkeypatch):
+    table, options = readings({"a": shocked()}), ["--treat", "impute", "--intervene"]
+    changed = evaluate(tmp_path, table, *options)["series"][0]["changed"]
+    monkeypatch.setenv("STREAMGUARD_HINDSIGHT", "true")
+    assert evaluate(tmp_path, table, *options)["series"][0]["changed"] == changed
+
+
 def test_short_constant_and_empty_series_get_a_sentence(tmp_path):
     table = readings({"short": [1, 2, 3], "one": [4], "constant": np.full(200, 21.5), "empty": np.full(200, np.nan)})
     notes = {series["name"]: series["note"] for series in evaluate(tmp_path, table)["series"]}

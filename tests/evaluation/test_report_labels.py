@@ -1,13 +1,14 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
-from made_up import HOUR, START, calm, history, readings
+from made_up import HOUR, START, calm, faulty, history, readings
 
 from streamguard.errors import StreamguardError
 from streamguard.evaluation.labels import Window, read_windows, with_labels
-from streamguard.evaluation.scores import tally
+from streamguard.evaluation.scores import live_tallies, tally
 from streamguard.settings import Settings
 
 
@@ -38,6 +39,15 @@ def test_an_incident_counts_once_and_one_flag_does_not_stand_for_all_of_it(past)
 
 def test_one_alert_finds_only_one_of_two_close_incidents(past):
     assert tally(past, mask(300, 303), np.zeros(1000), mask(304)).figures()["found"] == 1
+
+
+def test_other_methods_are_scored_without_the_tuning_of_the_one_in_use():
+    values = faulty()
+
+    def tallies(**options):
+        return live_tallies(replace(history(values, **options), label=values != calm()))
+
+    assert tallies(method="zscore", threshold=50, window=900)["iqr"] == tallies(method="iqr")["iqr (in use)"]
 
 
 def slow_nab(windows, alerts, length):
