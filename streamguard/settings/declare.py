@@ -7,6 +7,10 @@ from typing import Any
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
+# Keywords that many settings share: an option of every command that reads input, and one that a rule may set too.
+READERS: dict[str, Any] = {"commands": ("run", "replay", "evaluate")}
+EACH: dict[str, Any] = {"per_series": True, **READERS}
+
 
 @dataclass(frozen=True)
 class About:
@@ -19,15 +23,15 @@ class About:
     commands: tuple[str, ...] = ("run", "replay")  # empty: the settings file and environment only
     per_series: bool = False  # may be set in a rule for a series pattern
     repeatable: bool = False  # the value is a tuple, and `parse` takes one item
-    table: bool = False  # a dict: a table in TOML, KEY=VALUE as an option, NAME_SOME_KEY in the environment
-    secret: bool = False  # its value is never shown in a message
+    # A dict: a table in TOML, KEY=VALUE as an option, NAME_SOME_KEY in the environment. It may hold secrets.
+    table: bool = False
 
 
 def setting(default: Any, help: str, **about: Any) -> Any:
     metadata = {"about": About(help, **about)}
     if about.get("table"):
         return field(default_factory=dict, metadata=metadata, hash=False, repr=False)
-    return field(default=default, metadata=metadata, repr=not about.get("secret"))
+    return field(default=default, metadata=metadata)
 
 
 def duration(text: Any) -> float:
@@ -36,6 +40,11 @@ def duration(text: Any) -> float:
     if not match or (match[2] or "s") not in _SECONDS:
         raise ValueError("expected a duration such as 90s, 15m, 1h or 7d")
     return float(match[1]) * _SECONDS[match[2] or "s"]
+
+
+def period(text: Any) -> float:
+    """A duration above 0."""
+    return positive(duration(text))
 
 
 def boolean(text: Any) -> bool:

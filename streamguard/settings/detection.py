@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streamguard.settings.declare import boolean, count, duration, number, positive, setting
-
-_EACH: dict[str, Any] = {"per_series": True, "commands": ("run", "replay", "evaluate")}
+from streamguard.settings.declare import EACH, boolean, count, number, period, positive, setting
 
 
 class Season(NamedTuple):
@@ -22,7 +20,7 @@ def season(text: Any) -> Season:
     if word == "none":
         return Season()
     try:
-        return Season(seconds=positive(duration(word))) if word[-1:].isalpha() else Season(points=count(word))
+        return Season(seconds=period(word)) if word[-1:].isalpha() else Season(points=count(word))
     except ValueError:
         raise ValueError("expected a number of points such as 24, a duration such as 1d, or none") from None
 
@@ -30,23 +28,23 @@ def season(text: Any) -> Season:
 @dataclass(frozen=True, kw_only=True)
 class Detection:
     sensitivity: float = setting(
-        1.0, "Above 1 flags and alerts more readily, below 1 less; 2 halves the band.", parse=positive, **_EACH
+        1.0, "Above 1 flags and alerts more readily, below 1 less; 2 halves the band.", parse=positive, **EACH
     )
-    direction: str = setting("both", "Which departures matter.", choices=("both", "up", "down"), **_EACH)
+    direction: str = setting("both", "Which departures matter.", choices=("both", "up", "down"), **EACH)
     min_deviation: float = setting(
-        0.0, "The smallest departure that matters, in the series' units.", parse=number, metavar="SIZE", **_EACH
+        0.0, "The smallest departure that matters, in the series' units.", parse=number, metavar="SIZE", **EACH
     )
-    valid_min: float | None = setting(None, "Readings below this are out of range.", parse=number, **_EACH)
-    valid_max: float | None = setting(None, "Readings above this are out of range.", parse=number, **_EACH)
+    valid_min: float | None = setting(None, "Readings below this are out of range.", parse=number, **EACH)
+    valid_max: float | None = setting(None, "Readings above this are out of range.", parse=number, **EACH)
     error_code: tuple[float, ...] = setting(
-        (), "A value that the sensor sends when it fails.", parse=number, metavar="VALUE", repeatable=True, **_EACH
+        (), "A value that the sensor sends when it fails.", parse=number, metavar="VALUE", repeatable=True, **EACH
     )
     season: Season | None = setting(
-        None, "The cycle, in points (24) or time (1d), or none. Default: found in the data.", parse=season, **_EACH
+        None, "The cycle, in points (24) or time (1d), or none. Default: found in the data.", parse=season, **EACH
     )
-    counter: bool = setting(False, "The series is a running total that may reset.", parse=boolean, **_EACH)
+    counter: bool = setting(False, "The series is a running total that may reset.", parse=boolean, **EACH)
     circular: float | None = setting(
-        None, "The value wraps round at this, such as 360 for a bearing.", parse=positive, metavar="TURN", **_EACH
+        None, "The value wraps round at this, such as 360 for a bearing.", parse=positive, metavar="TURN", **EACH
     )
-    alerts: bool = setting(True, "Raise alerts. Without them, outliers and events remain.", parse=boolean, **_EACH)
+    alerts: bool = setting(True, "Raise alerts. Without them, outliers and events remain.", parse=boolean, **EACH)
     max_series: int = setting(250_000, "The most series to keep; idle ones make way.", parse=count, metavar="N")

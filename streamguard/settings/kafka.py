@@ -84,7 +84,6 @@ class Kafka:
         "A setting of the Kafka client, such as security.protocol=SASL_SSL.",
         parse=dotted,
         table=True,
-        secret=True,
     )
 
     def check(self) -> None:

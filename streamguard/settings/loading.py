@@ -65,7 +65,7 @@ def parsed(name: str, value: Any, label: str) -> Any:
     if about.table:
         if not isinstance(value, Mapping):
             raise SettingsError(f"Wrong value for {label}: expected a table of keys and values.")
-        return about.parse(value) if about.parse is not str else dict(value)
+        return about.parse(value)
     if not about.repeatable:
         return _one(about, value, label)
     return tuple(_one(about, item, label) for item in (value if isinstance(value, list | tuple | set) else [value]))
@@ -85,8 +85,7 @@ def _one(about: About, value: Any, label: str) -> Any:
         if about.choices and isinstance(result, str) and (result := result.strip().lower()) not in about.choices:
             raise ValueError(f"expected one of {', '.join(about.choices)}")
     except (ValueError, TypeError) as error:
-        shown = "" if about.secret else f" {value!r}"
-        raise SettingsError(f"Wrong value{shown} for {label}: {str(error).rstrip('.')}.") from None
+        raise SettingsError(f"Wrong value {value!r} for {label}: {str(error).rstrip('.')}.") from None
     return result
 
 

@@ -4,14 +4,11 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from streamguard.settings.declare import boolean, count, positive, setting
+from streamguard.settings.declare import EACH, READERS, boolean, count, positive, setting
 
 CLASSIC = ("zscore", "mad", "iqr", "seasonal-naive")
 RIVER = "river:"
 LONGEST_WINDOW = 20_000
-
-_ALL: dict[str, Any] = {"commands": ("run", "replay", "evaluate")}
-_EACH: dict[str, Any] = {"per_series": True, **_ALL}
 
 
 def method(given: Any) -> Any:
@@ -30,18 +27,18 @@ def window(text: Any) -> int:
 @dataclass(frozen=True, kw_only=True)
 class Methods:
     method: Any = setting(
-        "auto", f"The detector: auto, {', '.join(CLASSIC)} or {RIVER}MODEL.", parse=method, metavar="NAME", **_ALL
+        "auto", f"The detector: auto, {', '.join(CLASSIC)} or {RIVER}MODEL.", parse=method, metavar="NAME", **READERS
     )
     window: int | None = setting(
-        None, "Readings behind a classic rule (default 60) or river model (1,000).", parse=window, metavar="N", **_EACH
+        None, "Readings behind a classic rule (default 60) or river model (1,000).", parse=window, metavar="N", **EACH
     )
     threshold: float | None = setting(
         None,
         "A rule's cut-off (default: zscore and mad 3, iqr 1.5, seasonal-naive 2.576), or a river detector's score.",
         parse=positive,
-        **_EACH,
+        **EACH,
     )
-    log: bool = setting(False, "Any method but auto judges the logarithm of each reading.", parse=boolean, **_EACH)
+    log: bool = setting(False, "Any method but auto judges the logarithm of each reading.", parse=boolean, **EACH)
 
     def check(self) -> None:
         unused = [name for name in ("window", "threshold", "log") if getattr(self, name)]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streamguard.settings.declare import boolean, count, duration, positive, setting
+from streamguard.settings.declare import boolean, count, period, setting
 
 
 class Address(NamedTuple):
@@ -21,11 +21,7 @@ def address(text: Any) -> Address:
     return Address(host.strip("[]") or "127.0.0.1", int(port))
 
 
-def _period(text: Any) -> float:
-    return positive(duration(text))
-
-
-_TIME: dict[str, Any] = {"parse": _period, "metavar": "TIME"}
+_PERIOD: dict[str, Any] = {"parse": period, "metavar": "DURATION"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +33,9 @@ class Metrics:
         10_000, "The most series that get gauges. Alerts are exported for all.", parse=count, metavar="N"
     )
     gauges: bool = setting(True, "Export gauges for each series, besides its alerts.", parse=boolean, per_series=True)
-    alert_hold: float = setting(120.0, "The least time that an alert stays in the metrics.", **_TIME)
-    retire_after: float = setting(3 * 86_400.0, "A series silent for this long leaves the metrics.", **_TIME)
-    stall_after: float = setting(120.0, "/healthz fails after this long without progress.", **_TIME)
+    alert_hold: float = setting(120.0, "The least time that an alert stays in the metrics.", **_PERIOD)
+    retire_after: float = setting(3 * 86_400.0, "A series silent for this long leaves the metrics.", **_PERIOD)
+    stall_after: float = setting(120.0, "/healthz fails after this long without progress.", **_PERIOD)
     min_silence: float = setting(
-        15.0, "The shortest silence that is noticed while it lasts.", commands=("run",), **_TIME
+        15.0, "The shortest silence that is noticed while it lasts.", commands=("run",), **_PERIOD
     )

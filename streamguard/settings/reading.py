@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from streamguard.settings.declare import setting
-
-_READERS = ("run", "replay", "evaluate")
+from streamguard.settings.declare import READERS, setting
 
 
 def _zone(name: Any) -> str:
@@ -33,27 +31,27 @@ def _separator(text: Any) -> str:
 
 
 def _choice(default: str, help: str, *others: str) -> Any:
-    return setting(default, help, choices=(default, *others), commands=_READERS)
+    return setting(default, help, choices=(default, *others), **READERS)
 
 
 def _names(help: str, metavar: str = "NAME") -> Any:
-    return setting((), help, metavar=metavar, repeatable=True, commands=_READERS)
+    return setting((), help, metavar=metavar, repeatable=True, **READERS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     format: str = _choice("auto", "The syntax of text input.", "csv", "json", "influx", "mqtt")
-    encoding: str = setting("utf-8", "The encoding of text input.", parse=_encoding, metavar="NAME", commands=_READERS)
+    encoding: str = setting("utf-8", "The encoding of text input.", parse=_encoding, metavar="NAME", **READERS)
     separator: str | None = setting(
         None,
         "What separates a table's columns. Default: detected.",
         parse=_separator,
         metavar="MARK",
-        commands=_READERS,
+        **READERS,
     )
     decimal: str = _choice("auto", "The decimal mark, where 1,234 leaves it open.", "point", "comma")
     timezone: str = setting(
-        "UTC", "The zone of times that name none, and of daily seasons.", parse=_zone, metavar="ZONE", commands=_READERS
+        "UTC", "The zone of times that name none, and of daily seasons.", parse=_zone, metavar="ZONE", **READERS
     )
     date_order: str = _choice("auto", "The order of day, month and year in a date like 01/02/03.", "dmy", "mdy", "ymd")
     time_unit: str = _choice(

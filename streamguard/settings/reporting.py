@@ -2,17 +2,13 @@
 
 from dataclasses import dataclass
 
-from streamguard.settings.declare import count, duration, positive, setting
-
-
-def _interval(text: object) -> float:
-    return positive(duration(text))
+from streamguard.settings.declare import READERS, count, period, setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reporting:
     reports: str | None = setting(None, "Write periodic evaluation reports to this folder.", metavar="DIR")
-    report_every: float = setting(3600.0, "How often to write a report.", parse=_interval, metavar="DURATION")
+    report_every: float = setting(3600.0, "How often to write a report.", parse=period, metavar="DURATION")
     report_history: int = setting(
         1_000_000, "A periodic report covers this many of the latest rows, over all series.", parse=count, metavar="N"
     )
@@ -22,7 +18,7 @@ class Reporting:
         "How many series, from the top of the ranking, a report treats in full.",
         parse=count,
         metavar="N",
-        commands=("run", "replay", "evaluate"),
+        **READERS,
     )
     label_column: str | None = setting(
         None,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from streamguard.settings.declare import boolean, positive, setting
+from streamguard.settings.declare import READERS, boolean, positive, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,5 +39,5 @@ class Running:
         "Say nothing on standard error but warnings and failures.",
         parse=boolean,
         flags=("-q", "--quiet"),
-        commands=("run", "replay", "evaluate"),
+        **READERS,
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamguard.errors import SettingsError
-from streamguard.settings.declare import boolean, count, number, setting
+from streamguard.settings.declare import EACH, READERS, boolean, count, number, setting
 
 TREATMENTS = ("impute", "cap", "trim", "ffill", "bfill", "mean", "linear", "regress")
 ERRORS = ("missing", "additive", "stuck", "out_of_range", "joint")
@@ -12,9 +12,6 @@ TREATABLE = (*ERRORS, "innovational", "variance_change", "pattern")  # a level s
 CAP_SIDES = ("both", "upper", "lower")
 LONGEST_WINDOW = 10_000
 LONGEST_WAIT = 1_000
-
-_ALL: dict[str, Any] = {"commands": ("run", "replay", "evaluate")}
-_EACH: dict[str, Any] = {"per_series": True, **_ALL}
 
 
 def kinds(text: Any) -> tuple[str, ...]:
@@ -52,36 +49,36 @@ def _at_most(points: int, limit: int) -> int:
 @dataclass(frozen=True, kw_only=True)
 class Treating:
     treat: str | None = setting(
-        None, "Replace what looks like an error, in the added column `clean`.", choices=TREATMENTS, **_EACH
+        None, "Replace what looks like an error, in the added column `clean`.", choices=TREATMENTS, **EACH
     )
     treat_kinds: tuple[str, ...] = setting(
-        ERRORS, f"What to treat, with commas, from: {', '.join(TREATABLE)}.", parse=kinds, metavar="KINDS", **_EACH
+        ERRORS, f"What to treat, with commas, from: {', '.join(TREATABLE)}.", parse=kinds, metavar="KINDS", **EACH
     )
-    probable_only: bool = setting(False, "Treat only outliers beyond the outer fences.", parse=boolean, **_EACH)
+    probable_only: bool = setting(False, "Treat only outliers beyond the outer fences.", parse=boolean, **EACH)
     intervene: bool = setting(
-        False, "In an innovational event, subtract the fading effect and keep the rest.", parse=boolean, **_EACH
+        False, "In an innovational event, subtract the fading effect and keep the rest.", parse=boolean, **EACH
     )
     fill_limit: int = setting(
-        5, "The most missing, stuck or out-of-range readings to fill in a row.", parse=count, metavar="N", **_EACH
+        5, "The most missing, stuck or out-of-range readings to fill in a row.", parse=count, metavar="N", **EACH
     )
     cap_quantiles: tuple[float, float] | None = setting(
-        None, "Cap to these running quantiles in place of the band.", parse=quantiles, metavar="LOW,HIGH", **_EACH
+        None, "Cap to these running quantiles in place of the band.", parse=quantiles, metavar="LOW,HIGH", **EACH
     )
-    cap_side: str = setting("both", "Which tail to cap.", choices=CAP_SIDES, **_EACH)
+    cap_side: str = setting("both", "Which tail to cap.", choices=CAP_SIDES, **EACH)
     treat_window: int | None = setting(
-        None, "Readings behind `mean` (default 10) or the quantiles (default 500).", parse=window, metavar="N", **_EACH
+        None, "Readings behind `mean` (default 10) or the quantiles (default 500).", parse=window, metavar="N", **EACH
     )
     max_wait: int = setting(
-        32, "The most points that a row waits for, in `bfill`, `linear` and groups.", parse=wait, metavar="N", **_ALL
+        32, "The most points that a row waits for, in `bfill`, `linear` and groups.", parse=wait, metavar="N", **READERS
     )
     hindsight: bool = setting(
         False, "Read the input twice, and treat each event by its final kind.", parse=boolean, commands=("replay",)
     )
     group: tuple[str, ...] = setting(
-        (), "Judge the series that match this glob together as well.", metavar="PATTERN", repeatable=True, **_ALL
+        (), "Judge the series that match this glob together as well.", metavar="PATTERN", repeatable=True, **READERS
     )
     group_by: tuple[str, ...] = setting(
-        (), "Make one group for each value of this tag, such as device.", metavar="TAG", repeatable=True, **_ALL
+        (), "Make one group for each value of this tag, such as device.", metavar="TAG", repeatable=True, **READERS
     )
 
     def check(self) -> None:
