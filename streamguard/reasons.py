@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from streamguard.vocabulary import NO_TIME
+from streamguard.vocabulary import NO_TIME, WHOLE_INPUT
 
 _UNITS = (("days", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
@@ -38,12 +38,16 @@ def of(event: Any) -> str:
     return seen + _for(event, "; lasted")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 or noun.endswith('s') else 's'}"
+
+
 def _size(event: Any) -> str:
     return f"{float(f'{abs(event.magnitude):.3g}'):,.12g}"
 
 
 def _gap(event: Any) -> str:
-    if event.series == "*":
+    if event.series == WHOLE_INPUT:
         return "all input stopped"
     if not event.points:
         return "not a gap after all: readings were delayed, or one had a wrong time"
@@ -76,7 +80,7 @@ def _for(event: Any, words: str) -> str:
 def _length(event: Any) -> str:
     """Each point stands for one interval, the last one too."""
     if event.start_time == NO_TIME or event.end_time <= event.start_time or event.points < 2:
-        return f"{event.points:,} point{'s' * (event.points != 1)}"
+        return counted(event.points, "point")
     seconds = (event.end_time - event.start_time) / 1e9 * event.points / (event.points - 1)
     unit, size = next(((unit, size) for unit, size in _UNITS if seconds >= 2 * size), _UNITS[-1])
     return f"{seconds / size:,.0f} {unit}" if seconds >= 10 * size else f"{seconds / size:.2g} {unit}"

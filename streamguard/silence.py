@@ -9,8 +9,7 @@ import numpy as np
 from streamguard.engine import Engine
 from streamguard.events import GAP_TRACK, Event
 from streamguard.records import Batch, Output
-
-WHOLE_INPUT = "*"  # stands for the series in the event that says that all input has stopped
+from streamguard.vocabulary import WHOLE_INPUT
 
 _LONGEST_STEP = 2.0  # seconds between caught-up turns that count as waiting; the rest was spent behind
 _PAUSE_MARGIN, _PAUSE_MEMORY = 3.0, 0.95

@@ -3,7 +3,7 @@
 import re
 
 _TAG = re.compile(r'([^=]+)="((?:[^"\\]|\\.)*)"(?:,|\Z)', re.DOTALL)
-ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 _ESCAPED = re.compile(r'\\([\\"n])')
 
 
@@ -13,7 +13,7 @@ def join_name(measurement: str, tags: dict[str, str]) -> str:
 
 def tag_text(tags: dict[str, str]) -> str:
     """What goes between the braces."""
-    return ",".join(f'{tag}="{value.translate(ESCAPES)}"' for tag, value in tags.items())
+    return ",".join(f'{tag}="{value.translate(_ESCAPES)}"' for tag, value in tags.items())
 
 
 def split_name(name: str) -> tuple[str, dict[str, str]]:

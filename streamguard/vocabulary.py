@@ -1,4 +1,4 @@
-"""The words in rows and events, and the codes that stand for them in compiled code and in snapshots."""
+"""The words in rows and events, the codes for them in compiled code and snapshots, and the special values."""
 
 KINDS = (
     None,
@@ -21,3 +21,5 @@ STATUSES = ("ok", "warmup", "missing", "late", "duplicate")
 OK, WARMUP, MISSING, LATE, DUPLICATE = range(5)
 
 NO_TIME = -(2**63)
+HIGHEST_SCORE = 1e12  # stands for any higher one, so that none is infinite
+WHOLE_INPUT = "*"  # stands for the series in the event that says that all input has stopped

@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from streamguard.cli.simulate import START
-from streamguard.cli.terminal import counted
 from streamguard.engine import Engine
 from streamguard.events import Event, iso
+from streamguard.reasons import counted
 from streamguard.records import READINGS
 from streamguard.settings import Settings
 from streamguard.settings.loading import load_settings

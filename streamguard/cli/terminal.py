@@ -9,16 +9,13 @@ from collections import Counter
 
 from streamguard.cli.screen import printable, say, show_status
 from streamguard.events import Event
+from streamguard.reasons import counted
 from streamguard.records import Batch, Output
 
 log = logging.getLogger("streamguard")
 
 _COLOURS = {"critical": "1;31", "warning": "33", None: "2"}
 _REJECTS_SHOWN = 5
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 or noun.endswith('s') else 's'}"
 
 
 def event_line(event: Event, note: str = "") -> str:

@@ -3,13 +3,10 @@
 import numpy as np
 
 from streamguard.evaluation import Figures
+from streamguard.reasons import counted
 
 _MANY_OUTLIERS = 0.01
 _MANY_MISSING = 0.05
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 or noun == 'series' else 's'}"
 
 
 def concerns(series: Figures) -> list[str]:

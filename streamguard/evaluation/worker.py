@@ -14,8 +14,7 @@ from streamguard.evaluation.recent import latest
 def main() -> None:
     # The pipe is private to the monitor that started this process, so nothing foreign is unpickled.
     parts, settings, draft = pickle.load(sys.stdin.buffer)
-    if hasattr(os, "nice"):
-        os.nice(10)
+    os.nice(10)
     # Imported only now, so that the monitor is not kept waiting at the pipe.
     from streamguard.evaluation import archive, report
     from streamguard.evaluation.history import Histories

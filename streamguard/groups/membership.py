@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from streamguard.settings import Settings, matches
-from streamguard.tags import split_name
+from streamguard.tags import join_name, split_name
 
 
 def group_of(settings: Settings, name: str) -> str | None:
@@ -13,7 +13,7 @@ def group_of(settings: Settings, name: str) -> str | None:
     if settings.group_by and (label or not settings.group):
         tags = split_name(name)[1]
         if tags.keys() >= set(settings.group_by):
-            label = (label or "") + "{" + ",".join(f'{tag}="{tags[tag]}"' for tag in sorted(settings.group_by)) + "}"
+            label = join_name(label or "", {tag: tags[tag] for tag in settings.group_by})
     if label is None:
         return None
     own = settings.for_series(name)

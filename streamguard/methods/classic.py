@@ -92,7 +92,7 @@ def _fences(fill: np.void, values: np.ndarray, slot: int, tukey: bool) -> tuple[
         )
         unit = down + up
     else:
-        ordered, count = values[slot, 1], window.held(fill)
+        ordered, count = values[slot, window.SORTED], window.held(fill)
         unit = _MAD_TO_DEVIATION * _median_distance(ordered, count, median)
     if unit == 0:  # most readings are equal, as from a coarse sensor: its usual step is then the unit
         low, high = window.quantile(fill, values, slot, _TAIL), window.quantile(fill, values, slot, 1 - _TAIL)

@@ -5,7 +5,7 @@ import numpy as np
 from streamguard.compiled import step
 from streamguard.methods.lag import LAG, lag_of
 from streamguard.settings import Settings
-from streamguard.vocabulary import CRITICAL, MISSING, NO_ALERT, NO_KIND, OK, WARMUP, WARNING
+from streamguard.vocabulary import CRITICAL, HIGHEST_SCORE, MISSING, NO_ALERT, NO_KIND, OK, WARMUP, WARNING
 
 TERMS = np.dtype(
     [
@@ -25,7 +25,6 @@ TERMS = np.dtype(
 )
 NORMAL_99 = 2.5758293035489004  # 99% of a normal distribution lies within so many deviations
 LARGEST = 1e150  # anything larger is no measurement, and its square would overflow
-HIGHEST_SCORE = 1e12
 
 _ROUNDING, _SMALLEST, _GREATEST = 1e-15, 1e-300, 1e300
 

@@ -8,7 +8,7 @@ from streamguard.records import Batch
 from streamguard.state.folder import StateFolder
 from streamguard.vitals import Vitals
 
-_WORK_TO_SAVING = 20  # however many series there are, saving takes no more than about a twentieth of the time
+WORK_TO_SAVING = 20  # however many series there are, saving takes no more than about a twentieth of the time
 
 
 class FolderKeeper:
@@ -39,7 +39,7 @@ class FolderKeeper:
 
     def _is_due(self) -> bool:
         waited = time.monotonic() - self._saved_at
-        return self._interval is not None and waited >= max(self._interval, _WORK_TO_SAVING * self._seconds)
+        return self._interval is not None and waited >= max(self._interval, WORK_TO_SAVING * self._seconds)
 
     def _save(self, confirm: Callable[[], None]) -> None:
         confirm()

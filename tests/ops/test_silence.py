@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from streamguard.engine import Engine
-from streamguard.silence import WHOLE_INPUT
+from streamguard.vocabulary import WHOLE_INPUT
 from tests.ops.streams import CALM
 
 SILENCE = 90  # seconds: far longer than any sensor here, at a reading a second, may keep quiet

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.timing import Timing
-from streamguard.tags import ESCAPES
+from streamguard.tags import tag_text
 
 
 class Syntax(NamedTuple):
@@ -50,7 +50,7 @@ class Plan:
             return
         if self.tags:
             pairs = zip(self.tags, texts[len(self.heads) :], strict=False)
-            tags = ",".join(f'{key}="{text.translate(ESCAPES)}"' for (key, _), text in pairs if text)
+            tags = tag_text({key: text for (key, _), text in pairs if text})
             tags = tags and f"{{{tags}}}"
         joiner = "" if not stem else "/" if self.syntax.has_topic else "_"
         for value in self.values:

@@ -20,7 +20,6 @@ _log = logging.getLogger("streamguard")
 _TANGLED = "cuts"  # begins the note of a commit whose partitions have one state between them
 _MOST_CUTS = 100  # Kafka keeps 4,096 characters with an offset
 _PIECE = 1000  # series
-_WORK_TO_SAVING = 20
 
 
 def is_tangled(mark: Mark) -> bool:
@@ -83,7 +82,7 @@ class Memory:
         self._saved = offsets
         self._feed.cuts.clear()
         seconds = time.monotonic() - started
-        self._next_save = time.monotonic() + max(self._engine.settings.state_every, _WORK_TO_SAVING * seconds)
+        self._next_save = time.monotonic() + max(self._engine.settings.state_every, state.WORK_TO_SAVING * seconds)
         self._vitals.snapshots.failing = False  # even if nothing is left to save
         if changed:
             self._vitals.snapshots.succeeded(seconds)
