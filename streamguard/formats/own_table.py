@@ -9,6 +9,7 @@ import polars as pl
 from streamguard.errors import SettingsError
 from streamguard.formats.decoding.decoder import Decoded
 from streamguard.formats.encode import Dialect
+from streamguard.formats.history.inputs import NULL_TEXT
 from streamguard.formats.history.timeline import History
 from streamguard.formats.kernels.faults import SKIPPED, SOUND
 from streamguard.formats.planning.columns import distinct
@@ -137,7 +138,7 @@ def _typed(texts: pl.Series, kind: pl.DataType | None) -> pl.Series:
         return texts.str.to_date()
     if kind == pl.Boolean:
         return texts == "true"
-    return texts.cast(kind) if kind is not None and kind.is_numeric() else texts
+    return texts.replace(NULL_TEXT, None).cast(kind) if kind is not None and kind.is_numeric() else texts
 
 
 def _are_rows(decoded: Decoded) -> np.ndarray:

@@ -224,6 +224,19 @@ def test_the_own_table_of_parquet_keeps_its_types(tmp_path):
     assert_frame_equal(own_table(tmp_path / "t", parquet(frame)).select(frame.columns), frame)
 
 
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pl.DataFrame({"time": MOMENTS, "a": 1.5}).with_columns(pl.col("time").dt.replace_time_zone("Europe/Berlin")),
+        pl.DataFrame({"ts": [1, 2, 3], "a": pl.Series([1.1, None, float("nan")], dtype=pl.Float32)}),
+        pl.DataFrame({"a": [1, None, 3]}),
+    ],
+    ids=["zone", "only numbers", "one column"],
+)
+def test_the_own_table_of_parquet_keeps_zones_and_nulls(tmp_path, frame):
+    assert_frame_equal(own_table(tmp_path / "t", parquet(frame)).select(frame.columns), frame, check_exact=True)
+
+
 def test_the_own_table_of_messages_has_every_field(tmp_path):
     table = own_table(tmp_path / "t", '{"a":3}\n{"a":1,"m":{"b":4}}\n')
     assert table.select("a_flag", "m.b", "m.b_flag").rows() == [(True, None, None), (False, "4", True)]

@@ -29,6 +29,7 @@ from streamguard.settings import Settings
 
 CHUNK = 2 << 20
 HEAD = 128 << 10
+NULL_TEXT = "null"  # a missing number in a frame that has nothing but numbers
 
 _PACKED: dict[bytes, Callable] = {
     b"\x1f\x8b": gzip.open,
@@ -143,10 +144,10 @@ class Frame(Input):
         self.name, self.size, self._frame = name, size, frame.lazy()
         self._height = self._frame.select(pl.len()).collect().item()
         head = _flat(self._frame.head(max(8, min(200, 4000 // max(1, len(self._frame.collect_schema()))))).collect())
+        self.types, self._width = head.schema, max(1, head.width)
         head = _for_csv(head.with_columns(cs.string().str.head(MAX_NAME)))
         samples = head.select(pl.all().cast(pl.String).fill_null("")).rows()
         self.form = Heading(",", head.columns, [list(row) for row in samples], 0, [head.columns], origin)
-        self.types, self._width = head.schema, max(1, head.width)
 
     def chunks(self, size: int, settings: Settings) -> Iterator[bytes]:
         step = max(1, size // (16 * self._width))
@@ -170,18 +171,18 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """The columns that CSV can hold."""
     while structs := frame.select(cs.struct()).columns:
         frame = frame.unnest(structs, separator=".")
-    return frame.select(~(cs.nested() | cs.binary() | cs.object())).cast({cs.categorical() | cs.enum(): pl.String})
+    frame = frame.select(~(cs.nested() | cs.binary() | cs.object())).cast({cs.categorical() | cs.enum(): pl.String})
+    return frame.with_columns(cs.duration().dt.total_nanoseconds() / 1e9)
 
 
 def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:
     """Such that each row is one line, and not a blank one."""
     frame = frame.with_columns(
-        cs.duration().dt.total_nanoseconds() / 1e9,
         cs.datetime(time_zone="*").dt.convert_time_zone("UTC"),
         cs.string().str.replace_many(["\r", "\n"], [" ", " "]),
     )
     if all(kind.is_numeric() for kind in frame.dtypes):
-        frame = frame.with_columns(
-            (cs.float() if frame.width > 1 else cs.all()).cast(pl.Float64).fill_null(float("nan"))
-        )
+        frame = frame.cast({cs.float(): pl.Float64})
+        holed = (column for column in frame if column.has_nulls() and (column.dtype.is_float() or frame.width == 1))
+        frame = frame.with_columns(column.cast(pl.String).fill_null(NULL_TEXT) for column in holed)
     return frame
