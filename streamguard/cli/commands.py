@@ -33,7 +33,7 @@ def _run(parser: ArgumentParser) -> None:
 
 
 def _replay(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="Read in the order given, as one history.")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="Several files are read as one history.")
 
 
 def _simulate(parser: ArgumentParser) -> None:

@@ -71,7 +71,7 @@ def _disagree(sensor: Stretch, points: int) -> None:
 class Fault(NamedTuple):
     kind: str
     sensor: str
-    points: int  # how many readings are labelled: of a lasting change, just the first
+    points: int  # how many readings are labelled: of a lasting change, just its start
     apply: Callable[[Stretch, int], None]
 
 
