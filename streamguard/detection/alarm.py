@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, rare, step
 
 _HOLD = 22.0  # calm readings that end an incident
 # The bar is a logarithm of how far a cause exceeds its threshold.
@@ -13,7 +13,7 @@ _BAR_MEMORY = 100.0  # readings
 ALARM = np.dtype([("bar", "f8"), ("raised", "i8"), ("until", "i8")])
 
 
-@step
+@rare
 def sounds(alarm: Record, excess: float, position: int) -> bool:
     """Whether a cause is news. One with no excess only keeps an incident going."""
     bar, ongoing = alarm["bar"] * np.exp((alarm["raised"] - position) / _BAR_MEMORY), is_on(alarm, position)

@@ -6,7 +6,7 @@ beyond what it has ever done. Both need an outlier, or a running mean that is fa
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, rare, step
 from streamguard.detection import alarm, peaks, sustained
 from streamguard.detection.views import LEVEL, LONG_OFF_WEEK, MISS, OFF_DAY, OFF_WEEK, SCALED_MISS
 from streamguard.vocabulary import CRITICAL, NO_ALERT, WARNING
@@ -62,7 +62,7 @@ def admit(alerts: Record, severity: int, position: int) -> int:
     return CRITICAL if critical else WARNING if warns else NO_ALERT
 
 
-@step
+@rare
 def _size(sight: Record, score: float) -> float:
     """How far the departure exceeds that of a warning, as a logarithm."""
     stray = (_log(peaks.rarity(sight, OFF_DAY)) + _log(peaks.rarity(sight, OFF_WEEK))) / 2
@@ -73,7 +73,7 @@ def _size(sight: Record, score: float) -> float:
     return max(size, _log(_in_records(sight) / _RECORD_MISS), min(_log(score / _BLATANT_SCORE), swings))
 
 
-@step
+@rare
 def _novelty(sight: Record) -> float:
     """How far the departure exceeds that of a critical alert, as a logarithm."""
     novelty = _log(peaks.mean_novelty(sight) / _CRITICAL_NOVELTY)

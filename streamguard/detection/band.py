@@ -5,7 +5,8 @@ import numpy as np
 from streamguard.compiled import Record, step
 
 _HIGHEST_SCORE = 1e12
-_POWERS = 10.0 ** np.arange(23)  # those that a float holds exactly
+MOST_DECIMALS = 22  # a float holds no higher power of ten exactly
+_POWERS = 10.0 ** np.arange(MOST_DECIMALS + 1)
 
 
 @step
@@ -28,17 +29,20 @@ def draw(row: Record, options: Record, meter: Record, outlook: Record, value: fl
         row["score"] = _score(row["value"] - row["expected"], below, above, options)
     elif meter["resumed"]:  # no one knows how far the counter ran while it was in doubt
         row["score"], row["lower"], row["upper"] = 0.0, min(row["lower"], row["value"]), max(row["upper"], row["value"])
-    _shorten(row, options["turn"])
+    _shorten(row, meter, options["turn"])
 
 
 @step
-def _shorten(row: Record, turn: float) -> None:
+def _shorten(row: Record, meter: Record, turn: float) -> None:
     """Keep four digits of the band's width. More would say nothing, and make a fifth of the output."""
-    width = row["upper"] - row["lower"]
-    decimals = max(3 - np.floor(np.log10(width)), 0.0) if width > 0 else np.inf
-    if decimals >= len(_POWERS) or abs(row["expected"]) * _POWERS[int(decimals)] > 1e15:
+    width, decimals = row["upper"] - row["lower"], meter["decimals"]  # which seldom change
+    while decimals > 0 and width * _POWERS[np.uintp(decimals - 1)] >= 1000:
+        decimals -= 1
+    while decimals < MOST_DECIMALS and width * _POWERS[np.uintp(decimals)] < 1000:
+        decimals += 1
+    meter["decimals"], scale = decimals, _POWERS[np.uintp(decimals)]
+    if not width * scale >= 1000 or abs(row["expected"]) * scale > 1e15:
         return
-    scale = _POWERS[int(decimals)]
     expected = np.rint(row["expected"] * scale) / scale
     row["expected"] = 0.0 if expected == turn else expected
     # Outwards, so that a reading outside the band as written is surely an outlier.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, inlined, rare, step
 from streamguard.detection import cycles, regression, season
 from streamguard.detection.options import FIND_SEASONS
 
@@ -66,10 +66,10 @@ BASELINE = np.dtype(
 )
 
 
-@step
+@rare
 def begin(baseline: Record, point: Record, cadence: float, timed: bool, options: Record) -> None:
     """Start from this point, with the seasons that the cadence and the settings allow."""
-    motion, seasons, store = baseline["motion"], baseline["seasons"], baseline["store"]
+    motion, seasons = baseline["motion"], baseline["seasons"]
     motion["steady"], motion["local"], motion["value"] = point["steady"], point["local"], point["value"]
     seasons[WEEK]["first_bin"], seasons[CYCLE]["first_bin"] = DAY_BINS, DAY_BINS + WEEK_BINS
     points, seconds = options["season_points"], options["season_seconds"]
@@ -81,7 +81,7 @@ def begin(baseline: Record, point: Record, cadence: float, timed: bool, options:
         by_clock = which != CYCLE or baseline["cycle_by_clock"]
         count = int(min(np.rint(period / cadence if by_clock else period), (DAY_BINS, WEEK_BINS, CYCLE_BINS)[which]))
         wanted = count >= 2 and (daily, weekly, True)[which]
-        season.begin(seasons[which], store, count if wanted else 0, period, point["local"] if by_clock else 0.0)
+        season.begin(seasons[which], count if wanted else 0, period, point["local"] if by_clock else 0.0)
     seasons[DAY if seasons[DAY]["bins"] else CYCLE]["keeps_last"] = True
 
 
@@ -98,34 +98,39 @@ def follow_cycle(baseline: Record, period: float, cadence: float) -> None:
         cycle["origin"] = tick - (tick - cycle["origin"]) * period / cycle["period"]  # keeps the phase
         cycle["period"] = period
     else:
-        season.begin(cycle, baseline["store"], int(min(np.rint(period), CYCLE_BINS)), period, tick)
+        season.empty(cycle, baseline["store"])
+        season.begin(cycle, int(min(np.rint(period), CYCLE_BINS)), period, tick)
 
 
-@step
-def ticks_until(motion: Record, point: Record, cadence: float) -> float:
-    return max(np.floor((point["steady"] - motion["steady"]) / cadence + 0.4), 1.0)
-
-
-@step
+@inlined
 def forecast(baseline: Record, point: Record, cadence: float) -> float:
     """The value expected at this point. Any points skipped on the way are taken to have been as expected."""
     motion = baseline["motion"]
-    ticks = ticks_until(motion, point, cadence)
     elapsed = point["steady"] - motion["steady"]
     if abs(point["local"] - motion["local"] - elapsed) > 7200:  # more than a clock change: the clock was set
         motion["local"] = point["local"] - elapsed
-    for left in range(int(min(ticks, _MAX_COAST)), 0, -1):
+    ticks = _bridge(baseline, point, np.floor(elapsed / cadence + 0.4)) if elapsed >= 1.6 * cadence else 1.0
+    baseline["next_steady"], baseline["next_local"] = point["steady"], point["local"]
+    baseline["next_tick"] = motion["tick"] + ticks
+    _look_ahead(baseline)
+    return motion["value"] + baseline["smooth"] + baseline["jump"]
+
+
+@rare
+def _bridge(baseline: Record, point: Record, ticks: float) -> float:
+    """Coast through a hole of so many cadences, but for the last stride. Returns the cadences in that."""
+    motion = baseline["motion"]
+    for left in range(int(min(ticks, _MAX_COAST)), 1, -1):
         stride = np.floor(ticks / left)
         baseline["next_steady"] = motion["steady"] + (point["steady"] - motion["steady"]) * (stride / ticks)
         baseline["next_local"] = motion["local"] + (point["local"] - motion["local"]) * (stride / ticks)
         baseline["next_tick"], ticks = motion["tick"] + stride, ticks - stride
         _look_ahead(baseline)
-        if left > 1:
-            coast(baseline)
-    return motion["value"] + baseline["smooth"] + baseline["jump"]
+        coast(baseline)
+    return ticks
 
 
-@step
+@inlined
 def _look_ahead(baseline: Record) -> None:
     motion, seasons, features = baseline["motion"], baseline["seasons"], baseline["features"]
     for which in range(3):
@@ -151,7 +156,7 @@ def _look_ahead(baseline: Record) -> None:
     _expect_jump(baseline)
 
 
-@step
+@inlined
 def _expect_jump(baseline: Record) -> None:
     """The week's word counts over the day's, and the day's over the cycle's."""
     baseline["jump"] = baseline["maybe_jump"] = baseline["pulse"] = 0.0
@@ -174,7 +179,7 @@ def contaminated(baseline: Record) -> bool:
     return baseline["spike_rate"] > _COMMON_SPIKES
 
 
-@step
+@rare
 def coast(baseline: Record) -> None:
     """Pass the point that was just forecast without seeing it."""
     motion = baseline["motion"]
@@ -183,7 +188,7 @@ def coast(baseline: Record) -> None:
     motion["doubt"] = min(max(doubt, motion["doubt"] + _DRIFT), 1e4)
 
 
-@step
+@inlined
 def _advance(baseline: Record, change: float, jump: float) -> None:
     """Levels are kept as pulls, relative to the last value, so a jump carries them all along."""
     motion, seasons, pulls = baseline["motion"], baseline["seasons"], baseline["motion"]["season_pulls"]
@@ -204,7 +209,7 @@ def _advance(baseline: Record, change: float, jump: float) -> None:
         pulls[which] = pull if seasons[which]["known"] else pulls[DAY] if which == WEEK else 0.0
 
 
-@step
+@inlined
 def learn(baseline: Record, error: float, scale: float, surprise: float, reach: float) -> None:
     """Take in the point that was just forecast. `error` is the part of its miss that is noise, of about this `scale`.
 
@@ -228,7 +233,7 @@ def learn(baseline: Record, error: float, scale: float, surprise: float, reach: 
         motion["pace"] = 2 * abs(change) + abs(motion["trend"]) + min(pulls, 2 * reach)
 
 
-@step
+@rare
 def learn_spike(baseline: Record, size: float, reach: float) -> None:
     """Pass a point that was a brief fault. The seasons only note it, in case it comes again at the same time."""
     seen, due = baseline["seen"], baseline["jump"]
@@ -239,7 +244,7 @@ def learn_spike(baseline: Record, size: float, reach: float) -> None:
     _advance(baseline, baseline["smooth"], due)
 
 
-@step
+@inlined
 def _fit(baseline: Record, change: float, variance: float) -> None:
     features, weights = baseline["features"], baseline["regression"]["weights"]
     leverage = (features[_LAST_CHANGE] ** 2 + features[_FAST_PULL] ** 2) / 1000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, rare, step
 from streamguard.detection import peaks
 from streamguard.detection.options import matters
 from streamguard.detection.views import LEVEL, OFF_WEEK
@@ -29,7 +29,7 @@ def recall(context: Record, sight: Record, score: float) -> None:
     context["fast"], context["slow"] = max(now, _FAST_FADE * context["fast"]), max(now, _SLOW_FADE * context["slow"])
 
 
-@step
+@rare
 def astray(context: Record, sight: Record, options: Record, event: Record, position: int, stretch: float) -> bool:
     """Whether a reading early in this open event is still far from where the series belongs."""
     stray = sight["views"][OFF_WEEK] * stretch

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, lanes, step
 
 HISTORY = 848
 MAX_PERIOD = 336
-WORKSPACE = MAX_PERIOD + 2  # the length of the array that a search works in
+_LAGS = 64  # that are measured at once
+_MOST_LAGS = (MAX_PERIOD + 2) // _LAGS * _LAGS + _LAGS
 _MATCH = 0.6  # a cycle's mismatch is below this share of the mean mismatch at shorter lags
 _FIRST_SEARCH = 32
 
 CYCLES = np.dtype(
     [
-        ("history", "f4", HISTORY),
+        ("history", "f4", HISTORY + _LAGS),  # measuring runs past the end, for lags that are not used
         ("count", "i8"),
         ("tick", "f8"),
         ("next_search", "i8"),
@@ -27,8 +28,9 @@ def remember(cycles: Record, value: float, tick: float) -> None:
     """Add a reading, once for each cadence since the last."""
     if cycles["count"] == 0:
         cycles["offset"] = value
-    for _ in range(int(min(max(tick - cycles["tick"], 1), HISTORY - cycles["count"]))):
-        cycles["history"][cycles["count"]] = value - cycles["offset"]
+    ticks = tick - cycles["tick"]
+    for _ in range(int(min(ticks if ticks >= 2 else 1, HISTORY - cycles["count"]))):
+        cycles["history"][np.uintp(cycles["count"])] = value - cycles["offset"]
         cycles["count"] += 1
     cycles["tick"] = tick
 
@@ -39,25 +41,25 @@ def due(cycles: Record) -> bool:
 
 
 @step
-def search(cycles: Record, mismatch: np.ndarray) -> float:
+def search(cycles: Record) -> float:
     """The period of the readings that are remembered, or 0."""
     count = cycles["count"]
     cycles["next_search"] = min(count + count // 2, HISTORY)
     if count == HISTORY:
         cycles["count"] = 0
     longest = min(count * 2 // 5, MAX_PERIOD)
+    mismatch = lanes.room(_MOST_LAGS)
     _measure(cycles["history"], count, mismatch, longest + 2)
     return _best_lag(mismatch, longest)
 
 
 @step
 def _measure(history: np.ndarray, count: int, mismatch: np.ndarray, lags: int) -> None:
-    for lag in range(lags):
-        mismatch[lag] = 0
-    for i in range(count - lags):
-        value, later = history[i], history[i:]
-        for lag in range(lags):
-            mismatch[lag] += abs(later[lag] - value)
+    for lag in range(0, lags, _LAGS):
+        sums = abs(lanes.load(history, _LAGS, lag) - history[0])
+        for i in range(1, count - lags):
+            sums += abs(lanes.load(history, _LAGS, i + lag) - history[i])
+        lanes.store(mismatch, sums, lag)
 
 
 @step

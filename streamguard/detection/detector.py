@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from streamguard.compiled import kernel
-from streamguard.detection import clock, cycles, gaps, journal
-from streamguard.detection.judge import judge, screen, seek_cycle
+from streamguard.detection import clock, gaps, journal
+from streamguard.detection.judge import judge, screen
 from streamguard.detection.options import OPTIONS, options_of, zone_offsets
 from streamguard.detection.state import LIMITS, STATE
 from streamguard.events import EVENT, GAP_TRACK
@@ -96,12 +96,11 @@ def _judge_all(
     written: int,
 ) -> tuple[int, int]:
     """Stops early when `events` is full. Returns how many rows are done, and how many events written."""
-    order, workspace = _by_series(rows, low, high), np.empty(cycles.WORKSPACE, np.float32)
+    order = _by_series(rows, low, high)
     while done < len(order) and written + journal.OUTBOX <= len(events):
-        i = order[done]
-        slot = rows[i]["slot"]
-        judge(states[slot], options[slot], rows[i], zone, rulings[min(i, len(rulings) - 1)])
-        seek_cycle(states[slot], workspace)
+        i = np.uintp(order[np.uintp(done)])
+        slot = np.uintp(rows[i]["slot"])
+        judge(states[slot], options[slot], rows[i], zone, rulings[i if len(rulings) > 1 else np.uintp(0)])
         log = states[slot]["journal"]
         for k in range(log["waiting"]):
             events[written] = log["outbox"][k]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, rare, step
 from streamguard.detection import journal as journals
 from streamguard.detection import switching, volatility
 from streamguard.detection.options import matters
@@ -26,7 +26,7 @@ EPISODE = np.dtype(
 )
 
 
-@step
+@rare
 def flag(episode: Record, journal: Record, model: Record, row: Record, kind: int, held: int) -> None:
     """Add a row to the open event, or open one of this kind from the first of the `held` readings."""
     event = journal["events"][DEPARTURE_TRACK]
@@ -67,7 +67,7 @@ def sustain(episode: Record, journal: Record, sustained: Record, row: Record, al
         journals.publish(journal, DEPARTURE_TRACK)
 
 
-@step
+@rare
 def stands_out(model: Record, options: Record, stretch: float) -> bool:
     """Whether the shape that has just settled is an event as a whole, though no single reading of it was flagged."""
     shape = model["shape"]
@@ -76,7 +76,7 @@ def stands_out(model: Record, options: Record, stretch: float) -> bool:
     return sure and large and matters(options, shape["size"] * stretch)
 
 
-@step
+@rare
 def name(episode: Record, journal: Record, model: Record, count: int, stretch: float) -> None:
     """Give the open event the shape of the `count` readings that are, or just were, held."""
     shape, event, settled = model["shape"], journal["events"][DEPARTURE_TRACK], not model["held_count"]
@@ -118,7 +118,7 @@ def follow(episode: Record, journal: Record, model: Record, row: Record) -> None
         row["kind"] = event["kind"]
 
 
-@step
+@rare
 def fault(journal: Record, repeats: Record, row: Record, kind: int) -> None:
     """Add a row that is stuck or out of range to the event of that kind."""
     event, departure = journal["events"][FAULT_TRACK], journal["events"][DEPARTURE_TRACK]
@@ -137,7 +137,7 @@ def fault(journal: Record, repeats: Record, row: Record, kind: int) -> None:
         journals.publish(journal, FAULT_TRACK)
 
 
-@step
+@rare
 def _spread_changed(episode: Record, journal: Record, model: Record, row: Record) -> None:
     """Outliers that turn out to be a wider spread become that event. Any other change of spread has its own."""
     side, model["spread_changed"] = model["spread_changed"] - 1, 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, rare, step
 
 LARGEST = 1e30  # beyond this a reading is an error code, and would overflow what is learned
 _CHANCE = 1e-7  # of a run of repeats, below which it is stuck
@@ -52,7 +52,7 @@ def count_repeat(repeats: Record, point: Record) -> bool:
         run = min(run, 1)
     repeats["count"] += run + 1
     weight = min((run + 1) / min(repeats["count"], 500), 1.0)
-    repeats["rate"] += weight * (run / (run + 1) - repeats["rate"])
+    repeats["rate"] += weight * ((run / (run + 1) if run else 0.0) - repeats["rate"])
     repeats["longest"] = max(run, 0.9995 * repeats["longest"])
     repeats["value"], repeats["run"] = point["value"], 0
     return False
@@ -64,7 +64,7 @@ def suspicious(repeats: Record) -> bool:
     return repeats["run"] > 0 and repeats["limit"] == _LEAST_REPEATS
 
 
-@step
+@rare
 def _limit(repeats: Record) -> float:
     if repeats["thawed"] and repeats["value"] == repeats["rest"] and repeats["count"] - repeats["thawed"] < _GLITCH:
         return _LEAST_REPEATS

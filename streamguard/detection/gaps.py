@@ -1,6 +1,6 @@
 """Events for readings that stay away."""
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, rare, step
 from streamguard.detection import clock as clocks
 from streamguard.detection import journal as journals
 from streamguard.events import GAP_TRACK
@@ -10,7 +10,7 @@ _ABSURD = 400 * 86_400.0  # seconds; a reading this far ahead has a wrong time, 
 _LATEST = 9.2e18
 
 
-@step
+@rare
 def open_gap(journal: Record, clock: Record, silence: float, alerts: bool) -> Record:
     """Open the gap that follows the last good reading. Its key is the same however early it is noticed."""
     heard, cadence = clock["heard_time"], clocks.cadence(clock)
@@ -40,7 +40,7 @@ def follow(journal: Record, clock: Record, row: Record, alerts: bool) -> None:
         journals.close(journal, GAP_TRACK)
 
 
-@step
+@rare
 def withdraw(journal: Record) -> None:
     """The last gap was only a wild timestamp. Its last record says so by having no points."""
     event = journal["events"][GAP_TRACK]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, rare, step
 from streamguard.events import EVENT, GROUP_TRACK
 from streamguard.vocabulary import NO_ALERT, NO_KIND, NO_TIME
 
@@ -14,7 +14,7 @@ JOURNAL = np.dtype(
 )
 
 
-@step
+@rare
 def open_event(journal: Record, track: int, kind: int, time: int, position: int) -> Record:
     """Start an event at this reading. Nothing is written until `publish`."""
     event = journal["events"][track]
@@ -46,7 +46,7 @@ def include(event: Record, row: Record) -> None:
         event["score"] = row["score"]
 
 
-@step
+@rare
 def publish(journal: Record, track: int) -> None:
     """Queue the event as it stands, in place of any record of it that this same reading has queued."""
     event, outbox, place = journal["events"][track], journal["outbox"], 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, rare, step
 from streamguard.detection import (
     alarm,
     alerts,
@@ -74,15 +74,16 @@ def judge(state: Record, options: Record, row: Record, zone: np.ndarray, ruling:
     state["model"]["cadence"] = clock.cadence(own_clock)
     meters.make_plain(state["meter"], point, options, clock.cadence(own_clock), model.standing(state["model"]))
     _judge_value(state, options, row, ruling, usable)
-
-
-@step
-def seek_cycle(state: Record, workspace: np.ndarray) -> None:
-    """Between readings, now and then: look for a cycle that the calendar does not explain."""
     if cycles.due(state["cycles"]):
-        period = cycles.search(state["cycles"], workspace)
-        if period:
-            baseline.follow_cycle(state["model"]["baseline"], period, state["model"]["cadence"])
+        _seek_cycle(state)
+
+
+@rare
+def _seek_cycle(state: Record) -> None:
+    """Look for a cycle that the calendar does not explain."""
+    period = cycles.search(state["cycles"])
+    if period:
+        baseline.follow_cycle(state["model"]["baseline"], period, state["model"]["cadence"])
 
 
 @step
@@ -122,7 +123,7 @@ def _judge_value(state: Record, options: Record, row: Record, ruling: Record, us
         baseline.coast(learned["baseline"])
 
 
-@step
+@rare
 def _cut_short(state: Record, stuck: bool) -> None:
     """A gap or a freeze ends the wait for a shape. Readings that were only the start of the freeze are dropped."""
     learned = state["model"]
@@ -203,7 +204,7 @@ def _teach(state: Record, options: Record, row: Record, flagged: bool, ruled: bo
         cycles.remember(state["cycles"], point["value"], tick)
 
 
-@step
+@rare
 def _raise(state: Record, options: Record, row: Record, track: int, severity: int) -> None:
     event = state["journal"]["events"][track]
     if options["alerts"] and state["journal"]["open"][track] and severity > event["severity"]:

@@ -6,7 +6,7 @@ after all, less the part that was the fault.
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, inlined, rare, step
 from streamguard.detection import baseline as baselines
 from streamguard.detection import clock, shapes, switching
 from streamguard.detection import spread as spreads
@@ -21,7 +21,7 @@ _CALM = 2.5  # deviations within which a reading is back to normal
 _BURST = 8  # readings, up to which a run of bad ones is chance where they are common
 
 
-@step
+@rare
 def warm_up(model: Record, point: Record, timed: bool, options: Record) -> None:
     """Collect the first readings, so that their spread is known before any of them is learned."""
     held = model["held"]
@@ -53,13 +53,14 @@ def take(model: Record, point: Record, flagged: bool) -> bool:
         reach = outlook["above"] if miss > 0 else outlook["below"]
         doubt = baseline["motion"]["doubt"]
         allowed = reach * (_SUSPECT if baseline["persistence"] < 0.8 else 1.0) * (np.sqrt(1 + doubt) if doubt else 1.0)
-        if not flagged and abs(miss) <= allowed:
-            _learn(model, point, 0.0, miss * doubt / (1 + doubt))  # after unseen points the level itself has drifted
-            return False
-        if not flagged and not np.isnan(familiar_jump(model, miss)):
-            switching.switched(model["switch"], miss + baseline["jump"], reach, model["count"])
-            _learn(model, point, 0.0, miss)
-            baseline["motion"]["doubt"] = 1.0  # the new level rests on one reading
+        usual = abs(miss) <= allowed
+        if not flagged and (usual or not np.isnan(familiar_jump(model, miss))):
+            if not usual:
+                switching.switched(model["switch"], miss + baseline["jump"], reach, model["count"])
+            drift = miss * doubt / (1 + doubt) if doubt else 0.0  # of the level itself, over unseen points
+            _learn(model, point, 0.0, drift if usual else miss)
+            if not usual:
+                baseline["motion"]["doubt"] = 1.0  # the new level rests on one reading
             return False
         model["trusted"], model["held_deviation"] = baseline["motion"], outlook["deviation"]
         model["carry_doubt"], model["carry_slack"] = doubt, 0.0
@@ -69,7 +70,7 @@ def take(model: Record, point: Record, flagged: bool) -> bool:
     return model["shape"]["settled"]
 
 
-@step
+@rare
 def settle(model: Record) -> None:
     """Accept the shape as it stands, and learn the held points in its light."""
     shape, count, spread = model["shape"], model["held_count"], model["spread"]
@@ -86,7 +87,7 @@ def settle(model: Record) -> None:
     _relearn(model, 0)
 
 
-@step
+@rare
 def _hold(model: Record, point: Record, flagged: bool) -> None:
     baseline = model["baseline"]
     model["held"][model["held_count"]] = point
@@ -110,7 +111,7 @@ def _hold(model: Record, point: Record, flagged: bool) -> None:
     baselines.coast(baseline)
 
 
-@step
+@rare
 def _relearn(model: Record, first: int) -> None:
     baseline, shape, held, outlook = model["baseline"], model["shape"], model["held"], model["outlook"]
     motion, kind = baseline["motion"], shape["kind"]
@@ -134,7 +135,7 @@ def _relearn(model: Record, first: int) -> None:
     model["held_count"], model["carry"] = 0, 0.0
 
 
-@step
+@inlined
 def _learn(model: Record, point: Record, fault: float, kept: float) -> None:
     """Learn a point of whose miss `fault` is to be forgotten, `kept` is a new level, and the rest is noise."""
     baseline, outlook, spread = model["baseline"], model["outlook"], model["spread"]
@@ -152,7 +153,7 @@ def _learn(model: Record, point: Record, fault: float, kept: float) -> None:
     model["last_value"] = value
 
 
-@step
+@rare
 def _learn_spike(model: Record, point: Record) -> None:
     outlook = model["outlook"]
     miss = point["value"] - outlook["baseline"]
@@ -161,7 +162,7 @@ def _learn_spike(model: Record, point: Record) -> None:
     model["last_value"] = outlook["baseline"]
 
 
-@step
+@inlined
 def _learn_spread(model: Record, point: Record, error: float, flagged: bool) -> None:
     spread, outlook, volatility = model["spread"], model["outlook"], model["volatility"]
     if error == 0:

@@ -16,6 +16,7 @@ METER = np.dtype(
         ("earlier_steady", "f8"),
         ("offset", "f8"),  # a reading is offset + stretch * the plain value
         ("stretch", "f8"),
+        ("decimals", "i8"),  # with which the last forecast was written
     ],
     align=True,
 )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, inlined, rare, step
 from streamguard.detection import baseline as baselines
 from streamguard.detection import clock, shapes, switching
 from streamguard.detection import spread as spreads
@@ -89,7 +89,7 @@ def look(model: Record, point: Record) -> None:
     outlook["upper"] = expected + high + slack + outlook["above"] * widening
 
 
-@step
+@inlined
 def forecast(model: Record, point: Record) -> None:
     outlook, spread = model["outlook"], model["spread"]
     expected = outlook["baseline"] = baselines.forecast(model["baseline"], point, model["cadence"])
@@ -99,7 +99,7 @@ def forecast(model: Record, point: Record) -> None:
     outlook["below"], outlook["above"] = scale * spread["below"], scale * spread["above"]
 
 
-@step
+@rare
 def familiar_jump(model: Record, miss: float) -> float:
     """The jump, known from a season or from the series' other level, that accounts for this miss; else NaN."""
     baseline, outlook = model["baseline"], model["outlook"]

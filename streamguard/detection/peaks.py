@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, lanes, rare, step
 
 VIEWS = 16
 BLOCK = 32  # readings
@@ -23,7 +23,7 @@ FIELDS = [
     ("rarity", "f8"),  # the mean over the views
     ("views", "f8", VIEWS),
     ("block", "f4", (2, VIEWS)),  # the peaks so far in this block, up and down
-    ("highest", "f4", (2, VIEWS, _RANKS)),
+    ("highest", "f4", (2, _RANKS, VIEWS)),
     ("per_usual", "f4", VIEWS),
     ("moving_blocks", "u1", VIEWS),
 ]
@@ -39,7 +39,7 @@ def record(peaks: Record, view: int, rank: int) -> float:
     """One of the highest peaks on the side where the view now is."""
     side, highest = 1 if peaks["views"][view] < 0 else 0, peaks["highest"]
     rank = min(rank, _RANKS - 1, max(peaks["blocks"] - 1, 0) // 2)
-    return (1 - _OTHER_SIDE) * highest[side, view, rank] + _OTHER_SIDE * highest[1 - side, view, rank] + _TINY
+    return (1 - _OTHER_SIDE) * highest[side, rank, view] + _OTHER_SIDE * highest[1 - side, rank, view] + _TINY
 
 
 @step
@@ -56,10 +56,8 @@ def novelty(peaks: Record, view: int) -> float:
 
 @step
 def mean_rarity(peaks: Record) -> float:
-    total = 0.0
-    for view in range(VIEWS):
-        total += min(rarity(peaks, view), _RARITY_CAP)
-    return total / VIEWS
+    rarities = abs(lanes.load(peaks["views"], VIEWS)) * lanes.load(peaks["per_usual"], VIEWS)
+    return lanes.total(lanes.least(rarities, _RARITY_CAP)) / VIEWS
 
 
 @step
@@ -75,7 +73,7 @@ def is_routine(peaks: Record, ignored: int) -> bool:
     """Whether every other view has been about this far out, on this same side, three times before."""
     for view in range(VIEWS):
         size = peaks["views"][view]
-        if view != ignored and abs(size) > _ALIKE * peaks["highest"][1 if size < 0 else 0, view, 2]:
+        if view != ignored and abs(size) > _ALIKE * peaks["highest"][1 if size < 0 else 0, 2, view]:
             return False
     return True
 
@@ -83,28 +81,34 @@ def is_routine(peaks: Record, ignored: int) -> bool:
 @step
 def note(peaks: Record) -> None:
     """Make the views as they stand part of the past."""
-    block = peaks["block"]
-    for view in range(VIEWS):
-        size = np.float32(min(max(peaks["views"][view], -1 / _TINY), 1 / _TINY))
-        block[0, view], block[1, view] = max(block[0, view], size), max(block[1, view], -size)
+    up, down = peaks["block"][0], peaks["block"][1]
+    sizes = lanes.least(lanes.greatest(lanes.load(peaks["views"], VIEWS), -1 / _TINY), 1 / _TINY)
+    lanes.store(up, lanes.greatest(lanes.load(up, VIEWS), sizes))
+    lanes.store(down, lanes.greatest(lanes.load(down, VIEWS), sizes * -1))
     if peaks["count"] % BLOCK == 0:
-        peaks["blocks"] += 1
-        for view in range(VIEWS):
-            _close_block(peaks, view)
+        _close_block(peaks)
+
+
+@rare
+def _close_block(peaks: Record) -> None:
+    block, highest = peaks["block"], peaks["highest"]
+    peaks["blocks"] += 1
+    for view in range(VIEWS):
+        _learn_usual(peaks, view, max(block[0, view], block[1, view]))
+    for side in range(2):
+        peak = lanes.load(block[side], VIEWS)
+        lanes.store(block[side], peak * 0)
+        for rank in range(_RANKS):
+            kept = lanes.load(highest[side, rank], VIEWS) * _KEPT
+            lanes.store(highest[side, rank], lanes.greatest(kept, peak))
+            peak = lanes.least(kept, peak)
 
 
 @step
-def _close_block(peaks: Record, view: int) -> None:
-    block, highest = peaks["block"], peaks["highest"]
-    peak = max(block[0, view], block[1, view])
+def _learn_usual(peaks: Record, view: int, peak: float) -> None:
     times = np.float64(peak) * peaks["per_usual"][view]
     if not peaks["moving_blocks"][view] or (peaks["moving_blocks"][view] < _RANKS and times > _AWAKENING):
         peaks["per_usual"][view], peaks["moving_blocks"][view] = 1 / max(peak, _TINY), peak > _TINY
     elif times > _IDLE:  # a geometric mean, which an incident barely moves
         seen = peaks["moving_blocks"][view] = min(peaks["moving_blocks"][view] + 1, _USUAL_BLOCKS)
-        peaks["per_usual"][view] *= times ** (-1 / seen)
-    for side in range(2):
-        peak, block[side, view] = block[side, view], 0
-        for rank in range(_RANKS):
-            kept = np.float32(_KEPT * highest[side, view, rank])
-            highest[side, view, rank], peak = max(kept, peak), min(kept, peak)
+        peaks["per_usual"][view] *= np.float32(min(times, 1 / _TINY)) ** np.float32(-1 / seen)

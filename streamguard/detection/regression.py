@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, inlined, lanes, rare, step
 
 FEATURES = 12
+_CELLS = FEATURES * FEATURES
 _RIDGE = 3.0
 _MEMORY = 1500.0  # points
 _SOLVE_EVERY = 32
 
 REGRESSION = np.dtype(
     [
-        ("weights", "f8", FEATURES),
-        ("products", "f8", (FEATURES, FEATURES)),
+        ("products", "f8", _CELLS),  # row after row
         ("targets", "f8", FEATURES),
-        ("inverse_pivots", "f8", FEATURES),
+        ("weights", "f8", FEATURES),
         ("count", "i8"),
         ("unsolved", "i8"),
     ],
@@ -24,24 +24,24 @@ REGRESSION = np.dtype(
 
 @step
 def predict(regression: Record, features: np.ndarray) -> float:
-    total = 0.0
-    for i in range(FEATURES):
-        total += regression["weights"][i] * features[i]
-    return total
+    weights, sums = regression["weights"], (0.0, 0.0, 0.0)  # three sums do not wait for each other
+    for i in range(0, FEATURES, 3):
+        terms = weights[i] * features[i], weights[i + 1] * features[i + 1], weights[i + 2] * features[i + 2]
+        sums = sums[0] + terms[0], sums[1] + terms[1], sums[2] + terms[2]
+    return sums[0] + sums[1] + sums[2]
 
 
-@step
+@inlined
 def observe(regression: Record, features: np.ndarray, target: float, weight: float) -> bool:
     """Take in one sample, weighted by the inverse of its error's variance. True if the weights were renewed."""
-    products = regression["products"]
+    products, targets = regression["products"], regression["targets"]
+    weighted = lanes.load(features, FEATURES) * weight
+    lanes.store(targets, lanes.load(targets, FEATURES) + weighted * target)
     for i in range(FEATURES):
-        weighted = weight * features[i]
-        regression["targets"][i] += weighted * target
-        for j in range(FEATURES):
-            products[i, j] += weighted * features[j]
+        lanes.store(products, lanes.load(products, FEATURES, i * FEATURES) + weighted * features[i], i * FEATURES)
     regression["count"] += 1
     regression["unsolved"] += 1
-    if regression["unsolved"] < min(regression["count"] // 24, _SOLVE_EVERY):
+    if regression["unsolved"] < _SOLVE_EVERY and 24 * (regression["unsolved"] + 1) <= regression["count"]:
         return False
     _forget(regression, 1 - regression["unsolved"] / _MEMORY)
     _solve(regression)
@@ -49,31 +49,31 @@ def observe(regression: Record, features: np.ndarray, target: float, weight: flo
     return True
 
 
-@step
+@rare
 def _forget(regression: Record, kept: float) -> None:
-    for i in range(FEATURES):
-        regression["targets"][i] *= kept
-        for j in range(i + 1):
-            regression["products"][i, j] *= kept
+    lanes.store(regression["targets"], lanes.load(regression["targets"], FEATURES) * kept)
+    lanes.store(regression["products"], lanes.load(regression["products"], _CELLS) * kept)
 
 
-@step
+@rare
 def _solve(regression: Record) -> None:
-    """By Cholesky's method. The sums are read from the lower triangle; the upper one is room for the factor."""
-    products, weights, inverse = regression["products"], regression["weights"], regression["inverse_pivots"]
-    for j in range(FEATURES):
-        pivot, solved = products[j, j] * (1 + 1e-9) + _RIDGE, regression["targets"][j]
+    """By Gaussian elimination, which needs no exchange of rows here."""
+    products, weights = regression["products"], regression["weights"]
+    upper, inverse, used = lanes.room(_CELLS), lanes.room(FEATURES), FEATURES
+    while used and products[(used - 1) * (FEATURES + 1)] == 0:  # a feature that has only ever been 0 has no weight
+        used -= 1
+    for j in range(used):
+        row, target = lanes.load(products, FEATURES, j * FEATURES), regression["targets"][j]
+        pivot = products[j * FEATURES + j] * (1 + 1e-9) + _RIDGE
         for k in range(j):
-            pivot -= products[k, j] ** 2
-            solved -= products[k, j] * weights[k]
-        inverse[j] = 1 / np.sqrt(max(pivot, _RIDGE))  # rounding can take it lower
-        weights[j] = solved * inverse[j]
-        for i in range(j + 1, FEATURES):
-            total = products[i, j]
-            for k in range(j):
-                total -= products[k, i] * products[k, j]
-            products[j, i] = total * inverse[j]
-    for j in range(FEATURES - 1, -1, -1):
-        for i in range(j + 1, FEATURES):
-            weights[j] -= products[j, i] * weights[i]
-        weights[j] *= inverse[j]
+            above = upper[k * FEATURES + j]
+            row -= lanes.load(upper, FEATURES, k * FEATURES) * (above * inverse[k])
+            pivot -= above * above * inverse[k]
+            target -= above * weights[k] * inverse[k]
+        lanes.store(upper, row, j * FEATURES)
+        inverse[j], weights[j] = 1 / max(pivot, _RIDGE), target  # rounding can take it lower
+    for j in range(used - 1, -1, -1):
+        weight = weights[j]
+        for i in range(used - 1, j, -1):
+            weight -= upper[j * FEATURES + i] * weights[i]
+        weights[j] = weight * inverse[j]

@@ -5,7 +5,7 @@ It holds changes, not levels, so a trend or a level shift leaves no trace in it.
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, inlined, rare, step
 
 _PASSES = 12.0  # the memory of a bin
 _EDGE = 1e-4  # of a bin: rounding must not put a reading on the wrong side of a boundary
@@ -57,17 +57,21 @@ SEASON = np.dtype(
 )
 
 
-@step
-def begin(season: Record, store: Record, count: int, period: float, origin: float) -> None:
-    """Start afresh, with bin boundaries that fall on the readings of a regular series."""
+@rare
+def begin(season: Record, count: int, period: float, origin: float) -> None:
+    """Start with empty bins, whose boundaries fall on the readings of a regular series."""
     season["bins"], season["period"], season["origin"] = count, period, origin
     season["open_bin"], season["covered"], season["moved"], season["has_jump"] = 0, 0.0, 0.0, False
-    for i in range(season["first_bin"], season["first_bin"] + count):
+
+
+@rare
+def empty(season: Record, store: Record) -> None:
+    for i in range(season["first_bin"], season["first_bin"] + season["bins"]):
         entry = store["bins"][i]
         entry["change"], entry["jump"], entry["streak"], entry["passes"] = 0.0, 0.0, 0, 0
 
 
-@step
+@inlined
 def look_up(season: Record, store: Record, since: float, until: float) -> None:
     """Read what the profile expects between two moments on the season's axis."""
     season["change"], season["last_change"], season["jump"], season["streak"] = 0.0, 0.0, 0.0, 0
@@ -87,11 +91,11 @@ def look_up(season: Record, store: Record, since: float, until: float) -> None:
     k = int(start + _EDGE)
     while k < end - _EDGE or k == int(start + _EDGE):
         place = _wrap(k, count)
-        entry = store["bins"][season["first_bin"] + place]
+        entry = store["bins"][np.uintp(season["first_bin"] + place)]
         overlap = sign * (min(end, k + 1) - max(start, k))
         season["change"] += overlap * entry["change"]
         if season["keeps_last"] and entry["passes"]:
-            season["last_change"] += overlap * store["last_changes"][place]
+            season["last_change"] += overlap * store["last_changes"][np.uintp(place)]
         season["known"] &= entry["passes"] > 0
         season["tried"] &= entry["passes"] > 1
         if entry["jump_at"] == _PULSE:
@@ -101,7 +105,7 @@ def look_up(season: Record, store: Record, since: float, until: float) -> None:
         k += 1
 
 
-@step
+@inlined
 def learn(season: Record, store: Record, change: float, seen: Record) -> None:
     """Take in the stretch that was last looked up."""
     start, end = season["start"], season["end"]
@@ -124,7 +128,7 @@ def learn(season: Record, store: Record, change: float, seen: Record) -> None:
         k += 1
 
 
-@step
+@rare
 def _note_jump(season: Record, seen: Record, at: float) -> None:
     """Keep the bin's first large jump, and how far they all took the series."""
     if not season["has_jump"] or abs(seen["size"]) > 2 * abs(season["seen_jump"]):
@@ -142,19 +146,19 @@ def _wrap(k: int, count: int) -> int:
 
 @step
 def _close_bin(season: Record, store: Record, stride: float) -> None:
-    entry = store["bins"][season["first_bin"] + season["open_bin"]]
+    entry = store["bins"][np.uintp(season["first_bin"] + season["open_bin"])]
     if season["covered"] > 0.5:
         entry["passes"] = min(entry["passes"] + 1, 255)
         change = season["moved"] / season["covered"]
         entry["change"] += (change - entry["change"]) / min(entry["passes"], _PASSES)
         if season["keeps_last"]:
-            store["last_changes"][season["open_bin"]] = change
+            store["last_changes"][np.uintp(season["open_bin"])] = change
         if season["has_jump"] or entry["streak"]:
             _learn_jump(season, entry, stride)
     season["covered"], season["moved"], season["has_jump"] = 0.0, 0.0, False
 
 
-@step
+@rare
 def _learn_jump(season: Record, entry: Record, stride: float) -> None:
     """A jump earns trust by coming again, at the same moment and of about the same size."""
     if not season["has_jump"] and entry["jump"] == 0:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, inlined, lanes, step
 
-BINS = 128
+_LEVELS = 7
+BINS = 1 << _LEVELS
 MEMORY = 2000.0  # values; an older one counts 1/e as much
 _KNEE = 3.0  # bins are narrowest at 0, and four times as wide here
 
@@ -13,29 +14,32 @@ SKETCH = np.dtype([("counts", "f4", BINS), ("below", "f4", BINS + 1), ("fresh", 
 
 @step
 def add(sketch: Record, value: float) -> None:
-    sketch["counts"][min(int(_place(value)), BINS - 1)] += 1
+    sketch["counts"][np.uintp(min(int(_place(value)), BINS - 1))] += np.float32(1)
     sketch["fresh"] += 1
 
 
 @step
 def sum_up(sketch: Record) -> None:
     """Bring the quantiles up to date, and forget a little for each value added since the last time."""
-    kept, total = np.exp(-sketch["fresh"] / MEMORY), 0.0
-    for i in range(BINS):
-        total += sketch["counts"][i]
-        sketch["below"][i + 1] = total
-        sketch["counts"][i] *= kept
+    counts, total = sketch["counts"], 0.0
+    for i in range(0, BINS, 4):  # in fours, so that few additions wait for another
+        two = np.float64(counts[i]) + counts[i + 1]
+        for place, part in enumerate((np.float64(counts[i]), two, two + counts[i + 2])):
+            sketch["below"][i + place + 1] = total + part
+        total += two + counts[i + 2] + counts[i + 3]
+        sketch["below"][i + 4] = total
+    lanes.store(counts, lanes.load(counts, BINS) * np.exp(-sketch["fresh"] / MEMORY))
     sketch["fresh"] = 0
 
 
-@step
+@inlined
 def quantile(sketch: Record, share: float) -> float:
     below = sketch["below"]
-    rank, low, high = share * below[BINS], 0, BINS
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if below[middle] < rank else (low, middle)
-    squeezed = 2 * (low + (rank - below[low]) / max(below[high] - below[low], 1e-30)) / BINS - 1
+    rank, low = share * below[BINS], 0
+    for level in range(_LEVELS - 1, -1, -1):
+        low += (below[np.uintp(low + (1 << level))] < rank) << level
+    start, end = below[np.uintp(low)], below[np.uintp(low + 1)]
+    squeezed = 2 * (low + (rank - start) / max(end - start, 1e-30)) / BINS - 1
     return _KNEE * squeezed / max(1 - abs(squeezed), 1e-3)
 
 
@@ -58,8 +62,9 @@ def _place(value: float) -> float:
     return BINS / 2 * (1 + squeezed) if abs(squeezed) <= 1 else BINS / 2  # NaN must never become an index
 
 
-@step
+@inlined
 def _rank(sketch: Record, value: float) -> float:
     place = _place(value)
     i = min(int(place), BINS - 1)
-    return sketch["below"][i] + (place - i) * (sketch["below"][i + 1] - sketch["below"][i])
+    start, end = sketch["below"][np.uintp(i)], sketch["below"][np.uintp(i + 1)]
+    return start + (place - i) * (end - start)

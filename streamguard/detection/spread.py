@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, inlined, lanes, rare, step
 from streamguard.detection import sketch
 
 HALF_HOURS = 48
@@ -15,7 +15,7 @@ _CLIP = 4.0
 
 _DEVIATIONS = 4.4  # the band of normal noise, which leaves out one point in 100,000
 _CONTAMINATED_DEVIATIONS = 2.8  # where bad readings are common, a doubtful one is more likely bad
-_TAIL = 0.02
+_SHOULDER, _TAIL = 0.12, 0.02
 _TAIL_REACH = 2.6
 _CONTAMINATION = 2.3
 _YOUTH = 48.0
@@ -55,35 +55,36 @@ def begin(spread: Record, mean: float) -> None:
     spread["below"] = spread["above"] = 3 * _DEVIATIONS
 
 
-@step
+@inlined
 def expect(spread: Record, level: float, local: float) -> float:
     """The mean absolute error to expect: a blend of the usual one, the recent one, and those at this level and hour."""
     guesses, mean = spread["guesses"], spread["mean"]
     days = local * (1 / 86_400)
-    hour = spread["hour"] = min(int((days - np.floor(days)) * HALF_HOURS), HALF_HOURS - 1)
+    hour = spread["hour"] = np.uintp(min(int((days - np.floor(days)) * HALF_HOURS), HALF_HOURS - 1))
     spread["level"] = abs(level)
     guesses[_STEADY], guesses[_RECENT] = mean, spread["recent"]
-    guesses[_BY_LEVEL] = mean * min(abs(level) / spread["mean_level"], 5.0) if spread["mean_level"] > 0 else mean
+    by_level = min(abs(level) * (mean / spread["mean_level"]), 5 * mean)
+    guesses[_BY_LEVEL] = by_level if spread["mean_level"] > 0 else mean
     known = spread["hour_counts"][hour] > 1 and spread["mean_hour"] > 0
     guesses[_BY_HOUR] = mean * spread["hours"][hour] / spread["mean_hour"] if known else spread["recent"]
     scale = 0.0
-    for i in range(4):
+    for i in (_STEADY, _RECENT, _BY_HOUR, _BY_LEVEL):  # the last alone has to wait for the forecast
         scale += spread["shares"][i] * guesses[i]
     # Even a series with no noise cannot be forecast better than this.
-    spread["scale"] = max(scale, 0.02 * spread["mean_change"], 1e-13 * abs(level), 1e-30)
+    spread["scale"] = max(scale, max(0.02 * spread["mean_change"], 1e-30, 1e-13 * abs(level)))
     return spread["scale"]
 
 
-@step
+@inlined
 def learn(spread: Record, error: float, change: float, flagged: bool) -> None:
     """Take in the error of the point that `expect` was last asked about. Of a flagged one, little but that it was."""
-    scale, hour = spread["scale"], spread["hour"]
+    scale, hour = spread["scale"], np.uintp(spread["hour"])
     spread["count"] += 1
     spread["since_change"] += not flagged
     rate = 1 / min(spread["since_change"], _MEMORY)
     size = min(abs(error), _CLIP * max(scale, spread["mean"]))
     sketch.add(spread["sketch"], error / scale)
-    if spread["sketch"]["fresh"] >= min(spread["count"] // 8, 64):
+    if spread["sketch"]["fresh"] >= min(spread["count"] >> 3, 64):
         _fit_band(spread)
     if flagged:
         if spread["mean"] == 0 and spread["count"] > 2:  # a constant that keeps blipping is no constant
@@ -92,7 +93,7 @@ def learn(spread: Record, error: float, change: float, flagged: bool) -> None:
     _reweigh(spread, min(size / scale, _CLIP))
     spread["mean"] += rate * (size - spread["mean"])
     spread["recent"] += _RECENT_RATE * (size - spread["recent"])
-    spread["mean_change"] += (min(abs(change), 100 * scale) - spread["mean_change"]) / _MEMORY
+    spread["mean_change"] += (min(abs(change), 100 * scale) - spread["mean_change"]) * (1 / _MEMORY)
     spread["mean_level"] += (rate if spread["mean_level"] > 0 else 1.0) * (spread["level"] - spread["mean_level"])
     seen = spread["hour_counts"][hour] = min(spread["hour_counts"][hour] + 1, 60)
     spread["hours"][hour] += (size - spread["hours"][hour]) / seen
@@ -123,40 +124,32 @@ def caution(spread: Record) -> float:
 @step
 def _reweigh(spread: Record, ratio: float) -> None:
     """A guess gains when it was above the blend and the error was too, or both were below."""
-    shares, total, per_scale = spread["shares"], 0.0, 1 / spread["scale"]
-    for i in range(4):
-        gain = _BLEND_RATE * (ratio - 1) * min(spread["guesses"][i] * per_scale - 1, 3.0)
-        shares[i] = max(shares[i] * (1 + gain), _MIN_SHARE)
-        total += shares[i]
-    total = 1 / total
-    for i in range(4):
-        shares[i] *= total
+    excess = lanes.least(lanes.load(spread["guesses"], 4) * (1 / spread["scale"]) - 1, 3.0)
+    shares = lanes.greatest(lanes.load(spread["shares"], 4) * (excess * (_BLEND_RATE * (ratio - 1)) + 1), _MIN_SHARE)
+    lanes.store(spread["shares"], shares * (1 / lanes.total(shares)))
 
 
-@step
+@rare
 def _fit_band(spread: Record) -> None:
     errors = spread["sketch"]
     sketch.sum_up(errors)
     youth = _YOUTH / (_YOUTH + spread["count"])
-    centre, deviation = sketch.quantile(errors, 0.5), 1.4826 * sketch.mad(errors)
-    spread["deviation"] = deviation = max(deviation + youth * (1.25 - deviation), 0.3)
+    centre = sketch.quantile(errors, 0.5)
     low, high = centre - sketch.quantile(errors, 0.25), sketch.quantile(errors, 0.75) - centre
+    nears = centre - sketch.quantile(errors, _SHOULDER), sketch.quantile(errors, 1 - _SHOULDER) - centre
+    fars = centre - sketch.quantile(errors, _TAIL), sketch.quantile(errors, 1 - _TAIL) - centre
+    deviation = 1.4826 * sketch.mad(errors)
+    spread["deviation"] = deviation = max(deviation + youth * (1.25 - deviation), 0.3)
     skew = np.log((high + 0.02) / (low + 0.02)) / 0.6745
-    for side in (-1.0, 1.0):
-        near = side * (sketch.quantile(errors, 0.5 + side * 0.38) - centre)
-        far = side * (sketch.quantile(errors, 0.5 + side * (0.5 - _TAIL)) - centre)
-        reach = max(_reach(deviation, max(side * skew, 0.01), near, far) + side * centre, 2.0) * (1 + youth)
-        if side > 0:
-            spread["above"] = reach
-        else:
-            spread["below"] = reach
+    spread["below"] = max(_reach(deviation, max(-skew, 0.01), nears[0], fars[0]) - centre, 2.0) * (1 + youth)
+    spread["above"] = max(_reach(deviation, max(skew, 0.01), nears[1], fars[1]) + centre, 2.0) * (1 + youth)
 
 
 @step
 def _reach(deviation: float, skew: float, near: float, far: float) -> float:
     """Extend one tail to the band's edge, unless it is far heavier than the core's shape explains: those are faults."""
-    explained = deviation * np.expm1(2.05 * min(skew, 1.5)) / min(skew, 1.5)
-    if far > _CONTAMINATION * explained:
+    core, skew = _CONTAMINATION * deviation, min(skew, 1.5)
+    if far > 2.05 * core and far > core * np.expm1(2.05 * skew) / skew:  # the first is implied, and cheap
         return _CONTAMINATED_DEVIATIONS * deviation
     growth = min(max((far - near) / max(near, 0.1) / 0.75, 1.0), 2.0)  # 1 for normal noise
     return max(far + _TAIL_REACH * (far - near) * np.sqrt(growth), _DEVIATIONS * deviation)

@@ -4,6 +4,7 @@ import numpy as np
 
 from streamguard.detection import (
     alerts,
+    band,
     baseline,
     clock,
     context,
@@ -41,6 +42,7 @@ STATE = np.dtype(
 _COUNT = 2**62
 LIMITS = {
     "clock.interval_count": _COUNT,
+    "meter.decimals": band.MOST_DECIMALS,
     "sight.blocks": _COUNT,
     "model.count": _COUNT,
     "model.held_count": shapes.MAX_HELD - 1,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.compiled import Record, inlined, step
 
 _FACTOR = 3.0
 _PROOF_UP = 14.0  # log likelihood ratios
@@ -26,7 +26,7 @@ VOLATILITY = np.dtype([("sides", _EVIDENCE, 2), ("wild_rate", "f8"), ("last", "f
 UP, DOWN, NEITHER = 0, 1, -1
 
 
-@step
+@inlined
 def weigh(volatility: Record, point: Record, error: float, scale: float, deviation: float) -> int:
     """Take in one error. Returns the side, if any, on which a change is now proven."""
     squared = (error / deviation) ** 2

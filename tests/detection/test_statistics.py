@@ -69,7 +69,7 @@ def test_the_regression_is_a_weighted_ridge_that_forgets(seed):
 @numba.njit
 def profiled(records, period, changes):
     profile, store, seen = records[0]["seasons"][0], records[0]["store"], records[0]["seen"]
-    season.begin(profile, store, period, float(period), 0.0)
+    season.begin(profile, period, float(period), 0.0)
     profile["keeps_last"], seen["size"] = True, np.nan
     means, lasts = np.zeros(len(changes)), np.zeros(len(changes))
     for i, change in enumerate(changes):
@@ -121,7 +121,7 @@ def test_views_and_their_peaks(seed):
     usual = np.exp(np.log(tops[tops > 0]).mean())
     np.testing.assert_allclose(1 / sights[0]["per_usual"], usual, rtol=1e-4)
     faded = blocks.max(axis=1).clip(0) * 0.999 ** np.arange(100)[::-1, None]
-    np.testing.assert_allclose(sights[0]["highest"][0], -np.sort(-faded, axis=0)[:4].T, rtol=1e-4)
+    np.testing.assert_allclose(sights[0]["highest"][0], -np.sort(-faded, axis=0)[:4], rtol=1e-4)
 
 
 @numba.njit

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from streamguard.compiled import kernel, step
+from streamguard.compiled import inlined, kernel, step
 from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, OPEN_YEAR, SOUND, WRONG_COLUMNS
 from streamguard.formats.kernels.numerals import NUMBER, ODD, parse_number, trim, without_unit
-from streamguard.formats.kernels.sheet import SPACE, inlined, wide
+from streamguard.formats.kernels.sheet import SPACE, wide
 from streamguard.formats.kernels.times import DAY_OR_YEAR_FIRST, EITHER_FIRST, INSTANT, INVALID, parse_time
 from streamguard.vocabulary import NO_TIME
 

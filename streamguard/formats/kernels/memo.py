@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamguard.compiled import kernel
+from streamguard.compiled import inlined, kernel
 from streamguard.formats.kernels.faults import MAX_LINE
-from streamguard.formats.kernels.sheet import RECORDS, inlined, reserve, wide
+from streamguard.formats.kernels.sheet import RECORDS, reserve, wide
 
 UNKNOWN = -(2**31)  # the meaning of a key that found no room
 BETWEEN = 0xFF  # follows each piece of a key

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import inlined, step
 from streamguard.formats.kernels.sheet import (
     COLON,
     COMMA,
@@ -14,7 +14,6 @@ from streamguard.formats.kernels.sheet import (
     QUOTE,
     SPACE,
     ZERO,
-    inlined,
     is_digit,
     wide,
 )

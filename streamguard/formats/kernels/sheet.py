@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamguard.compiled import Function, step
+from streamguard.compiled import step
 from streamguard.formats.kernels.faults import FAULT, MAX_COLUMNS, MAX_LINE, SOUND, TOO_LONG, TOO_WIDE
 
 TAB, NEWLINE, SPACE, QUOTE, HASH, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, NINE, COLON, EQUALS = b'\t\n "#+,-./09:='
@@ -58,13 +58,6 @@ def reserve(layout: np.dtype) -> np.ndarray:
 
 def new_sheets() -> np.ndarray:
     return reserve(SHEET)
-
-
-def inlined(function: Function) -> Function:
-    """A step that runs for every cell, where a call with its arrays would cost more than the work."""
-    compiled = step(function)
-    getattr(compiled, "targetoptions", {})["forceinline"] = True
-    return compiled
 
 
 @step

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.compiled import inlined, step
 from streamguard.formats.kernels.numerals import (
     BLANK,
     NO_MARK,
@@ -14,7 +14,7 @@ from streamguard.formats.kernels.numerals import (
     word_hash,
     word_state,
 )
-from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, SPACE, ZERO, inlined, is_digit, wide
+from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, SPACE, ZERO, is_digit, wide
 from streamguard.vocabulary import NO_TIME
 
 UNITS = ("auto", "s", "ms", "us", "ns", "min", "h", "calendar", "excel")

@@ -1,4 +1,4 @@
-"""Compiles kernels with numba, once for an install."""
+"""Keeps the machine code of kernels on disk."""
 
 import functools
 import hashlib
@@ -8,38 +8,17 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
-from numba.core import caching, types
+from numba.core import caching
 from numba.core.runtime import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Record = Any  # one element of a structured array, passed by reference
 
 _numba: Any = numba  # what is used of it here is not in its type hints
 
-_PACKAGE = Path(__file__).parent
-_SHARED = ("compiled", "records", "events", "vocabulary", "series/waiting", "series/window")
-_LAYOUTS = [_PACKAGE / f"{name}.py" for name in _SHARED]
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, and keep the machine code on disk. It releases the GIL."""
-    compiled = _numba.njit(function, nogil=True, error_model="numpy")
-    if not _numba.config.DISABLE_JIT:
-        compiled._cache = _Cache(function)
-    return compiled
-
-
-def step(function: Function) -> Function:
-    """Compile a function that only kernels call. It cannot allocate, which spares it all reference counting."""
-    compiled = _numba.njit(function, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    if not _numba.config.DISABLE_JIT:
-        # Else each constant that is passed to it would get a copy of its own, and of all that it calls.
-        resolve = compiled.get_call_template
-        compiled.get_call_template = lambda args, named: resolve([types.unliteral(arg) for arg in args], named)
-    return compiled
+_PACKAGE = Path(__file__).parents[1]
+_SHARED = ("records", "events", "vocabulary", "series/waiting", "series/window")
+_LAYOUTS = [_PACKAGE / f"{name}.py" for name in _SHARED] + sorted(Path(__file__).parent.glob("*.py"))
 
 
 @functools.cache
@@ -92,7 +71,7 @@ class _Files(caching.CompileResultCacheImpl):
     _locator_classes = [_Locator]  # type: ignore[list-item]  # noqa: RUF012
 
 
-class _Cache(caching.FunctionCache):
+class Cache(caching.FunctionCache):
     _impl_class = _Files
 
     def load_overload(self, signature: Any, context: Any) -> Any:
