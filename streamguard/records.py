@@ -15,7 +15,6 @@ TIME = pl.Datetime("ns", "UTC")
 # An Int64 column `origin` may be added: it reaches the reading's row untouched, however long the row waits.
 READINGS = pl.Schema({"timestamp": TIME, "series": pl.String(), "value": pl.Float64()})
 
-# With a treatment, `clean` and `treated` follow.
 ROWS = pl.Schema(
     {
         **READINGS,
@@ -29,6 +28,7 @@ ROWS = pl.Schema(
         "status": pl.Enum(STATUSES),
     }
 )
+TREATED_ROWS = pl.Schema({**ROWS, "clean": pl.Float64(), "treated": pl.Boolean()})
 
 # A row as the compiled stages see it. NaN and NO_TIME stand for null; the codes are in `vocabulary`.
 ROW = np.dtype(

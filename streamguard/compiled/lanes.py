@@ -1,6 +1,6 @@
-"""A few floats side by side, which compiled code works on at once.
+"""A few numbers side by side, which compiled code works on at once.
 
-Lanes add, subtract and multiply with each other or a number, and have an `abs`. Uncompiled, they are numpy arrays.
+Lanes of floats add, subtract and multiply with each other or a number, and have an `abs`. Uncompiled, they are numpy arrays.
 Nothing is reordered or fused, so the results are the same on every processor.
 """
 
@@ -92,14 +92,14 @@ def _loaded(array: Any, width: Any, start: Any = None) -> _Type | None:
 
 @_compiles(load, types.Array, _loaded)
 def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.load(_place(signature.return_type, signature, args, context, builder), align=4)
+    return builder.load(_place(signature.return_type, signature, args, context, builder), align=1)
 
 
 @_compiles(store, types.Array, lambda array, lanes, start=None: types.none if array.is_contig else None)
 def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     kind = _Type(signature.args[0].dtype, signature.args[1].width)
     value = _as(kind, signature.args[1], args[1], context, builder)
-    builder.store(value, _place(kind, signature, args, context, builder), align=4)
+    builder.store(value, _place(kind, signature, args, context, builder), align=1)
     return context.get_dummy_value()
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
+from streamguard.vocabulary import HIGHEST_SCORE
 
-_HIGHEST_SCORE = 1e12
 MOST_DECIMALS = 22  # a float holds no higher power of ten exactly
 _POWERS = 10.0 ** np.arange(MOST_DECIMALS + 1)
 
@@ -53,4 +53,4 @@ def _shorten(row: Record, meter: Record, turn: float) -> None:
 def _score(miss: float, below: float, above: float, options: Record) -> float:
     if miss == 0 or not (options["up"] if miss > 0 else options["down"]):
         return 0.0
-    return min(miss / above if miss > 0 else -miss / below, _HIGHEST_SCORE)
+    return min(miss / above if miss > 0 else -miss / below, HIGHEST_SCORE)

@@ -55,7 +55,7 @@ class Destination:
             _sync_folder(Path(name).resolve())
         return file
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
         with writing(self.name):
             while rest:

@@ -4,7 +4,7 @@ import csv
 import json
 import logging
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import polars as pl
@@ -15,7 +15,6 @@ from streamguard.ports import Sink
 from streamguard.transports.destinations import Destination, Replacement, is_stream, writing
 
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet"}
-_MOST_ROWS = 100_000  # at a time, as a row can be a hundred times the size of its reading
 _NOT_WRITTEN = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xls", ".xlsx")
 
 
@@ -53,9 +52,9 @@ class _Text:
         self.confirm = destination.confirm
         self.close = destination.close
 
-    def _write(self, table: pl.DataFrame, encode: Callable[[pl.DataFrame], bytes]) -> None:
-        for rows in table.iter_slices(_MOST_ROWS):
-            self._destination.write(encode(rows))
+    def _write(self, pieces: Iterable[memoryview]) -> None:
+        for piece in pieces:
+            self._destination.write(piece)
 
     def _end_last_line(self, path: Path, is_torn: Callable[[bytes], bool]) -> None:
         """Drop half a row that a crash left, which was never confirmed. Anything else just gets its line end."""
@@ -77,7 +76,7 @@ class _JsonLines(_Text):
             self._end_last_line(earlier, self._is_torn)
 
     def write(self, table: pl.DataFrame) -> None:
-        self._write(table, json_lines)
+        self._write(json_lines(table))
 
     @staticmethod
     def _is_torn(line: bytes) -> bool:
@@ -105,7 +104,7 @@ class _Csv(_Text):
         if table.width and not self._has_header:
             self._begin(csv_header(table, self._separator))
             self._has_header = True
-        self._write(table, lambda rows: csv_lines(rows, self._separator, self._dialect().decimal_comma))
+        self._write(csv_lines(table, self._separator, self._dialect().decimal_comma))
 
     def _begin(self, header: bytes) -> None:
         if not self._earlier:

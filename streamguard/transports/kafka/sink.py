@@ -108,7 +108,7 @@ class TopicSink:
         if "raw" in table.columns:
             table = table.with_columns(pl.col("raw").str.head(_LONGEST_RAW))
         keys = table["series"].cast(pl.Binary).to_list() if "series" in table.columns else [None] * len(table)
-        self._outbox.send(self._topic, keys, json_lines(table).splitlines())
+        self._outbox.send(self._topic, keys, b"".join(json_lines(table)).splitlines())
 
     def confirm(self) -> None:
         self._outbox.flush()
