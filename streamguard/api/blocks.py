@@ -1,41 +1,68 @@
 """Judges a whole table a block of series at a time, where nothing is to be kept afterwards.
 
-Series are independent, so the rows are those of one engine. But blocks share the cores, and each reuses the memory of
-the last, where one engine would hold every series' state until the end.
+Series are independent, so the rows are those of one engine. But blocks share the cores, and each fits the processor's
+cache and reuses the memory of the last, where one engine would hold every series' state until the end.
 """
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import polars as pl
 
-from streamguard.engine import Engine
+from streamguard.compiled import kernel
+from streamguard.engine import Engine, columns
 from streamguard.settings import Settings
 
-BATCH = 1 << 17  # readings judged at a time: few enough for the next batch to reuse their memory
-
-_FEWEST_READINGS = 20_000
-_MOST_SERIES = 1000  # in a block
+_BATCH = 1 << 13  # readings judged at a time
+_SERIES = 16, 256  # the fewest and the most in a block, where there are enough for every thread
 _MOST_THREADS = 8
 
 
 def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
-    """The rows, in order within each series only. None where series bear on each other, or nothing would be gained."""
-    if len(readings) < _FEWEST_READINGS or settings.state or settings.hindsight or settings.group or settings.group_by:
-        return None
-    codes = readings["series"].cast(pl.Categorical(pl.Categories.random())).to_physical()
-    count = int(codes.to_numpy().max()) + 1
-    if not 1 < count <= settings.max_series:
+    """A row for each reading, in the same order. None where series bear on each other."""
+    if readings.is_empty() or settings.state or settings.hindsight or settings.group or settings.group_by:
         return None
     threads, own = min(pl.thread_pool_size(), _MOST_THREADS), threading.local()
-    size = min(-(-count // threads), _MOST_SERIES)
-
-    def judge(block: pl.DataFrame) -> pl.DataFrame:
-        engine = own.engine = getattr(own, "engine", None) or Engine(settings, threaded=False)
-        rows = [engine.process(batch).rows for batch in block.iter_slices(BATCH)] + [engine.finish().rows]
-        engine.forget(list(engine.series.slots))
-        return pl.concat(rows)
-
-    blocks = readings.with_columns(block=codes // size).partition_by("block", include_key=False)
     with ThreadPoolExecutor(threads) as pool:
-        return pl.concat(pool.map(judge, blocks))
+        codes, names = _numbered(readings["series"], pool, threads)
+        if len(names) > settings.max_series:
+            return None
+        size = min(int(np.clip(_BATCH * len(names) // len(readings), *_SERIES)), -(-len(names) // threads))
+        source, verdicts = columns.Readings(readings), columns.Verdicts(len(readings), settings.treats)
+        order, starts = _by_block(codes, np.arange(len(names), dtype=np.uint32) // size)
+
+        def judge(block: int) -> None:
+            engine = own.engine = getattr(own, "engine", None) or Engine(settings, threaded=False)
+            members = names[block * size : (block + 1) * size]
+            slots = engine.series.slots_of(members)
+            for start in range(starts[block], starts[block + 1], _BATCH):
+                places = order[start : min(start + _BATCH, starts[block + 1])]
+                rows = source.records(places, slots.take(codes.take(places) - block * size))
+                verdicts.put(engine.judge(rows)[0], at_origin=True)
+            verdicts.put(engine.flush(slots)[0], at_origin=True)
+            engine.forget(members)
+
+        list(pool.map(judge, range(len(starts) - 1)))
+    return pl.DataFrame([readings["timestamp"], readings["series"], *verdicts.columns()])
+
+
+def _numbered(series: pl.Series, pool: ThreadPoolExecutor, threads: int) -> tuple[np.ndarray, list[str]]:
+    """A code from 0 for each reading, and the name of each code."""
+    kind, size = pl.Categorical(categories := pl.Categories.random()), -(-len(series) // threads)
+    parts = list(pool.map(lambda start: series.slice(start, size).cast(kind), range(0, len(series), size)))
+    return np.concatenate([part.to_physical().to_numpy() for part in parts]), categories.to_series().to_list()
+
+
+@kernel
+def _by_block(codes: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the readings with each block's together, and where in them each block starts."""
+    ends, order = np.zeros(blocks[-1] + 2, np.int64), np.empty(len(codes), np.int64)
+    for code in codes:
+        ends[blocks[code] + 1] += 1
+    starts = ends.cumsum()
+    ends = starts.copy()
+    for place, code in enumerate(codes):
+        order[ends[blocks[code]]] = place
+        ends[blocks[code]] += 1
+    return order, starts

@@ -4,7 +4,6 @@ import functools
 import json
 import logging
 import os
-from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
 
 Folder = str | os.PathLike[str]
 
+_BATCH = 1 << 17  # readings judged at a time: few enough for the next batch to reuse their memory
 _KEPT = 100_000  # events, rejects or released rows of earlier calls that can await collection
 _LATE_SHARE, _LATE_FEW = 0.05, 10  # more late rows than this mean that a table is out of order
 _MODEL = "a river model"  # saved in place of one, which no snapshot can hold
@@ -102,7 +102,7 @@ class Monitor:
         Rows that wait for later points come with a later table. With `finish`, this one is the last.
         """
         self._drop_uncollected()
-        return self._judge_table(data, lambda readings: self._in_turn(readings, finish))
+        return self._judge_table(data, finish=finish, is_all=False)
 
     def finish(self) -> list[Row]:
         """The end of the input: returns `released()` with every row that still waited, and writes open events."""
@@ -174,25 +174,33 @@ class Monitor:
                 self._released.append(row)
         return own or row_at(self._bytes, 0, names, waiting=True)
 
-    def _judge_table(self, data: Any, judge: Callable[[pl.DataFrame], pl.DataFrame]) -> Any:
+    def _judge_table(self, data: Any, *, finish: bool, is_all: bool) -> Any:
+        """`is_all` says that the monitor sees no other table."""
         readings = self._read(dataframes.to_polars(data))
         places = readings["origin"].to_numpy()
-        first, self._count = self._count + 1, self._count + len(readings)
-        rows = judge(readings.with_columns(origin=np.arange(first, first + len(readings))))
+        rows = blocks.judged(readings, self.settings) if is_all else None
+        rows, is_aligned = self._in_turn(readings, finish) if rows is None else (rows, True)
         if (late := (rows["status"] == "late").sum()) > _LATE_SHARE * len(rows) + _LATE_FEW:
             _log.warning("%d rows came too late to be judged; sort the table by time.", late)
-        return dataframes.like(data, *_in_place(rows.drop("origin"), rows["origin"].to_numpy() - first, places))
+        if is_aligned and (places[1:] < places[:-1]).any():  # a table that has its newest row first was read backwards
+            order = np.argsort(places, stable=True)
+            rows, places = rows[order], places[order]
+        return dataframes.like(data, rows, places if is_aligned else None)
 
-    def _in_turn(self, readings: pl.DataFrame, finish: bool) -> pl.DataFrame:
+    def _in_turn(self, readings: pl.DataFrame, finish: bool) -> tuple[pl.DataFrame, bool]:
+        """The rows, and whether they are those of these readings, in order: none waits, or is of an earlier table."""
+        count, first = len(readings), self._count + 1
+        self._count += count
+        readings = readings.with_columns(origin=np.arange(first, first + count))
         if self.settings.hindsight:
             treatment.foresee(self._engine.stages, self._foreseen(readings))
-        starts = range(0, len(readings) or 1, blocks.BATCH)
-        tables = [self._take(self._engine.process(readings.slice(start, blocks.BATCH))) for start in starts]
-        return pl.concat([*tables, self._take(self._engine.finish())] if finish else tables)
-
-    def _whole(self, readings: pl.DataFrame) -> pl.DataFrame:
-        rows = blocks.judged(readings, self.settings)
-        return self._in_turn(readings, finish=True) if rows is None else rows
+        starts = range(0, count or 1, _BATCH)
+        tables = [self._take(self._engine.process(readings.slice(start, _BATCH))) for start in starts]
+        rows = pl.concat([*tables, self._take(self._engine.finish())] if finish else tables)
+        numbers = rows.drop_in_place("origin").to_numpy() - first
+        if len(numbers) != count or ((numbers < 0) | (numbers >= count)).any():
+            return rows, False
+        return rows if (numbers[1:] > numbers[:-1]).all() else rows[np.argsort(numbers, stable=True)], True
 
     def _read(self, frame: pl.DataFrame) -> pl.DataFrame:
         batch = read_frame(frame, self.settings, known=self._engine.series.slots)
@@ -228,23 +236,10 @@ def detect(data: Any, **options: Any) -> Any:
     With `state`, it resumes from that folder and saves to it.
     """
     monitor = Monitor(**options)
-    rows = monitor._judge_table(data, monitor._whole)
+    rows = monitor._judge_table(data, finish=True, is_all=True)
     if monitor.settings.state:
         monitor.save()
     return rows
-
-
-def _in_place(rows: pl.DataFrame, numbers: np.ndarray, places: np.ndarray) -> tuple[pl.DataFrame, np.ndarray | None]:
-    """Rows in the order of their table, and their places in it, given the number of each row's reading and the place
-    of each reading. Where some still wait, or came from an earlier table, they stay as they are and have no places."""
-    if len(numbers) != len(places) or ((numbers < 0) | (numbers >= len(places))).any():
-        return rows, None
-    if (np.diff(numbers) > 0).all() and (np.diff(places) >= 0).all():
-        return rows, places
-    row_of = np.empty(len(numbers), np.uint32)
-    row_of[numbers] = np.arange(len(numbers))
-    order = np.argsort(places, stable=True)  # a table that has its newest row first was read backwards
-    return rows[row_of[order]], places[order]
 
 
 @functools.cache

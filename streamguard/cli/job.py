@@ -30,7 +30,7 @@ class Job:
         self.settings, self.stop, self.resources = settings, stop, resources
         self.vitals = Vitals()
         self.engine = Engine(settings)
-        if settings.emit == "clean" and not self.engine.treats:
+        if settings.emit == "clean" and not settings.treats:
             raise SettingsError("--emit clean needs --treat, such as --treat impute.")
         self.tally = Tally(shows_rejects=settings.rejects is None)
         self.observers: list[Observer] = [self.tally]

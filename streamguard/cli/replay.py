@@ -33,7 +33,7 @@ def main(arguments: Namespace, settings: Settings) -> None:
     with started(settings, [*files, arguments.config], live=False) as job:
         keeper = job.restore(interval=None)  # the output appears only at the end, and state must not be ahead of it
         marks, known = keeper.marks if keeper else None, list(job.engine.series.slots)
-        table = OwnTable(job.engine.treats) if settings.emit == "table" else None
+        table = OwnTable(settings.treats) if settings.emit == "table" else None
         batches = read_files(files, settings, marks=marks, known=known, table=table)
         timed = paced(batches, settings.speed, job.stop) if settings.speed else batches
         history = History(timed, job.stop, keeps_position=keeper is not None)

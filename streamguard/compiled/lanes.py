@@ -38,6 +38,10 @@ def total(lanes: Lanes) -> float:
     return lanes.sum()
 
 
+def fetch(array: np.ndarray, index: int, offset: int = 0) -> None:
+    """Start to bring the byte this far into an element into the cache. It need not exist."""
+
+
 def room(count: int) -> np.ndarray:
     """A constant number of floats, not cleared, which last until the step returns."""
     return np.empty(count)
@@ -120,6 +124,16 @@ def _total(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
     for other in others:
         result = builder.fadd(result, other)
     return result
+
+
+@_compiles(fetch, types.Array, lambda array, index, offset=None: types.none)
+def _fetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    index, *offset = (context.cast(builder, *each, types.intp) for each in zip(args[1:], signature.args[1:], strict=True))
+    place = builder.gep(builder.bitcast(builder.gep(array.data, [index]), cgutils.voidptr_t), offset or [_I32(0)])
+    kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [place, *map(_I32, (0, 3, 1))])
+    return context.get_dummy_value()
 
 
 @_compiles(room, types.IntegerLiteral, lambda count: types.float64[::1] if hasattr(count, "literal_value") else None)

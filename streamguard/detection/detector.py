@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from streamguard.compiled import kernel
+from streamguard.compiled import kernel, lanes, step
 from streamguard.detection import clock, gaps, journal
 from streamguard.detection.judge import judge, screen
 from streamguard.detection.options import OPTIONS, options_of, zone_offsets
-from streamguard.detection.state import LIMITS, STATE
+from streamguard.detection.state import BUSY_BYTES, LIMITS, STATE
 from streamguard.events import EVENT, GAP_TRACK
 from streamguard.records import ROW
 from streamguard.series import SeriesTable
@@ -18,6 +18,8 @@ from streamguard.vocabulary import NO_TIME, OK
 
 _NO_EVENTS = np.empty(0, EVENT)
 _WORTH_SHARING = 8192  # rows, beside which starting a thread costs little
+_AHEAD = 3  # readings
+ROW_BYTES = ROW.itemsize
 _SHAPED_BY = ("season", "counter", "circular", "timezone")
 
 
@@ -100,6 +102,7 @@ def _judge_all(
     while done < len(order) and written + journal.OUTBOX <= len(events):
         i = np.uintp(order[np.uintp(done)])
         slot = np.uintp(rows[i]["slot"])
+        _fetch_ahead(states, rows, order, done)
         judge(states[slot], options[slot], rows[i], zone, rulings[i if len(rulings) > 1 else np.uintp(0)])
         log = states[slot]["journal"]
         for k in range(log["waiting"]):
@@ -109,6 +112,19 @@ def _judge_all(
         log["waiting"] = 0
         done += 1
     return done, written
+
+
+@step
+def _fetch_ahead(states: np.ndarray, rows: np.ndarray, order: np.ndarray, done: int) -> None:
+    """Memory is slow, so rows and the next series' state are sent for some readings before their turn."""
+    if done + 2 * _AHEAD >= len(order):
+        return
+    for offset in (0, ROW_BYTES - 1):
+        lanes.fetch(rows, order[done + 2 * _AHEAD], offset)
+    slot = rows[order[done + _AHEAD]]["slot"]
+    if slot != rows[order[done + _AHEAD - 1]]["slot"]:
+        for offset in range(0, BUSY_BYTES, 64):
+            lanes.fetch(states, slot, offset)
 
 
 @kernel

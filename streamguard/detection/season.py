@@ -5,10 +5,11 @@ It holds changes, not levels, so a trend or a level shift leaves no trace in it.
 
 import numpy as np
 
-from streamguard.compiled import Record, inlined, rare, step
+from streamguard.compiled import Record, inlined, lanes, rare, step
 
 _PASSES = 12.0  # the memory of a bin
 _EDGE = 1e-4  # of a bin: rounding must not put a reading on the wrong side of a boundary
+_AHEAD = 6  # bins that are sent for before their turn
 _MAX_STREAK = 6
 _PULSE = 65_535  # in place of a moment: the series jumps and comes back within the bin
 
@@ -89,6 +90,7 @@ def look_up(season: Record, store: Record, since: float, until: float) -> None:
     sign = 1.0 if until >= since else -1.0  # the wall clock runs back once a year
     season["start"], season["end"] = start, end if sign > 0 else start
     k = int(start + _EDGE)
+    lanes.fetch(store["bins"], season["first_bin"] + k + _AHEAD)
     while k < end - _EDGE or k == int(start + _EDGE):
         place = _wrap(k, count)
         entry = store["bins"][np.uintp(season["first_bin"] + place)]

@@ -38,6 +38,9 @@ STATE = np.dtype(
     align=True,
 )
 
+# Each reading uses all that comes before the seasons' bins, and little else.
+BUSY_BYTES = STATE.fields["model"][1] + model.MODEL.fields["baseline"][1] + baseline.BASELINE.fields["store"][1]  # type: ignore[index]
+
 # How large each field that leads to an index can be. Compiled code does not check, so a snapshot is, as it loads.
 _COUNT = 2**62
 LIMITS = {

@@ -26,7 +26,6 @@ class Engine:
         self.detector = Detector(settings, self.series, methods.rule(settings, self.series), threaded)
         self._groups = groups.stages(settings, self.series)
         self.stages = treatment.stages(settings, self.series, self._groups)
-        self.treats = bool(settings.treat or any(rule.values.get("treat") for rule in settings.rules))
         self._carrier = Carrier(settings, self.series)
         self._has_origin = False
 
@@ -57,7 +56,7 @@ class Engine:
     def evict(self) -> tuple[Output, np.ndarray]:
         """Make room in a full table. Returns what the evicted series still held, and their slots."""
         slots = self._usage.idlest()
-        rows, events = self._flush(slots)
+        rows, events = self.flush(slots)
         ended = self._open_events(slots)
         ended["closed"] = True
         output = self._output(rows, np.concatenate([events, ended]))
@@ -68,8 +67,16 @@ class Engine:
     def finish(self, flush: bool = True) -> Output:
         """The end of the input: open events as they stand and, with `flush`, the rows that still wait."""
         slots = self._slots(self.series.slots)
-        rows, events = self._flush(slots if flush else slots[:0])
+        rows, events = self.flush(slots if flush else slots[:0])
         return self._output(rows, np.concatenate([events, self._open_events(slots)]))
+
+    def flush(self, slots: np.ndarray) -> Judged:
+        """The records that these series still hold back, as they stand."""
+        rows, events = np.empty(0, ROW), np.empty(0, EVENT)
+        for stage in self.stages:
+            passed, released = stage.push(rows, events), stage.flush(slots)
+            rows, events = np.concatenate([passed[0], released[0]]), np.concatenate([passed[1], released[1]])
+        return rows, events
 
     def open_events(self, names: Iterable[str]) -> list[Event]:
         """The events that these series have open. Changes nothing."""
@@ -102,8 +109,9 @@ class Engine:
         self.series.remove(names)
 
     def _process(self, readings: pl.DataFrame, slots: np.ndarray) -> Output:
-        rows = columns.to_records(readings)
-        rows["slot"] = slots
+        rows = columns.Readings(readings).records(np.arange(len(slots)), slots)
+        if "origin" in readings.columns:
+            rows["origin"] = readings["origin"].to_numpy()
         judged, events = self.judge(rows)
         return self._output(judged, events, readings if judged is rows else None)
 
@@ -129,19 +137,14 @@ class Engine:
             events = stage.standing(slots, events)
         return events
 
-    def _flush(self, slots: np.ndarray) -> Judged:
-        rows, events = np.empty(0, ROW), np.empty(0, EVENT)
-        for stage in self.stages:
-            passed, released = stage.push(rows, events), stage.flush(slots)
-            rows, events = np.concatenate([passed[0], released[0]]), np.concatenate([passed[1], released[1]])
-        return rows, events
-
     def _output(self, rows: np.ndarray, events: np.ndarray, same_order: pl.DataFrame | None = None) -> Output:
         if same_order is None:
             table = [columns.times_of(rows), self.series.names_of(rows["slot"])]
         else:
             table = [same_order["timestamp"], same_order["series"]]
-        table += columns.to_columns(rows, self.treats)
+        verdicts = columns.Verdicts(len(rows), self.settings.treats)
+        verdicts.put(rows, at_origin=False)
+        table += verdicts.columns()
         if self._has_origin:
             table.append(pl.Series("origin", rows["origin"].copy()))
         return Output(pl.DataFrame(table), self.ended() + named(events, self.series.names), rows)

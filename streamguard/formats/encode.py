@@ -58,6 +58,8 @@ def _as_text(column: pl.Series) -> pl.Series:
     """A leading apostrophe makes a spreadsheet show text, where it would otherwise run a formula."""
     if len(column) < row_text.FEW and not any(text and re.match(_FORMULA, text) for text in column.to_list()):
         return column
+    if str(column.min()) >= "A":  # each sign comes before the letters
+        return column
     risky = column.str.contains(_FORMULA)
     if not risky.any():
         return column

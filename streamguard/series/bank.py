@@ -1,8 +1,12 @@
 """A bank: one record for each series, in a layout that one stage chooses."""
 
+import contextlib
+import mmap
 from dataclasses import dataclass, field
 
 import numpy as np
+
+_LARGE = 4 << 20  # bytes
 
 
 @dataclass(eq=False)
@@ -23,6 +27,22 @@ class Bank:
     @property
     def raw(self) -> np.ndarray:
         return raw(self.records)
+
+    def grow(self, count: int) -> None:
+        """On Linux a large bank is never copied, and its new records take no memory or time until they are used."""
+        old, size = self.records, count * self.records.itemsize
+        if isinstance(memory := old.base, mmap.mmap):
+            memory.resize(size)
+        elif size < _LARGE or not hasattr(mmap, "MADV_HUGEPAGE"):
+            self.records = np.zeros(count, old.dtype)
+            self.raw[: len(old)] = raw(old)
+            return
+        else:
+            memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+            with contextlib.suppress(OSError):  # a kernel without huge pages
+                memory.madvise(mmap.MADV_HUGEPAGE)
+            memory.write(raw(old).ravel().data)
+        self.records = np.ndarray(count, old.dtype, memory)
 
     def take(self, slots: np.ndarray) -> np.ndarray:
         return self.raw[slots].reshape(-1).view(self.records.dtype)

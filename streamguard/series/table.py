@@ -59,19 +59,18 @@ class SeriesTable:
 
     def slot(self, name: str) -> int:
         """The slot of a series, which is added if it is new, even past the limit."""
-        slot = self.slots.get(name)
-        if slot is not None:
-            return slot
-        if self._free:
-            slot = self._free.pop()
-            self.names[slot] = name
-        else:
-            slot = len(self.names)
-            self.names.append(name)
-            self._reserve(slot + 1)
-        self.slots[name] = slot
-        self._relabelled[slot] = True
-        return self.renew(name)
+        if name not in self.slots:
+            self._add([name])
+        return self.slots[name]
+
+    def slots_of(self, names: list[str]) -> np.ndarray:
+        """The slot of each name, up to the first that is new and finds the table full."""
+        new = [name for name in dict.fromkeys(names) if name not in self.slots]
+        room = max(self.limit - len(self.slots), 0)
+        if new[:room]:
+            self._add(new[:room])
+        end = names.index(new[room]) if len(new) > room else len(names)
+        return np.array([self.slots[name] for name in names[:end]], np.int32)
 
     def renew(self, name: str) -> int:
         """The slot of a series whose records are about to be replaced. The stages take it as just added."""
@@ -84,14 +83,14 @@ class SeriesTable:
     def admit(self, series: pl.Series) -> np.ndarray:
         """The slot of each reading, up to the first whose series is new and finds the table full."""
         if len(series) < FEW:
-            return self._admit(series.to_list())
+            return self.slots_of(series.to_list())
         index = self._index = self._index or _Index()
         codes = index.codes(series)
         slots = index.slots[codes]
         if slots.min() >= 0:
             return slots
         firsts = index.first_places(codes, np.flatnonzero(slots < 0))
-        admitted = self._admit(series.gather(firsts).to_list())
+        admitted = self.slots_of(series.gather(firsts).to_list())
         index.slots[codes[firsts[: len(admitted)]]] = admitted
         return index.slots[codes if len(admitted) == len(firsts) else codes[: firsts[len(admitted)]]]
 
@@ -112,25 +111,29 @@ class SeriesTable:
         self._free += slots.tolist()
         self._index = None
 
-    def _admit(self, names: list[str]) -> np.ndarray:
-        slots = []
-        for name in names:
-            slot = self.slots.get(name)
-            if slot is None and len(self.slots) >= self.limit:
-                break
-            slots.append(self.slot(name) if slot is None else slot)
-        return np.array(slots, np.int32)
+    def _add(self, names: list[str]) -> None:
+        slots = [self._free.pop() for _ in names[: len(self._free)]]
+        for slot, name in zip(slots, names, strict=False):
+            self.names[slot] = name
+        known = len(self.names)
+        self.names += names[len(slots) :]
+        slots += range(known, len(self.names))
+        self._reserve(len(self.names))
+        self._relabelled[slots] = True
+        for slot, name in zip(slots, names, strict=True):
+            self.slots[name] = slot
+            for added in self.on_add:
+                added(slot, name)
 
     def _reserve(self, count: int) -> None:
         if count <= self._capacity:
             return
-        start, self._capacity = self._capacity, count + 3 + count // 64
+        start, self._capacity = self._capacity, count + 3 + count // 16
         self._relabelled.resize(self._capacity, refcheck=False)
         for bank, blank in self._blanks.items():
-            # In place, so that the system remaps the pages and never holds two copies.
-            bank.records.resize(self._capacity, refcheck=False)
+            bank.grow(self._capacity)
             if blank is not None:
-                bank.records[start:] = blank
+                bank.raw[start:] = blank.view(np.uint8)
 
 
 class _Index:

@@ -32,6 +32,10 @@ class SeriesRule:
 class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, Metrics, Reporting):
     rules: tuple[SeriesRule, ...] = ()
 
+    @property
+    def treats(self) -> bool:
+        return bool(self.treat or any(rule.values.get("treat") for rule in self.rules))
+
     def variants(self) -> list["Settings"]:
         """These settings alone and under each rule: between them, every value that a series' setting can have."""
         return [self, *(replace(self, **rule.values) for rule in self.rules)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamguard.compiled import inlined, kernel
+from streamguard.compiled import inlined, kernel, step
 from streamguard.formats.kernels.faults import MAX_LINE
 from streamguard.formats.kernels.sheet import RECORDS, reserve, wide
 
@@ -22,6 +22,7 @@ _MEMO = np.dtype(
         ("seed", "u8"),
         ("bucket", "i4", _BUCKETS),  # keys count from 1
         ("next", "i4", _KEYS + 1),
+        ("follower", "i4", _KEYS + 1),  # the key that last came after this one
         ("group", "i4", _KEYS + 1),
         ("meaning", "i4", _KEYS + 1),
         ("bounds", "i4", _KEYS + 1),
@@ -78,43 +79,54 @@ def _number(
     groups: np.ndarray,
     numbers: np.ndarray,
 ) -> int:
-    memo = memos[0]
-    text, seed = memo["text"], memo["seed"]
+    memo, last = memos[0], 0
     for index in range(len(groups)):
-        numbers[index] = 0
-        at, mixed = wide(memo["bounds"][memo["keys"]]), seed + np.uint64(groups[index])
-        fits = groups[index] >= 0 and memo["keys"] < _KEYS
-        for piece in range(bounds[index], bounds[index + 1]):
-            fits &= at + ends[piece] - starts[piece] < _BYTES
-            if not fits:
-                break
-            for source in range(starts[piece], ends[piece]):
-                text[np.uintp(at)] = byte = data[np.uintp(source)]
-                mixed = (mixed ^ np.uint64(byte)) * seed
-                at += 1
-            text[at] = BETWEEN
-            at += 1
-        if fits:
-            bucket = (mixed ^ (mixed >> np.uint64(32))) * seed >> np.uint64(45)
-            numbers[index] = _find_or_add(memo, wide(bucket), groups[index], at)
+        pieces = starts, ends, wide(bounds[index]), wide(bounds[index + 1])
+        key = wide(memo["follower"][np.uintp(last)])  # series mostly take turns, or come in runs
+        if not (key and _is(memo, np.uintp(key), groups[index], data, pieces)):
+            key = memo["follower"][last] = _look_up(memo, groups[index], data, pieces)
+        numbers[index] = last = key
     return memo["keys"]
 
 
 @inlined
-def _find_or_add(memo: np.void, bucket: int, group: int, end: int) -> int:
-    """The key lies just past the known ones, and stays there if it is new."""
-    text, bounds = memo["text"], memo["bounds"]
-    start = bounds[memo["keys"]]
+def _is(memo: np.void, key: int, group: int, data: np.ndarray, pieces: tuple) -> bool:
+    starts, ends, first, last = pieces
+    at, end, text = wide(memo["bounds"][key - np.uintp(1)]), memo["bounds"][key], memo["text"]
+    differs = memo["group"][key] != group
+    for piece in range(first, last):
+        start, size = wide(starts[np.uintp(piece)]), ends[np.uintp(piece)] - starts[np.uintp(piece)]
+        if differs or at + size >= end or text[np.uintp(at + size)] != BETWEEN:
+            return False
+        while size and text[np.uintp(at)] == data[np.uintp(start)]:
+            at, start, size = at + 1, start + 1, size - 1
+        at, differs = at + 1, size > 0
+    return at == end and not differs
+
+
+@step
+def _look_up(memo: np.void, group: int, data: np.ndarray, pieces: tuple) -> int:
+    """The key, which is added if it is new; 0 if it is passed over or finds no room."""
+    starts, ends, first, last = pieces
+    text, seed = memo["text"], memo["seed"]
+    at, mixed = wide(memo["bounds"][memo["keys"]]), seed + np.uint64(group)
+    if group < 0 or memo["keys"] == _KEYS:
+        return 0
+    for piece in range(first, last):
+        if at + ends[piece] - starts[piece] >= _BYTES:
+            return 0
+        for source in range(starts[piece], ends[piece]):
+            text[np.uintp(at)] = byte = data[np.uintp(source)]
+            mixed = (mixed ^ np.uint64(byte)) * seed
+            at += 1
+        text[at] = BETWEEN
+        at += 1
+    bucket = wide((mixed ^ (mixed >> np.uint64(32))) * seed >> np.uint64(45))
     key = wide(memo["bucket"][bucket])
-    while key:
-        if memo["group"][key] == group and bounds[key] - bounds[key - 1] == end - start:
-            at, shift = wide(start), start - bounds[key - 1]
-            while at < end and text[np.uintp(at)] == text[np.uintp(at - shift)]:
-                at += 1
-            if at == end:
-                return key
+    while key and not _is(memo, np.uintp(key), group, data, pieces):
         key = wide(memo["next"][key])
-    key = memo["keys"] = memo["keys"] + 1
-    memo["next"][key], memo["group"][key], bounds[key] = memo["bucket"][bucket], group, end
-    memo["bucket"][bucket] = key
+    if not key:  # its text already lies just past the known ones
+        key = memo["keys"] = memo["keys"] + 1
+        memo["next"][key], memo["group"][key], memo["bounds"][key] = memo["bucket"][bucket], group, at
+        memo["bucket"][bucket] = key
     return key
