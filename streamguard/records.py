@@ -72,6 +72,14 @@ class Batch:
     caught_up: bool = False  # the source is live and no backlog is waiting
 
 
+def joined(batches: list[Batch]) -> Batch:
+    if len(batches) < 2:
+        return batches[0] if batches else Batch()
+    readings = pl.concat([batch.readings for batch in batches], how="diagonal")
+    rejects = [reject for batch in batches for reject in batch.rejects]
+    return Batch(readings, rejects, batches[-1].position, batches[-1].caught_up)
+
+
 class Output(NamedTuple):
     rows: pl.DataFrame
     events: list[Event]

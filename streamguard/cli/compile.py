@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from streamguard import treatment
+from streamguard.api import blocks
 from streamguard.engine import Engine
+from streamguard.formats.encode import json_lines
 from streamguard.formats.files import read_files
 from streamguard.metrics.summary import Summary
 from streamguard.records import Batch
@@ -33,9 +35,12 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
         engine = Engine(load_settings(keywords))
         if engine.settings.hindsight:
             treatment.foresee(engine.stages, [])
-        Summary(engine).take(Batch(), engine.process(readings), 0.0)
+        output = engine.process(readings)
+        Summary(engine).take(Batch(), output, 0.0)
         engine.overdue(["a"], np.ones(1))
         engine.finish()
+    list(json_lines(output.rows))
+    blocks.judged(readings, Settings())
     log.setLevel(logging.INFO)
     log.info("Every kernel is compiled.")
 

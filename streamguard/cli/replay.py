@@ -37,7 +37,7 @@ def main(arguments: Namespace, settings: Settings) -> None:
         batches = read_files(files, settings, marks=marks, known=known, table=table)
         timed = paced(batches, settings.speed, job.stop) if settings.speed else batches
         history = History(timed, job.stop, keeps_position=keeper is not None)
-        source = ReadAhead(history)
+        source = ReadAhead(history, job.engine.series)
         job.resources.callback(source.close)
         dialect = table.dialect if table else Dialect
         with Sinks(settings, job.vitals, append=False, is_whole=lambda: history.complete, dialect=dialect) as sinks:

@@ -55,7 +55,7 @@ def _standard_input(job: Job) -> tuple[Source, Keeper | None]:
     if os.isatty(0):
         logging.getLogger("streamguard").info("Reading from the keyboard; Ctrl-D ends. Try a number on each line.")
     decoder = StreamDecoder(job.settings, known=frozenset(job.engine.series.slots))
-    return ReadAhead(StandardInput(decoder, job.stop)), keeper
+    return ReadAhead(StandardInput(decoder, job.stop), job.engine.series), keeper
 
 
 def _kafka(job: Job, sinks: Sinks) -> tuple[Source, Keeper | None]:

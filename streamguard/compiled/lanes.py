@@ -1,7 +1,7 @@
 """A few numbers side by side, which compiled code works on at once.
 
-Lanes of floats add, subtract and multiply with each other or a number, and have an `abs`. Uncompiled, they are numpy arrays.
-Nothing is reordered or fused, so the results are the same on every processor.
+Lanes of floats add, subtract and multiply with each other or a number, and have an `abs`. Nothing is reordered or
+fused, so the results are the same on every processor. Uncompiled, lanes are numpy arrays.
 """
 
 import operator
@@ -18,7 +18,7 @@ Lanes = np.ndarray
 
 
 def load(array: np.ndarray, width: int, start: int = 0) -> Lanes:
-    """`width` is a constant."""
+    """`width` is a constant: a number, or a global with no dot in its name."""
     return array[start : start + width].copy()
 
 
@@ -38,7 +38,7 @@ def total(lanes: Lanes) -> float:
     return lanes.sum()
 
 
-def fetch(array: np.ndarray, index: int, offset: int = 0) -> None:
+def fetch(array: np.ndarray, index: int, offset: int) -> None:
     """Start to bring the byte this far into an element into the cache. It need not exist."""
 
 
@@ -126,13 +126,14 @@ def _total(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
     return result
 
 
-@_compiles(fetch, types.Array, lambda array, index, offset=None: types.none)
+@_compiles(fetch, types.Array, lambda array, index, offset: types.none)
 def _fetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, args[0])
-    index, *offset = (context.cast(builder, *each, types.intp) for each in zip(args[1:], signature.args[1:], strict=True))
-    place = builder.gep(builder.bitcast(builder.gep(array.data, [index]), cgutils.voidptr_t), offset or [_I32(0)])
+    index, offset = (context.cast(builder, args[i], signature.args[i], types.intp) for i in (1, 2))
+    place = builder.gep(builder.bitcast(builder.gep(array.data, [index]), cgutils.voidptr_t), [offset])
     kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [place, *map(_I32, (0, 3, 1))])
+    to_read_and_keep = [_I32(0), _I32(3), _I32(1)]
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [place, *to_read_and_keep])
     return context.get_dummy_value()
 
 

@@ -6,12 +6,13 @@ after all, less the part that was the fault.
 
 import numpy as np
 
-from streamguard.compiled import Record, inlined, rare, step
+from streamguard.compiled import Record, inlined, lanes, rare, step
 from streamguard.detection import baseline as baselines
 from streamguard.detection import clock, shapes, switching
 from streamguard.detection import spread as spreads
 from streamguard.detection import volatility as volatilities
 from streamguard.detection.model import WARM_UP, familiar_jump, forecast
+from streamguard.detection.shapes import MAX_HELD
 from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN
 
 _SUSPECT = 0.72  # of the band: a step that is barely visible must not be learned before the next readings speak
@@ -183,7 +184,7 @@ def _learn_spread(model: Record, point: Record, error: float, flagged: bool) -> 
 @step
 def _usual_change(model: Record, count: int) -> float:
     """The median change between held misses, repeats aside; 0 if they hardly ever change."""
-    changes, found = model["scratch"], 0
+    changes, found = lanes.room(MAX_HELD), 0
     for i in range(1, count):
         changes[found] = abs(model["held"][i]["miss"] - model["held"][i - 1]["miss"])
         found += model["held"][i]["value"] != model["held"][i - 1]["value"]

@@ -47,7 +47,6 @@ MODEL = np.dtype(
         ("spread", spreads.SPREAD),
         ("baseline", baselines.BASELINE),
         ("held", clock.POINT, shapes.MAX_HELD),
-        ("scratch", "f8", shapes.MAX_HELD),
     ],
     align=True,
 )

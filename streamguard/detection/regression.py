@@ -6,13 +6,14 @@ from streamguard.compiled import Record, inlined, lanes, rare, step
 
 FEATURES = 12
 _CELLS = FEATURES * FEATURES
+_LANES = 4
 _RIDGE = 3.0
 _MEMORY = 1500.0  # points
 _SOLVE_EVERY = 32
 
 REGRESSION = np.dtype(
     [
-        ("products", "f8", _CELLS),  # row after row
+        ("products", "f8", _CELLS),  # row after row, of which the upper triangle counts
         ("targets", "f8", FEATURES),
         ("weights", "f8", FEATURES),
         ("count", "i8"),
@@ -35,10 +36,12 @@ def predict(regression: Record, features: np.ndarray) -> float:
 def observe(regression: Record, features: np.ndarray, target: float, weight: float) -> bool:
     """Take in one sample, weighted by the inverse of its error's variance. True if the weights were renewed."""
     products, targets = regression["products"], regression["targets"]
-    weighted = lanes.load(features, FEATURES) * weight
-    lanes.store(targets, lanes.load(targets, FEATURES) + weighted * target)
-    for i in range(FEATURES):
-        lanes.store(products, lanes.load(products, FEATURES, i * FEATURES) + weighted * features[i], i * FEATURES)
+    for j in range(0, FEATURES, _LANES):
+        weighted = lanes.load(features, _LANES, j) * weight
+        lanes.store(targets, lanes.load(targets, _LANES, j) + weighted * target, j)
+        for i in range(j + _LANES):
+            cell = i * FEATURES + j
+            lanes.store(products, lanes.load(products, _LANES, cell) + weighted * features[i], cell)
     regression["count"] += 1
     regression["unsolved"] += 1
     if regression["unsolved"] < _SOLVE_EVERY and 24 * (regression["unsolved"] + 1) <= regression["count"]:

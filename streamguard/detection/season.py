@@ -90,7 +90,7 @@ def look_up(season: Record, store: Record, since: float, until: float) -> None:
     sign = 1.0 if until >= since else -1.0  # the wall clock runs back once a year
     season["start"], season["end"] = start, end if sign > 0 else start
     k = int(start + _EDGE)
-    lanes.fetch(store["bins"], season["first_bin"] + k + _AHEAD)
+    lanes.fetch(store["bins"], season["first_bin"] + k + _AHEAD, 0)
     while k < end - _EDGE or k == int(start + _EDGE):
         place = _wrap(k, count)
         entry = store["bins"][np.uintp(season["first_bin"] + place)]

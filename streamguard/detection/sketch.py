@@ -6,10 +6,11 @@ from streamguard.compiled import Record, inlined, lanes, step
 
 _LEVELS = 7
 BINS = 1 << _LEVELS
+EDGES = BINS + 1
 MEMORY = 2000.0  # values; an older one counts 1/e as much
 _KNEE = 3.0  # bins are narrowest at 0, and four times as wide here
 
-SKETCH = np.dtype([("counts", "f4", BINS), ("below", "f4", BINS + 1), ("fresh", "i8")], align=True)
+SKETCH = np.dtype([("counts", "f4", BINS), ("fresh", "i8")], align=True)
 
 
 @step
@@ -19,22 +20,18 @@ def add(sketch: Record, value: float) -> None:
 
 
 @step
-def sum_up(sketch: Record) -> None:
-    """Bring the quantiles up to date, and forget a little for each value added since the last time."""
-    counts, total = sketch["counts"], 0.0
-    for i in range(0, BINS, 4):  # in fours, so that few additions wait for another
-        two = np.float64(counts[i]) + counts[i + 1]
-        for place, part in enumerate((np.float64(counts[i]), two, two + counts[i + 2])):
-            sketch["below"][i + place + 1] = total + part
-        total += two + counts[i + 2] + counts[i + 3]
-        sketch["below"][i + 4] = total
+def sum_up(sketch: Record, below: np.ndarray) -> None:
+    """Count what lies `below` each edge of a bin, and forget a little for each value added since the last time."""
+    counts, total, below[0] = sketch["counts"], 0.0, 0.0
+    for i in range(0, BINS, 2):  # in pairs, so that fewer additions wait for another
+        below[i + 1] = total + counts[i]
+        below[i + 2] = total = total + (np.float64(counts[i]) + counts[i + 1])
     lanes.store(counts, lanes.load(counts, BINS) * np.exp(-sketch["fresh"] / MEMORY))
     sketch["fresh"] = 0
 
 
 @inlined
-def quantile(sketch: Record, share: float) -> float:
-    below = sketch["below"]
+def quantile(below: np.ndarray, share: float) -> float:
     rank, low = share * below[BINS], 0
     for level in range(_LEVELS - 1, -1, -1):
         low += (below[np.uintp(low + (1 << level))] < rank) << level
@@ -43,16 +40,16 @@ def quantile(sketch: Record, share: float) -> float:
     return _KNEE * squeezed / max(1 - abs(squeezed), 1e-3)
 
 
-@step
-def mad(sketch: Record) -> float:
+@inlined
+def mad(below: np.ndarray) -> float:
     """The median distance from the median, which lies between the distances to the two quartiles."""
-    centre = quantile(sketch, 0.5)
-    one, other = centre - quantile(sketch, 0.25), quantile(sketch, 0.75) - centre
+    centre = quantile(below, 0.5)
+    one, other = centre - quantile(below, 0.25), quantile(below, 0.75) - centre
     low, high = min(one, other), max(one, other)
     for _ in range(6):
         middle = (low + high) / 2
-        inside = _rank(sketch, centre + middle) - _rank(sketch, centre - middle)
-        low, high = (middle, high) if inside < 0.5 * sketch["below"][BINS] else (low, middle)
+        inside = _rank(below, centre + middle) - _rank(below, centre - middle)
+        low, high = (middle, high) if inside < 0.5 * below[BINS] else (low, middle)
     return (low + high) / 2
 
 
@@ -63,8 +60,8 @@ def _place(value: float) -> float:
 
 
 @inlined
-def _rank(sketch: Record, value: float) -> float:
+def _rank(below: np.ndarray, value: float) -> float:
     place = _place(value)
     i = min(int(place), BINS - 1)
-    start, end = sketch["below"][np.uintp(i)], sketch["below"][np.uintp(i + 1)]
+    start, end = below[np.uintp(i)], below[np.uintp(i + 1)]
     return start + (place - i) * (end - start)

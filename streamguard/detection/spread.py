@@ -4,6 +4,7 @@ import numpy as np
 
 from streamguard.compiled import Record, inlined, lanes, rare, step
 from streamguard.detection import sketch
+from streamguard.detection.sketch import EDGES
 
 HALF_HOURS = 48
 _STEADY, _RECENT, _BY_LEVEL, _BY_HOUR = range(4)
@@ -131,8 +132,8 @@ def _reweigh(spread: Record, ratio: float) -> None:
 
 @rare
 def _fit_band(spread: Record) -> None:
-    errors = spread["sketch"]
-    sketch.sum_up(errors)
+    errors = lanes.room(EDGES)
+    sketch.sum_up(spread["sketch"], errors)
     youth = _YOUTH / (_YOUTH + spread["count"])
     centre = sketch.quantile(errors, 0.5)
     low, high = centre - sketch.quantile(errors, 0.25), sketch.quantile(errors, 0.75) - centre

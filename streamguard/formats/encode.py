@@ -40,8 +40,8 @@ def csv_lines(table: pl.DataFrame, separator: str = ",", decimal_comma: bool = F
         if row_text.are_rows(safe) and separator in ",\t" and not decimal_comma:
             yield from row_text.lines(safe, separator)
         else:
-            buffer = io.BytesIO()
-            _with_iso_times(safe).write_csv(buffer, include_header=False, separator=separator, decimal_comma=decimal_comma)
+            safe, buffer = _with_iso_times(safe), io.BytesIO()
+            safe.write_csv(buffer, include_header=False, separator=separator, decimal_comma=decimal_comma)
             yield buffer.getbuffer()
 
 

@@ -5,7 +5,6 @@ from collections.abc import Container
 import numpy as np
 import polars as pl
 
-from streamguard.formats.decoding.decoder import joined
 from streamguard.formats.history.inputs import Frame
 from streamguard.formats.history.keys import suspects
 from streamguard.formats.history.timeline import histories
@@ -13,7 +12,7 @@ from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.planning.columns import plan_of_table
 from streamguard.formats.planning.heading import Heading
 from streamguard.formats.planning.plan import Plan
-from streamguard.records import READINGS, TIME, Batch
+from streamguard.records import READINGS, TIME, Batch, joined
 from streamguard.settings import Settings
 
 

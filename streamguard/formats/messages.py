@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from streamguard.formats.decoding.cells import read_cells
-from streamguard.formats.decoding.decoder import Decoder, joined
+from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.decoding.note import Note
 from streamguard.formats.decoding.scanner import LineScanner
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import REJECTS, TOMBSTONE
-from streamguard.records import READINGS, Batch, Reject
+from streamguard.records import READINGS, Batch, Reject, joined
 from streamguard.settings import Settings
 from streamguard.vocabulary import NO_TIME
 

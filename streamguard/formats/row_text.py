@@ -13,6 +13,7 @@ from streamguard.records import READINGS, TREATED_ROWS
 
 JSON = ""  # in place of a separator
 FEW = 64  # rows that Python has dealt with before polars has woken its threads
+_JSON_PHRASES = '{"timestamp":null', '{"timestamp":"', '"', ',"series":', "}\n"
 _PIECE = 1 << 20  # bytes at a time, which stay in the processor's cache until they are written
 
 
@@ -26,7 +27,7 @@ def lines(rows: pl.DataFrame, separator: str) -> Iterator[memoryview]:
     times, names, *others = rows
     numbers = np.stack([column.to_numpy() for column in others if column.dtype == pl.Float64])
     spelled = orjson.dumps(long_numbers(numbers), option=orjson.OPT_SERIALIZE_NUMPY)
-    words = np.array([_codes(column) for column in others if column.dtype != pl.Float64], np.uint8, ndmin=2)
+    words = _codes(rows, [column.name for column in others if column.dtype != pl.Float64])
     text, sizes = _joined(names)
     table = np.array(times.to_numpy()).view(np.int64), _bytes(text), sizes, numbers, _bytes(spelled), words
     style = _style(tuple(rows.columns[2:]), separator)
@@ -45,13 +46,12 @@ def _joined(names: pl.Series) -> tuple[bytes, np.ndarray]:
     return names.str.join("").cast(pl.Binary).item(), names.str.len_bytes().to_numpy().astype(np.int64)
 
 
-def _codes(column: pl.Series) -> Any:
-    """Each word's place among `_words`."""
-    if len(column) < FEW or (column.dtype == pl.Boolean and column.has_nulls()):
-        return list(map(_words(column.name).index, column.to_list()))
-    if column.dtype == pl.Boolean:
-        return column.to_numpy() + np.uint8(1)
-    return pl.select(pl.lit(column).to_physical().add(1).fill_null(0)).to_series().to_numpy()
+def _codes(rows: pl.DataFrame, names: list[str]) -> np.ndarray:
+    """For each of these columns, each word's place among `_words`."""
+    if len(rows) < FEW or not names:
+        return np.array([list(map(_words(name).index, rows[name].to_list())) for name in names], np.uint8, ndmin=2)
+    codes = rows.select((pl.col(names).to_physical().cast(pl.UInt8) + 1).fill_null(0))
+    return np.stack([column.to_numpy() for column in codes])
 
 
 @functools.cache
@@ -64,7 +64,7 @@ def _words(name: str) -> list[Any]:
 def _style(names: tuple[str, ...], separator: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns from `value` on, the phrases, and the escapes."""
     is_json = separator == JSON
-    phrases = ['{"timestamp":null', '{"timestamp":"', '"', ',"series":', "}\n"] if is_json else [*[""] * 3, separator, "\n"]
+    phrases = list(_JSON_PHRASES) if is_json else ["", "", "", separator, "\n"]
     columns: list[tuple[bool, int, int]] = []
     for name in names:
         is_number, key = TREATED_ROWS[name] == pl.Float64, separator or f',"{name}":'

@@ -2,10 +2,10 @@
 
 from collections.abc import Container
 
-from streamguard.formats.decoding.decoder import Decoder, joined
+from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.decoding.note import Note
 from streamguard.formats.decoding.text import TextScanner
-from streamguard.records import Batch
+from streamguard.records import Batch, joined
 from streamguard.settings import Settings
 
 

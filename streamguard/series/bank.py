@@ -2,6 +2,7 @@
 
 import contextlib
 import mmap
+import sys
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,21 +32,31 @@ class Bank:
     def grow(self, count: int) -> None:
         """On Linux a large bank is never copied, and its new records take no memory or time until they are used."""
         old, size = self.records, count * self.records.itemsize
-        if isinstance(memory := old.base, mmap.mmap):
+        try:
+            if isinstance(old.base, mmap.mmap):
+                self._remap(old.base, size)
+            elif count > len(old):
+                is_large = size >= _LARGE and sys.platform == "linux"
+                new = np.ndarray(count, old.dtype, _mapped(size)) if is_large else np.zeros(count, old.dtype)
+                raw(new)[: len(old)], self.records = raw(old), new
+        except OSError:
+            raise MemoryError from None
+
+    def _remap(self, memory: mmap.mmap, size: int) -> None:
+        try:
             memory.resize(size)
-        elif size < _LARGE or not hasattr(mmap, "MADV_HUGEPAGE"):
-            self.records = np.zeros(count, old.dtype)
-            self.raw[: len(old)] = raw(old)
-            return
-        else:
-            memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-            with contextlib.suppress(OSError):  # a kernel without huge pages
-                memory.madvise(mmap.MADV_HUGEPAGE)
-            memory.write(raw(old).ravel().data)
-        self.records = np.ndarray(count, old.dtype, memory)
+        finally:  # even an interrupt must not leave the records pointing at where they were
+            self.records = np.ndarray(len(memory) // self.records.itemsize, self.records.dtype, memory)
 
     def take(self, slots: np.ndarray) -> np.ndarray:
         return self.raw[slots].reshape(-1).view(self.records.dtype)
+
+
+def _mapped(size: int) -> mmap.mmap:
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with contextlib.suppress(OSError):  # a kernel without huge pages
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memory
 
 
 def raw(records: np.ndarray) -> np.ndarray:

@@ -112,28 +112,23 @@ class SeriesTable:
         self._index = None
 
     def _add(self, names: list[str]) -> None:
-        slots = [self._free.pop() for _ in names[: len(self._free)]]
-        for slot, name in zip(slots, names, strict=False):
-            self.names[slot] = name
-        known = len(self.names)
-        self.names += names[len(slots) :]
-        slots += range(known, len(self.names))
-        self._reserve(len(self.names))
-        self._relabelled[slots] = True
-        for slot, name in zip(slots, names, strict=True):
-            self.slots[name] = slot
+        self._reserve(len(self.names) + len(names) - len(self._free))
+        for name in names:
+            slot = self.slots[name] = self._free.pop() if self._free else len(self.names)
+            self.names[slot : slot + 1], self._relabelled[slot] = [name], True
             for added in self.on_add:
                 added(slot, name)
 
     def _reserve(self, count: int) -> None:
         if count <= self._capacity:
             return
-        start, self._capacity = self._capacity, count + 3 + count // 16
-        self._relabelled.resize(self._capacity, refcheck=False)
+        capacity = count + 3 + count // 16
+        self._relabelled.resize(capacity, refcheck=False)
         for bank, blank in self._blanks.items():
-            bank.grow(self._capacity)
+            bank.grow(capacity)
             if blank is not None:
-                bank.raw[start:] = blank.view(np.uint8)
+                bank.raw[self._capacity :] = blank.view(np.uint8)
+        self._capacity = capacity
 
 
 class _Index:

@@ -90,7 +90,10 @@ class Replacement(Destination):
         self._confirmed = False
         mode = None
         if self._path.exists():
-            os.close(os.open(self._path, os.O_WRONLY))  # a read-only file is not ours to replace
+            earlier = os.open(self._path, os.O_WRONLY)  # a read-only file is not ours to replace
+            with contextlib.suppress(AttributeError, OSError):  # its pages in the cache can serve the new result
+                os.posix_fadvise(earlier, 0, 0, os.POSIX_FADV_DONTNEED)
+            os.close(earlier)
             mode = stat.S_IMODE(self._path.stat().st_mode)
         file = os.open(self._draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else mode)
         if mode is not None:

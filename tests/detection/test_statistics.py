@@ -20,11 +20,12 @@ def test_a_series_fits_in_25_kb():
 
 @numba.njit
 def sketched(records, values, shares):
+    below = np.zeros(sketch.EDGES)
     for i, value in enumerate(values):
         sketch.add(records[0], value)
         if i % 64 == 63:
-            sketch.sum_up(records[0])
-    return [sketch.quantile(records[0], share) for share in shares], sketch.mad(records[0])
+            sketch.sum_up(records[0], below)
+    return [sketch.quantile(below, share) for share in shares], sketch.mad(below)
 
 
 @seeds

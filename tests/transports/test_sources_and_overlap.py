@@ -41,6 +41,19 @@ def test_batches_read_before_a_failure_come_before_it():
     source.close()
 
 
+def test_a_backlog_of_many_series_comes_in_larger_batches_and_loses_nothing_to_a_failure():
+    def batches():
+        yield from (Batch(table(5000), position=number, caught_up=number == 4) for number in range(7))
+        raise OSError("gone")
+
+    source = ReadAhead(History(batches(), Event()), series=range(2000))
+    read = [source.read() for _ in range(3)]
+    assert [(len(batch.readings), batch.position) for batch in read] == [(20_000, 3), (5000, 4), (10_000, 6)]
+    with pytest.raises(OSError, match="gone"):
+        source.read()
+    source.close()
+
+
 class Recorder:
     def __init__(self):
         self.calls = []

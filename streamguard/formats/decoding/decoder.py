@@ -129,13 +129,6 @@ def quoted(text: str) -> str:
     return f'"{shown}{"..." * (len(text) > 80)}"'
 
 
-def joined(batches: list[Batch]) -> Batch:
-    if len(batches) < 2:
-        return batches[0] if batches else Batch()
-    readings = pl.concat([batch.readings for batch in batches], how="diagonal")
-    return Batch(readings, [reject for batch in batches for reject in batch.rejects])
-
-
 def with_labels(decoded: Decoded) -> pl.DataFrame:
     """The readings, and `label` if their plans have one."""
     records, taken = decoded.cells.records, decoded.taken

@@ -83,7 +83,7 @@ def _number(
     for index in range(len(groups)):
         pieces = starts, ends, wide(bounds[index]), wide(bounds[index + 1])
         key = wide(memo["follower"][np.uintp(last)])  # series mostly take turns, or come in runs
-        if not (key and _is(memo, np.uintp(key), groups[index], data, pieces)):
+        if not (key and _is(memo, key, groups[index], data, pieces)):
             key = memo["follower"][last] = _look_up(memo, groups[index], data, pieces)
         numbers[index] = last = key
     return memo["keys"]
@@ -92,8 +92,8 @@ def _number(
 @inlined
 def _is(memo: np.void, key: int, group: int, data: np.ndarray, pieces: tuple) -> bool:
     starts, ends, first, last = pieces
-    at, end, text = wide(memo["bounds"][key - np.uintp(1)]), memo["bounds"][key], memo["text"]
-    differs = memo["group"][key] != group
+    at, end, text = wide(memo["bounds"][np.uintp(key - 1)]), memo["bounds"][np.uintp(key)], memo["text"]
+    differs = memo["group"][np.uintp(key)] != group
     for piece in range(first, last):
         start, size = wide(starts[np.uintp(piece)]), ends[np.uintp(piece)] - starts[np.uintp(piece)]
         if differs or at + size >= end or text[np.uintp(at + size)] != BETWEEN:
@@ -123,7 +123,7 @@ def _look_up(memo: np.void, group: int, data: np.ndarray, pieces: tuple) -> int:
         at += 1
     bucket = wide((mixed ^ (mixed >> np.uint64(32))) * seed >> np.uint64(45))
     key = wide(memo["bucket"][bucket])
-    while key and not _is(memo, np.uintp(key), group, data, pieces):
+    while key and not _is(memo, key, group, data, pieces):
         key = wide(memo["next"][key])
     if not key:  # its text already lies just past the known ones
         key = memo["keys"] = memo["keys"] + 1

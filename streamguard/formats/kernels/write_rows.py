@@ -9,6 +9,7 @@ from streamguard.vocabulary import NO_TIME
 
 PHRASE = 32  # bytes for each: its text, and in the last one its length
 ESCAPE = 8  # the same, for what stands in place of a byte of a name
+_OPENING = 64  # bytes that hold a time with its phrases
 NEEDS_QUOTES = 128  # added to the length of an escape
 
 # The first phrases of a line. Each further column has one for null, and then one for each word or before any number.
@@ -43,11 +44,17 @@ def _write_rows(out: np.ndarray, room: int, table: tuple, style: tuple, progress
     times, names, sizes, numbers, spelled, words = table
     columns, phrases, escapes = style
     at, row, name, long = 0, np.uintp(progress[0]), progress[1], progress[2]
+    time, opening, size = ~times[row], lanes.load(out, _OPENING), 0
+    all_short = len(spelled) == len("[]")
     while row < len(times) and at < room:
-        if times[row] == NO_TIME:
-            at = _say(out, at, phrases, NO_TIME_PHRASE)
+        if times[row] != time:  # or else it is still at hand
+            time, end = times[row], _say(out, at, phrases, NO_TIME_PHRASE)
+            if time != NO_TIME:
+                end = _say(out, write_time(out, _say(out, at, phrases, BEFORE_TIME), time), phrases, AFTER_TIME)
+            opening, size = lanes.load(out, _OPENING, at), end - at
         else:
-            at = _say(out, write_time(out, _say(out, at, phrases, BEFORE_TIME), times[row]), phrases, AFTER_TIME)
+            lanes.store(out, opening, at)
+        at += size
         at = _write_name(out, _say(out, at, phrases, BEFORE_NAME), names, name, name + sizes[row], escapes)
         name += sizes[row]
         for column in columns:
@@ -56,9 +63,11 @@ def _write_rows(out: np.ndarray, room: int, table: tuple, style: tuple, progress
                 continue
             number = numbers[column["source"], row]
             at = _say(out, at, phrases, column["phrases"] + np.isfinite(number))
-            if is_short(number):
+            if not np.isfinite(number):
+                continue
+            if all_short or is_short(number):
                 at = write_short(out, at, number)
-            elif np.isfinite(number):
+            else:
                 at, long = _copy_number(out, at, spelled, long + 1)
         at, row = _say(out, at, phrases, END), row + np.uintp(1)
     progress[0], progress[1], progress[2] = row, name, long
@@ -83,10 +92,15 @@ def _write_name(out: np.ndarray, at: int, names: np.ndarray, start: int, end: in
         marks |= escapes[np.uintp(ESCAPE * names[np.uintp(source)] + ESCAPE - 1)]
     out[np.uintp(at)] = QUOTE
     at += marks >= NEEDS_QUOTES
-    for source in range(start, end):
-        escape = ESCAPE * names[np.uintp(source)]
-        lanes.store(out, lanes.load(escapes, ESCAPE, escape), at)
-        at += escapes[np.uintp(escape + ESCAPE - 1)] % NEEDS_QUOTES
+    if marks % NEEDS_QUOTES == 1 and end + PHRASE <= len(names):  # each byte stands for itself
+        for source in range(start, end, PHRASE):
+            lanes.store(out, lanes.load(names, PHRASE, source), at + source - start)
+        at += end - start
+    else:
+        for source in range(start, end):
+            escape = ESCAPE * names[np.uintp(source)]
+            lanes.store(out, lanes.load(escapes, ESCAPE, escape), at)
+            at += escapes[np.uintp(escape + ESCAPE - 1)] % NEEDS_QUOTES
     out[np.uintp(at)] = QUOTE
     return at + (marks >= NEEDS_QUOTES)
 
