@@ -91,11 +91,11 @@ class Event(NamedTuple):
             "points": self.points,
             "state": self.state,
             "kind": self.kind,
-            "magnitude": _finite(self.magnitude),
-            "score": _finite(self.score),
+            "magnitude": _tidy(self.magnitude),
+            "score": _tidy(self.score),
             "severity": self.severity,
             "reason": self.reason,
-            "fade_rate": _finite(self.rate) if self.kind == "innovational" else None,
+            "fade_rate": _tidy(self.rate) if self.kind == "innovational" else None,
         }
 
 
@@ -114,5 +114,6 @@ def iso(time: int) -> str:
     return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S}{fraction}Z"
 
 
-def _finite(number: float) -> float | None:
-    return number if abs(number) < float("inf") else None
+def _tidy(number: float) -> float | None:
+    """Without the last digits, which a subtraction leaves as noise."""
+    return float(f"{number:.12g}") if abs(number) < float("inf") else None

@@ -14,8 +14,8 @@ from streamguard.compiled import kernel
 from streamguard.engine import Engine, columns
 from streamguard.settings import Settings
 
-_BATCH = 1 << 13  # readings judged at a time
-_SERIES = 16, 256  # the fewest and the most in a block, where there are enough for every thread
+_BATCH = 1 << 14  # readings judged at a time
+_MOST_SERIES = 200  # in a block
 _MOST_THREADS = 8
 
 
@@ -28,7 +28,7 @@ def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
         codes, names = _numbered(readings["series"], pool, threads)
         if len(names) > settings.max_series:
             return None
-        size = min(int(np.clip(_BATCH * len(names) // len(readings), *_SERIES)), -(-len(names) // threads))
+        size = min(-(-len(names) // threads), _MOST_SERIES)
         source, verdicts = columns.Readings(readings), columns.Verdicts(len(readings), settings.treats)
         order, starts = _by_block(codes, np.arange(len(names), dtype=np.uint32) // size)
 

@@ -21,8 +21,8 @@ from streamguard.outputs import Emit
 from streamguard.records import Batch
 from streamguard.settings import Settings
 from streamguard.transports.destinations import is_stream
-from streamguard.transports.history import History, paced
 from streamguard.transports.overlap import ReadAhead
+from streamguard.transports.playback import Playback, paced
 
 log = logging.getLogger("streamguard")
 
@@ -36,11 +36,11 @@ def main(arguments: Namespace, settings: Settings) -> None:
         table = OwnTable(settings.treats) if settings.emit == "table" else None
         batches = read_files(files, settings, marks=marks, known=known, table=table)
         timed = paced(batches, settings.speed, job.stop) if settings.speed else batches
-        history = History(timed, job.stop, keeps_position=keeper is not None)
-        source = ReadAhead(history, job.engine.series)
+        playback = Playback(timed, job.stop, keeps_position=keeper is not None)
+        source = ReadAhead(playback, job.engine.series)
         job.resources.callback(source.close)
         dialect = table.dialect if table else Dialect
-        with Sinks(settings, job.vitals, append=False, is_whole=lambda: history.complete, dialect=dialect) as sinks:
+        with Sinks(settings, job.vitals, append=False, is_whole=lambda: playback.complete, dialect=dialect) as sinks:
             outputs = job.outputs(sinks, table or Emit(settings, shows_arrival=False))
             if settings.hindsight:
                 first_pass = _first_pass(job, read_files(files, settings, marks=marks, known=known))
@@ -75,7 +75,7 @@ def _first_pass(job: Job, batches: Iterable[Batch]) -> Iterator[Event]:
     engine.restore(job.engine.export())
     level = log.level
     log.setLevel(logging.ERROR)  # the second pass says the same of the input
-    for batch in iter(History(batches, job.stop).read, None):
+    for batch in iter(Playback(batches, job.stop).read, None):
         yield from engine.process(batch.readings).events
     log.setLevel(level)
     yield from engine.finish().events

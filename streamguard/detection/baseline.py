@@ -96,7 +96,7 @@ def follow_cycle(baseline: Record, period: float, cadence: float) -> None:
             return
     if cycle["bins"] and abs(period / cycle["period"] - 1) < 0.015:
         cycle["origin"] = tick - (tick - cycle["origin"]) * period / cycle["period"]  # keeps the phase
-        cycle["period"] = period
+        cycle["period"], cycle["per_period"] = period, 1 / period
     else:
         season.empty(cycle, baseline["store"])
         season.begin(cycle, int(min(np.rint(period), CYCLE_BINS)), period, tick)
@@ -226,7 +226,7 @@ def learn(baseline: Record, error: float, scale: float, surprise: float, reach: 
         season.learn(baseline["seasons"][which], baseline["store"], change, seen)
     baseline["spike_rate"] *= 1 - 1 / min(baseline["regression"]["count"] + 50, 300)
     if error != 0 and baseline["motion"]["doubt"] == 0:
-        _fit(baseline, change, scale * scale + error * error / 6)
+        _fit(baseline, change, scale * scale + error * error * (1 / 6))
     _advance(baseline, change, due)
     if error != 0:
         pulls = abs(motion["fast_pull"]) + abs(motion["slow_pull"]) + abs(motion["season_pulls"][DAY])
@@ -247,7 +247,7 @@ def learn_spike(baseline: Record, size: float, reach: float) -> None:
 @inlined
 def _fit(baseline: Record, change: float, variance: float) -> None:
     features, weights = baseline["features"], baseline["regression"]["weights"]
-    leverage = (features[_LAST_CHANGE] ** 2 + features[_FAST_PULL] ** 2) / 1000
+    leverage = (features[_LAST_CHANGE] ** 2 + features[_FAST_PULL] ** 2) * 0.001
     if regression.observe(baseline["regression"], features, change, 1 / max(variance + leverage, 1e-60)):
         carried = 1 + weights[_LAST_CHANGE] + _TREND_RATE * weights[_TREND]
         carried -= (1 - _FAST_RATE) * weights[_FAST_PULL] + (1 - _SLOW_RATE) * weights[_SLOW_PULL]

@@ -19,7 +19,7 @@ from streamguard.vocabulary import NO_TIME, OK
 _NO_EVENTS = np.empty(0, EVENT)
 _WORTH_SHARING = 8192  # rows, beside which starting a thread costs little
 _AHEAD = 3  # readings
-ROW_BYTES = ROW.itemsize
+_ROW_BYTES = ROW.itemsize
 _SHAPED_BY = ("season", "counter", "circular", "timezone")
 
 
@@ -45,10 +45,10 @@ class Detector:
             _screen_all(self._rule_clocks.records, self._options.records, rulings)
             self._rule.judge(rulings)
         slots = len(self._states.records)
-        if len(rows) < _WORTH_SHARING or not self._threaded:
+        if len(rows) < _WORTH_SHARING or not self._threaded or not np.ptp(sample := rows["slot"][::61]):
             events = self._judge_slots(0, rows, rulings, 0, slots)
         else:  # series are independent, so each of two threads takes the slots of about half the rows
-            middle = int(np.quantile(rows["slot"][::61], [0.25, 0.75]).mean()) + 1
+            middle = int(np.quantile(sample, [0.25, 0.75]).mean()) + 1
             with ThreadPoolExecutor(1) as helper:
                 upper = helper.submit(self._judge_slots, 1, rows, rulings, middle, slots)
                 events = np.concatenate([self._judge_slots(0, rows, rulings, 0, middle), upper.result()])
@@ -119,7 +119,7 @@ def _fetch_ahead(states: np.ndarray, rows: np.ndarray, order: np.ndarray, done: 
     """Memory is slow, so rows and the next series' state are sent for some readings before their turn."""
     if done + 2 * _AHEAD >= len(order):
         return
-    for offset in (0, ROW_BYTES - 1):
+    for offset in (0, _ROW_BYTES - 1):
         lanes.fetch(rows, order[done + 2 * _AHEAD], offset)
     slot = rows[order[done + _AHEAD]]["slot"]
     if slot != rows[order[done + _AHEAD - 1]]["slot"]:

@@ -174,7 +174,8 @@ def _weigh(state: Record, options: Record, row: Record) -> int:
     sight, mood, log, stretch = state["sight"], state["context"], state["journal"], state["meter"]["stretch"]
     views.observe(sight, state["model"], state["point"]["value"])
     sustained.follow(state["sustained"], sight, options, row, stretch)
-    lasting = abs(state["sustained"]["size"]) / (state["model"]["spread"]["mean"] + 1e-30)
+    size = abs(state["sustained"]["size"])
+    lasting = size / (state["model"]["spread"]["mean"] + 1e-30) if size else 0.0
     severity = alerts.assess(state["alerts"], sight, row, lasting, options["sensitivity"])
     context.recall(mood, sight, row["score"])
     outlier = row["score"] > 1 or severity != NO_ALERT

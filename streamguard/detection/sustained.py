@@ -31,8 +31,8 @@ SUSTAINED = np.dtype(
 @step
 def follow(sustained: Record, sight: Record, options: Record, row: Record, stretch: float) -> None:
     seen, sustained["size"] = sight["views"], 0.0
-    miss, level = peaks.rarity(sight, LONG_MISS) / _MISS, peaks.rarity(sight, LONG_LEVEL) / _LEVEL
-    stray = peaks.rarity(sight, LONG_OFF_WEEK) / (2 * _STRAY if sight["second_day"] else _STRAY)
+    miss, level = peaks.rarity(sight, LONG_MISS) * (1 / _MISS), peaks.rarity(sight, LONG_LEVEL) / _LEVEL
+    stray = peaks.rarity(sight, LONG_OFF_WEEK) * (0.5 / _STRAY if sight["second_day"] else 1 / _STRAY)
     farthest = max(miss, level, stray) * options["sensitivity"]
     sustained["lingers"] = farthest > _LINGER
     if farthest < 1 / 3:

@@ -6,13 +6,13 @@ import numpy as np
 
 from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT, GROUP_TRACK
-from streamguard.groups.frames import advance, hand_on, is_in_turn, tick
+from streamguard.groups.frames import advance, hand_on, tick
 from streamguard.groups.incidents import claim, fold, is_live, is_premature
 from streamguard.groups.layout import EVENTS_OUT, LARGEST_GROUP, LIMITS, MEMBER, ROWS_OUT, SEAT, UNALIGNED, Work
 from streamguard.groups.roster import Roster
 from streamguard.records import ROW
 from streamguard.series import SeriesTable, waiting
-from streamguard.series.waiting import is_full, put
+from streamguard.series.waiting import is_full, is_in_turn, put
 from streamguard.settings import Settings
 from streamguard.stage import Judged
 from streamguard.vocabulary import NO_ALERT, NO_TIME

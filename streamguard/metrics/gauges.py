@@ -4,8 +4,9 @@ import numpy as np
 
 from streamguard.compiled import kernel, step
 from streamguard.series import SeriesTable
+from streamguard.series.waiting import is_in_turn
 from streamguard.settings import Settings
-from streamguard.vocabulary import DUPLICATE, LATE, STATUSES
+from streamguard.vocabulary import STATUSES
 
 # Each series stands in one of these ways. A free slot, being all zeros, is left out.
 _LEFT_OUT, _WANTED, _TURNED_AWAY, _EXPORTED = range(4)
@@ -52,7 +53,7 @@ def _admit(row: np.void, series: np.void, free: np.ndarray, tally: np.void) -> N
 
 @step
 def _note(row: np.void, latest: np.void, now: float) -> None:
-    superseded = latest["seen"] > 0 and (row["status"] == LATE or row["status"] == DUPLICATE)
+    superseded = latest["seen"] > 0 and not is_in_turn(row)
     latest["slot"], latest["position"], latest["seen"] = row["slot"], row["position"], now
     if not superseded:
         latest["value"], latest["expected"], latest["score"] = row["value"], row["expected"], row["score"]

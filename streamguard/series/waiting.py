@@ -4,6 +4,7 @@ import numpy as np
 
 from streamguard.compiled import Record, step
 from streamguard.records import ROW
+from streamguard.vocabulary import DUPLICATE, LATE
 
 _CURSOR = np.dtype([("head", "i8"), ("count", "i8")])
 _PACE_MEMORY = 16  # steps over which a series' typical step is averaged
@@ -23,6 +24,12 @@ def resized(queues: np.ndarray, layout: np.dtype) -> np.ndarray | None:
     places = (cursors["head"][:, None] + np.arange(room)) % old_room
     new["rows"], new["cursor"]["count"] = np.take_along_axis(queues["rows"], places, 1), cursors["count"]
     return new
+
+
+@step
+def is_in_turn(row: Record) -> bool:
+    """Whether the row moved its series' clock."""
+    return row["status"] != LATE and row["status"] != DUPLICATE
 
 
 @step

@@ -9,9 +9,10 @@ from streamguard.compiled import Record, kernel, step
 from streamguard.events import DEPARTURE_TRACK, EVENT, FAULT_TRACK, SPREAD_TRACK, Event
 from streamguard.records import ROW
 from streamguard.series import Bank, SeriesTable
+from streamguard.series.waiting import is_in_turn
 from streamguard.stage import Judged
 from streamguard.treatment.intervention import subtract
-from streamguard.vocabulary import DUPLICATE, INNOVATIONAL, JOINT, KINDS, LATE, MISSING, NO_TIME
+from streamguard.vocabulary import INNOVATIONAL, JOINT, KINDS, MISSING, NO_TIME
 
 # Where events overlap, a later track wins. A gap has no rows, and a joint event is never renamed.
 _TRACKS = (SPREAD_TRACK, DEPARTURE_TRACK, FAULT_TRACK)
@@ -59,7 +60,7 @@ class Hindsight:
 @kernel
 def _rename(rows: np.ndarray, plans: np.ndarray, ranges: np.ndarray, spans: np.ndarray) -> None:
     for row in rows:
-        if row["status"] == MISSING or row["status"] == LATE or row["status"] == DUPLICATE or row["kind"] == JOINT:
+        if row["status"] == MISSING or not is_in_turn(row) or row["kind"] == JOINT:
             continue
         own, found = ranges[row["slot"]], -1
         for track in range(len(_TRACKS)):

@@ -6,7 +6,7 @@ from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
 from streamguard.series import Bank, SeriesTable, waiting
-from streamguard.series.waiting import is_full, paced, peek, put, take
+from streamguard.series.waiting import is_full, is_in_turn, paced, peek, put, take
 from streamguard.stage import Judged
 from streamguard.treatment.choice import is_dead
 from streamguard.treatment.circle import nearest, wrapped
@@ -62,7 +62,7 @@ def _push(
             written = _release(slot, cursors, queued, out, written) + 1  # rows from under an earlier treatment
             out[written - 1] = row
             continue
-        in_turn = row["status"] != LATE and row["status"] != DUPLICATE
+        in_turn = is_in_turn(row)
         if in_turn and _is_overdue(row, state, cursors, queued):
             state["gave_up"], written = True, _release(slot, cursors, queued, out, written)
         put(cursors, queued, row)
@@ -113,7 +113,7 @@ def _fill(after: Record, plan: Record, state: Record, cursors: np.ndarray, queue
     count, dead, real = cursors[after["slot"]]["count"] - 1, 0, _is_real(after, plan)
     for i in range(count):
         row = peek(cursors, queued, after["slot"], count - 1 - i if plan["method"] == BFILL else i)
-        if row["status"] != LATE and row["status"] != DUPLICATE:
+        if is_in_turn(row):
             dead = dead + 1 if is_dead(row) else 0
         if _is_blank(row) and real and not is_dead(row):
             row["clean"], row["treated"] = row["value"], False

@@ -74,7 +74,7 @@ def test_the_command_detect_and_update_give_identical_rows(options, tmp_path):
     ids=str,
 )
 def test_a_large_table_gives_the_rows_of_one_monitor(options, monkeypatch):
-    monkeypatch.setattr("streamguard.api.blocks._SERIES", (3, 3))
+    monkeypatch.setattr("streamguard.api.blocks._MOST_SERIES", 3)
     monkeypatch.setattr("streamguard.api.blocks._BATCH", 250)
     readings = troubled(0, 200, [f"s{number}" for number in range(12)])
     assert_frame_equal(detect(readings, **options), Monitor(**options).update_many(readings, finish=True))

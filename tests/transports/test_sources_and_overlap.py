@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from streamguard.records import TIME, Batch
-from streamguard.transports import history
-from streamguard.transports.history import History, paced
+from streamguard.transports import playback
 from streamguard.transports.overlap import ReadAhead, WriteBehind
+from streamguard.transports.playback import Playback, paced
 
 
 def table(rows, mark=0):
@@ -21,7 +21,7 @@ def test_reading_ahead_keeps_the_order_and_stays_close():
             taken.append(number)
             yield Batch(table(size), position=number)
 
-    source = ReadAhead(History(batches(), Event()))
+    source = ReadAhead(Playback(batches(), Event()))
     for number in range(10):
         assert source.read().position == number
         assert len(taken) <= number + 3
@@ -34,7 +34,7 @@ def test_batches_read_before_a_failure_come_before_it():
         yield from [Batch(table(5000))] * 2
         raise OSError("gone")
 
-    source = ReadAhead(History(batches(), Event()))
+    source = ReadAhead(Playback(batches(), Event()))
     assert [len(source.read().readings) for _ in range(2)] == [5000, 5000]
     with pytest.raises(OSError, match="gone"):
         source.read()
@@ -46,7 +46,7 @@ def test_a_backlog_of_many_series_comes_in_larger_batches_and_loses_nothing_to_a
         yield from (Batch(table(5000), position=number, caught_up=number == 4) for number in range(7))
         raise OSError("gone")
 
-    source = ReadAhead(History(batches(), Event()), series=range(2000))
+    source = ReadAhead(Playback(batches(), Event()), series=range(2000))
     read = [source.read() for _ in range(3)]
     assert [(len(batch.readings), batch.position) for batch in read] == [(20_000, 3), (5000, 4), (10_000, 6)]
     with pytest.raises(OSError, match="gone"):
@@ -104,7 +104,7 @@ def timed(seconds, position):
 
 def test_a_paced_reading_comes_when_it_is_due_whatever_odd_times_are_near(monkeypatch):
     clock = Clock()
-    monkeypatch.setattr(history.time, "monotonic", lambda: clock.now)
+    monkeypatch.setattr(playback.time, "monotonic", lambda: clock.now)
     batches = [timed([None, 1000, 1000, 1010, 4 * 10**9, 1020, 1040], 1), timed([], 2), timed([7, 1100], 3)]
     pieces = [(batch, clock.now - 100) for batch in paced(batches, 10, clock)]
     assert [round(when) for batch, when in pieces for _ in batch.readings.rows()] == [0, 0, 0, 1, 2, 2, 4, 4, 10]
@@ -114,7 +114,7 @@ def test_a_paced_reading_comes_when_it_is_due_whatever_odd_times_are_near(monkey
 @pytest.mark.parametrize(("keeps_position", "rest"), [(False, 0), (True, 2)])
 def test_a_stop_finishes_a_paced_batch_only_where_its_position_is_kept(keeps_position, rest):
     stop = Event()
-    source = History(paced([timed([0, 1000, 2000], 1), timed([3000], 2)], 1, stop), stop, keeps_position)
+    source = Playback(paced([timed([0, 1000, 2000], 1), timed([3000], 2)], 1, stop), stop, keeps_position)
     assert len(source.read().readings) == 1
     stop.set()
     assert sum(len(batch.readings) for batch in iter(source.read, None)) == rest

@@ -14,6 +14,7 @@ from streamguard.formats.planning.columns import Rows, plan_of_table
 from streamguard.formats.planning.heading import Heading, is_comment, is_header, trimmed
 from streamguard.formats.planning.plan import Plan
 from streamguard.formats.planning.shapes import plan_of_shape, unquote_cell
+from streamguard.reasons import counted
 from streamguard.settings import Settings
 
 _WANTED = {
@@ -141,7 +142,7 @@ def _remarks(heading: Heading) -> list[str]:
     skipped = sum(trimmed(cells) > 0 for cells in heading.around) - 1
     if not heading.names:
         return ["no header"]
-    return [f"{skipped} row{'s' * (skipped > 1)} around the header skipped"] if skipped else []
+    return [f"{counted(skipped, 'row')} around the header skipped"] if skipped else []
 
 
 def _mark_bad_encoding(records: Records) -> None:

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from streamguard.compiled import inlined, lanes, step
-from streamguard.formats.kernels.sheet import COLON, MINUS, POINT, ZERO
+from streamguard.formats.kernels.sheet import COLON, MINUS, POINT, ZERO, wide
 
 _GROUP = 10_000
 _DIGITS = (ZERO + np.arange(_GROUP + 1)[:, None] // [1000, 100, 10, 1] % 10).astype(np.uint8).ravel()
-_TRAILING_ZEROS = sum(np.arange(_GROUP) % unit == 0 for unit in (10, 100, 1000, _GROUP)).astype(np.uint8)  # type: ignore[union-attr]
+_TRAILING_ZEROS = (np.arange(_GROUP)[:, None] % [10, 100, 1000, _GROUP] == 0).sum(axis=1, dtype=np.uint8)
 _T, _Z = b"TZ"
 
 
@@ -33,7 +33,7 @@ def write_short(out: np.ndarray, at: int, number: float) -> int:
     out[np.uintp(at)] = POINT
     high, low = _split(fraction, _GROUP)
     end = _write_digits(out, _write_digits(out, at + 1, high, 4), low, 4)
-    return end - (_TRAILING_ZEROS[np.uintp(low)] if low else 4 + min(_TRAILING_ZEROS[np.uintp(high)], 3))
+    return end - wide(_TRAILING_ZEROS[np.uintp(low)] if low else 4 + min(_TRAILING_ZEROS[np.uintp(high)], 3))
 
 
 @inlined
@@ -62,7 +62,7 @@ def write_time(out: np.ndarray, at: int, time: int) -> int:
 @inlined
 def _split(number: int, unit: int) -> tuple[int, int]:
     """`divmod` of what is not negative, which takes half the work."""
-    quotient = int(np.int64(np.uint64(number) // np.uint64(unit)))
+    quotient = wide(np.uint64(number) // np.uint64(unit))
     return quotient, number - quotient * unit
 
 

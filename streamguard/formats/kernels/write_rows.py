@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import inlined, kernel, lanes, step
-from streamguard.formats.kernels.sheet import COMMA, QUOTE, RIGHT_BRACKET
+from streamguard.formats.kernels.sheet import COMMA, QUOTE, RIGHT_BRACKET, wide
 from streamguard.formats.kernels.spelling import is_short, write_short, write_time
 from streamguard.vocabulary import NO_TIME
 
@@ -82,14 +82,14 @@ def _is_long(number: float) -> bool:
 @inlined
 def _say(out: np.ndarray, at: int, phrases: np.ndarray, phrase: int) -> int:
     lanes.store(out, lanes.load(phrases, PHRASE, PHRASE * phrase), at)
-    return at + phrases[np.uintp(PHRASE * phrase + PHRASE - 1)]
+    return at + wide(phrases[np.uintp(PHRASE * phrase + PHRASE - 1)])
 
 
 @inlined
 def _write_name(out: np.ndarray, at: int, names: np.ndarray, start: int, end: int, escapes: np.ndarray) -> int:
     marks = 0
     for source in range(start, end):
-        marks |= escapes[np.uintp(ESCAPE * names[np.uintp(source)] + ESCAPE - 1)]
+        marks |= escapes[np.uintp(ESCAPE * wide(names[np.uintp(source)]) + ESCAPE - 1)]
     out[np.uintp(at)] = QUOTE
     at += marks >= NEEDS_QUOTES
     if marks % NEEDS_QUOTES == 1 and end + PHRASE <= len(names):  # each byte stands for itself
@@ -98,9 +98,9 @@ def _write_name(out: np.ndarray, at: int, names: np.ndarray, start: int, end: in
         at += end - start
     else:
         for source in range(start, end):
-            escape = ESCAPE * names[np.uintp(source)]
+            escape = ESCAPE * wide(names[np.uintp(source)])
             lanes.store(out, lanes.load(escapes, ESCAPE, escape), at)
-            at += escapes[np.uintp(escape + ESCAPE - 1)] % NEEDS_QUOTES
+            at += wide(escapes[np.uintp(escape + ESCAPE - 1)]) % NEEDS_QUOTES
     out[np.uintp(at)] = QUOTE
     return at + (marks >= NEEDS_QUOTES)
 

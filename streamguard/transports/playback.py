@@ -12,7 +12,7 @@ from streamguard.vocabulary import NO_TIME
 _IDLE_SECONDS = 0.2
 
 
-class History:
+class Playback:
     """Ends early on `stop`. With `keeps_position`, only where a batch says how far the input has been read."""
 
     def __init__(self, batches: Iterable[Batch], stop: Event, keeps_position: bool = False) -> None:
