@@ -37,7 +37,8 @@ def main(arguments: Namespace, settings: Settings) -> None:
         batches = read_files(files, settings, marks=marks, known=known, table=table)
         timed = paced(batches, settings.speed, job.stop) if settings.speed else batches
         playback = Playback(timed, job.stop, keeps_position=keeper is not None)
-        source = ReadAhead(playback, job.engine.series)
+        may_pause = any(map(is_stream, files))  # then no batch must wait to be joined with the next
+        source = ReadAhead(playback, () if may_pause else job.engine.series)
         job.resources.callback(source.close)
         dialect = table.dialect if table else Dialect
         with Sinks(settings, job.vitals, append=False, is_whole=lambda: playback.complete, dialect=dialect) as sinks:

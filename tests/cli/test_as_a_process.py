@@ -38,6 +38,16 @@ def test_each_line_is_answered_before_the_next_and_a_signal_ends_the_run_well(sp
     assert b"Stopped after 3 readings of 1 series" in process.stderr.read()
 
 
+def test_a_replay_of_a_pipe_answers_each_round_of_many_series_before_the_next(spawn, tmp_path):
+    out = tmp_path / "out"
+    with out.open("wb") as file:
+        process = spawn("replay", "-", bufsize=0, stdout=file)
+    process.stdin.write(b"timestamp,series,value\n")
+    for turn in range(1, 6):
+        process.stdin.write("".join(f"{1_700_000_000 + turn},s{name},1\n" for name in range(2000)).encode())
+        until(lambda rows=2000 * turn: out.read_bytes().count(b"\n") == rows)
+
+
 def test_a_signal_in_a_flood_loses_nothing_that_was_read(spawn, tmp_path):
     out = tmp_path / "out.csv"
     flood = "import itertools\nfor n in itertools.count(): print(n)"
