@@ -23,7 +23,7 @@ def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
     """A row for each reading, in the same order. None where series bear on each other."""
     if readings.is_empty() or settings.state or settings.hindsight or settings.group or settings.group_by:
         return None
-    threads, own = min(pl.thread_pool_size(), _MOST_THREADS), threading.local()
+    threads, own, given_up = min(pl.thread_pool_size(), _MOST_THREADS), threading.local(), threading.Event()
     with ThreadPoolExecutor(threads) as pool:
         codes, names = _numbered(readings["series"], pool, threads)
         if len(names) > settings.max_series:
@@ -37,13 +37,18 @@ def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
             members = names[block * size : (block + 1) * size]
             slots = engine.series.slots_of(members)
             for start in range(starts[block], starts[block + 1], _BATCH):
+                if given_up.is_set():
+                    return
                 places = order[start : min(start + _BATCH, starts[block + 1])]
                 rows = source.records(places, slots.take(codes.take(places) - block * size))
                 verdicts.put(engine.judge(rows)[0], at_origin=True)
             verdicts.put(engine.flush(slots)[0], at_origin=True)
             engine.forget(members)
 
-        list(pool.map(judge, range(len(starts) - 1)))
+        try:  # with polars' signal handler in place, Ctrl-C ends only a wait that has a timeout
+            list(pool.map(judge, range(len(starts) - 1), timeout=threading.TIMEOUT_MAX / 2))
+        finally:  # or the pool would wait for its threads to finish their blocks
+            given_up.set()
     return pl.DataFrame([readings["timestamp"], readings["series"], *verdicts.columns()])
 
 

@@ -1,8 +1,10 @@
 import copy
 import pickle
 import re
+import signal
 import subprocess
 import sys
+import threading
 from datetime import UTC, date, datetime, timedelta, timezone
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from river.anomaly import GaussianScorer
 
 import streamguard
 from streamguard import Monitor, SettingsError, StreamguardError, detect
@@ -78,6 +81,21 @@ def test_a_large_table_gives_the_rows_of_one_monitor(options, monkeypatch):
     monkeypatch.setattr("streamguard.api.blocks._BATCH", 250)
     readings = troubled(0, 200, [f"s{number}" for number in range(12)])
     assert_frame_equal(detect(readings, **options), Monitor(**options).update_many(readings, finish=True))
+
+
+def test_an_interrupt_does_not_wait_for_the_rest_of_the_table(monkeypatch):
+    monkeypatch.setattr("streamguard.api.blocks._BATCH", 100)
+    learned = []
+
+    class Interrupted(GaussianScorer):
+        def learn_one(self, x, y):
+            learned.append(y)
+            if len(learned) == 5000:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        detect(table(np.arange(100_000.0)), method=Interrupted())
+    assert max(learned) < 90_000
 
 
 def test_hindsight_is_that_of_the_command(tmp_path):
