@@ -39,6 +39,7 @@ class Hindsight:
                 span = (KINDS.index(event.kind), *(getattr(event, name) for name in _FIELDS))
                 final[event.series, event.track][event.key] = span
         spans: list[tuple] = []
+        self._range_of.clear()  # those of an earlier table would point into the wrong spans
         for owner, own in final.items():
             self._range_of[owner] = len(spans), len(spans) + len(own)
             spans += sorted(own.values(), key=lambda span: span[1])

@@ -98,6 +98,14 @@ def test_an_interrupt_does_not_wait_for_the_rest_of_the_table(monkeypatch):
     assert max(learned) < 90_000
 
 
+def test_hindsight_gives_no_series_the_event_of_another_in_a_later_table():
+    monitor, values = Monitor(treat="impute", hindsight=True), calm(1200)
+    values[[400, 801]] += 100
+    readings = table(values, ["a", "b"] * 600, np.arange(1200) // 2 * 60 * 10**9)
+    rows = pl.concat(map(monitor.update_many, readings.iter_slices(600)))
+    assert (rows["kind"] == "additive").arg_true().to_list() == [400, 801]
+
+
 def test_hindsight_is_that_of_the_command(tmp_path):
     options = {"treat": "impute", "hindsight": True}
     assert_frame_equal(detect(troubled(1), **options), command(troubled(1), tmp_path, **options)[0])
