@@ -152,7 +152,7 @@ def _pairwise(function: Callable[..., Any], combine: Callable[[Any, Any, Any], A
         return None
 
     @_compiles(function, _Type, result)
-    def _(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def _lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pair = zip(signature.args, args, strict=True)
         return combine(builder, *(_as(signature.return_type, *each, context, builder) for each in pair))
 

@@ -54,14 +54,12 @@ def take(model: Record, point: Record, flagged: bool) -> bool:
         reach = outlook["above"] if miss > 0 else outlook["below"]
         doubt = baseline["motion"]["doubt"]
         allowed = reach * (_SUSPECT if baseline["persistence"] < 0.8 else 1.0) * (np.sqrt(1 + doubt) if doubt else 1.0)
-        usual = abs(miss) <= allowed
-        if not flagged and (usual or not np.isnan(familiar_jump(model, miss))):
-            if not usual:
-                switching.switched(model["switch"], miss + baseline["jump"], reach, model["count"])
+        if not flagged and abs(miss) <= allowed:
             drift = miss * doubt / (1 + doubt) if doubt else 0.0  # of the level itself, over unseen points
-            _learn(model, point, 0.0, drift if usual else miss)
-            if not usual:
-                baseline["motion"]["doubt"] = 1.0  # the new level rests on one reading
+            _learn(model, point, 0.0, drift)
+            return False
+        if not flagged and not np.isnan(familiar_jump(model, miss)):
+            _learn_jump(model, point, reach)
             return False
         model["trusted"], model["held_deviation"] = baseline["motion"], outlook["deviation"]
         model["carry_doubt"], model["carry_slack"] = doubt, 0.0
@@ -152,6 +150,13 @@ def _learn(model: Record, point: Record, fault: float, kept: float) -> None:
     baselines.learn(baseline, error, max(outlook["scale"], spread["mean"]) * spread["deviation"], surprise, reach)
     motion["value"] = outlook["baseline"] if fault == miss else value - fault
     model["last_value"] = value
+
+
+@rare
+def _learn_jump(model: Record, point: Record, reach: float) -> None:
+    switching.switched(model["switch"], point["miss"] + model["baseline"]["jump"], reach, model["count"])
+    _learn(model, point, 0.0, point["miss"])
+    model["baseline"]["motion"]["doubt"] = 1.0  # the new level rests on one reading
 
 
 @rare

@@ -1,4 +1,4 @@
-"""The monitor's own rows as text: the bytes that polars would write, in a third of the time."""
+"""The monitor's own rows as text: the bytes that polars would write, only sooner."""
 
 import functools
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ _PIECE = 1 << 20  # bytes at a time, which stay in the processor's cache until t
 
 
 def are_rows(table: pl.DataFrame) -> bool:
+    """Whether `lines` can write this table."""
     columns = list(table.schema.items())
     fit = columns[:3] == list(READINGS.items()) and all(TREATED_ROWS.get(name) == kind for name, kind in columns)
     return fit and not table["series"].has_nulls()
@@ -31,6 +32,7 @@ def lines(rows: pl.DataFrame, separator: str) -> Iterator[memoryview]:
     text, sizes = _joined(names)
     table = np.array(times.to_numpy()).view(np.int64), _bytes(text), sizes, numbers, _bytes(spelled), words
     style = _style(tuple(rows.columns[2:]), separator)
+    # No cell is longer than two phrases, and what is scribbled after a line fits two more cells.
     longest = 2 * PHRASE * (rows.width + 2) + ESCAPE * int(sizes.max(initial=0))
     room, progress = min(_PIECE, longest * len(rows)), np.zeros(3, np.int64)
     while progress[0] < len(rows):

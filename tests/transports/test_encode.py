@@ -71,8 +71,9 @@ def test_each_day_has_its_date():
     assert csv_lines(rows).decode().splitlines() == [f"{day}T00:00:00Z,a,1.0" for day in days.astype(str)]
 
 
-def test_a_long_name_full_of_escapes_is_written_whole():
-    rows = pl.DataFrame({"timestamp": None, "series": ["\x01" * 300_000] * 3, "value": 1.0}).cast(READINGS)
+@pytest.mark.parametrize("size", [0, 300_000])
+def test_a_name_of_escapes_is_written_whole(size):
+    rows = pl.DataFrame({"timestamp": None, "series": ["\x01" * size] * 3, "value": 1.0}).cast(READINGS)
     assert [json.loads(line) for line in json_lines(rows).splitlines()] == rows.to_dicts()
 
 

@@ -1,16 +1,18 @@
 """Writes rows as lines: a time, a name, and then numbers and words. All punctuation comes ready, as phrases."""
 
+from typing import Any
+
 import numpy as np
 
 from streamguard.compiled import inlined, kernel, lanes, step
-from streamguard.formats.kernels.sheet import COMMA, QUOTE, RIGHT_BRACKET, wide
+from streamguard.formats.kernels.sheet import COMMA, QUOTE, RIGHT_BRACKET, SPACE, wide
 from streamguard.formats.kernels.spelling import is_short, write_short, write_time
 from streamguard.vocabulary import NO_TIME
 
 PHRASE = 32  # bytes for each: its text, and in the last one its length
 ESCAPE = 8  # the same, for what stands in place of a byte of a name
-_OPENING = 64  # bytes that hold a time with its phrases
 NEEDS_QUOTES = 128  # added to the length of an escape
+_OPENING = 64  # bytes that hold a time with its phrases
 
 # The first phrases of a line. Each further column has one for null, and then one for each word or before any number.
 NO_TIME_PHRASE, BEFORE_TIME, AFTER_TIME, BEFORE_NAME, END = range(5)
@@ -45,7 +47,6 @@ def _write_rows(out: np.ndarray, room: int, table: tuple, style: tuple, progress
     columns, phrases, escapes = style
     at, row, name, long = 0, np.uintp(progress[0]), progress[1], progress[2]
     time, opening, size = ~times[row], lanes.load(out, _OPENING), 0
-    all_short = len(spelled) == len("[]")
     while row < len(times) and at < room:
         if times[row] != time:  # or else it is still at hand
             time, end = times[row], _say(out, at, phrases, NO_TIME_PHRASE)
@@ -57,21 +58,27 @@ def _write_rows(out: np.ndarray, room: int, table: tuple, style: tuple, progress
         at += size
         at = _write_name(out, _say(out, at, phrases, BEFORE_NAME), names, name, name + sizes[row], escapes)
         name += sizes[row]
-        for column in columns:
-            if not column["is_number"]:
-                at = _say(out, at, phrases, column["phrases"] + words[column["source"], row])
-                continue
-            number = numbers[column["source"], row]
-            at = _say(out, at, phrases, column["phrases"] + np.isfinite(number))
-            if not np.isfinite(number):
-                continue
-            if all_short or is_short(number):
-                at = write_short(out, at, number)
-            else:
-                at, long = _copy_number(out, at, spelled, long + 1)
+        at, long = _write_cells(out, at, (columns, phrases), (numbers, spelled, words), row, long)
         at, row = _say(out, at, phrases, END), row + np.uintp(1)
     progress[0], progress[1], progress[2] = row, name, long
     return at
+
+
+@inlined
+def _write_cells(out: np.ndarray, at: int, style: tuple, table: tuple, row: Any, long: int) -> tuple[int, int]:
+    (columns, phrases), (numbers, spelled, words) = style, table
+    all_short = len(spelled) == len("[]")
+    for column in columns:
+        if not column["is_number"]:
+            at = _say(out, at, phrases, column["phrases"] + words[column["source"], row])
+            continue
+        number = numbers[column["source"], row]
+        at = _say(out, at, phrases, column["phrases"] + np.isfinite(number))
+        if np.isfinite(number) and (all_short or is_short(number)):
+            at = write_short(out, at, number)
+        elif np.isfinite(number):
+            at, long = _copy_number(out, at, spelled, long + 1)
+    return at, long
 
 
 @step
@@ -87,7 +94,7 @@ def _say(out: np.ndarray, at: int, phrases: np.ndarray, phrase: int) -> int:
 
 @inlined
 def _write_name(out: np.ndarray, at: int, names: np.ndarray, start: int, end: int, escapes: np.ndarray) -> int:
-    marks = 0
+    marks = escapes[ESCAPE * SPACE + ESCAPE - 1]  # JSON quotes even an empty name
     for source in range(start, end):
         marks |= escapes[np.uintp(ESCAPE * wide(names[np.uintp(source)]) + ESCAPE - 1)]
     out[np.uintp(at)] = QUOTE
