@@ -5,16 +5,38 @@ import math
 import signal
 import time
 from collections.abc import Iterator
+from queue import Empty, SimpleQueue
 from threading import Event
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _ECHO_SECONDS = 1.0  # `timeout` and other wrappers deliver one signal twice
 
 
+class _Stop(Event):
+    """An event that a signal handler may set. A plain one has a lock, which the code that was interrupted may hold."""
+
+    def __init__(self) -> None:
+        self._requested = False
+        self._bell: SimpleQueue[None] = SimpleQueue()
+
+    def is_set(self) -> bool:
+        return self._requested
+
+    def set(self) -> None:
+        self._requested = True
+        self._bell.put(None)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        with contextlib.suppress(Empty):
+            self._bell.get(timeout=timeout and max(timeout, 0))
+            self._bell.put(None)  # for whoever waits next
+        return self._requested
+
+
 @contextlib.contextmanager
 def stop_on_signal() -> Iterator[Event]:
     """A second Ctrl-C abandons the run. Enter this after polars is imported, which takes over SIGINT."""
-    stop, first = Event(), math.inf
+    stop, first = _Stop(), math.inf
 
     def request(number: int, _frame: object) -> None:
         nonlocal first
