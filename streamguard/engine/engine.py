@@ -110,8 +110,7 @@ class Engine:
 
     def _process(self, readings: pl.DataFrame, slots: np.ndarray) -> Output:
         rows = columns.Readings(readings).records(np.arange(len(slots)), slots)
-        if "origin" in readings.columns:
-            rows["origin"] = readings["origin"].to_numpy()
+        rows["origin"] = readings["origin"].to_numpy() if "origin" in readings.columns else -1
         judged, events = self.judge(rows)
         return self._output(judged, events, readings if judged is rows else None)
 

@@ -140,3 +140,12 @@ def test_a_dip_whose_multiples_drift_inward_is_judged():
     values += [54.02, 50.41, 52.17, 51.03, 51.5, 51.24, 51.6, 50.54, 51.64, 50.09, 48.99]
     values += [50.09, 49.74, 48.82, 48.92, 49.64, 51.22, 47.57, 48.3, 49.06, 46.71]
     assert_sound(*judged([table(values)]))
+
+
+def test_a_row_that_waited_without_an_origin_takes_no_other_readings_place():
+    first, second = engine(treat="linear"), engine(treat="linear")
+    readings = table([*calm(100), np.nan, 50.0]).fill_nan(None)
+    assert len(first.process(readings[:101]).rows) == 100
+    second.restore(first.export())
+    rows = second.process(readings[101:].with_columns(origin=pl.lit(100, pl.Int64))).rows
+    assert rows["origin"].to_list() == [-1, 100]
