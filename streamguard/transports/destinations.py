@@ -29,12 +29,12 @@ def writing(name: str | Path) -> Iterator[None]:
 def is_stream(name: str) -> bool:
     """Whether this is standard output, a pipe or a device, none of which can be replaced or read back."""
     path = Path(name)
-    with writing(name):
-        return name == "-" or path.absolute().is_relative_to("/dev/fd") or _is_special(path)
-
-
-def _is_special(path: Path) -> bool:
-    return str(path) in ("/dev/stdout", "/dev/stderr") or (path.exists() and not path.is_file())
+    if name == "-" or path.absolute().is_relative_to("/dev/fd") or str(path) in ("/dev/stdout", "/dev/stderr"):
+        return True
+    try:
+        return path.exists() and not path.is_file()
+    except OSError:  # whoever opens it will say why, and knows whether that is to read or to write
+        return False
 
 
 class Destination:

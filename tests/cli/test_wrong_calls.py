@@ -12,6 +12,8 @@ from streamguard.cli.commands import ALL
     [
         ("replay absent.csv", 1, "absent.csv"),
         ("replay .", 1, "."),
+        pytest.param(f"replay {'x' * 300}.csv", 1, "Cannot read", id="long input name"),
+        pytest.param(f"replay in.csv -o {'x' * 300}.csv", 1, "Cannot write", id="long output name"),
         ("replay empty.csv -o in.csv", 1, "is empty"),
         ("replay", 2, "FILE"),
         ("watch", 2, "'watch'"),
