@@ -83,6 +83,35 @@ def test_numbers_keep_every_bit():
     assert [float(value) for *_, value in cells(csv_lines(rows))] == rows["value"].to_list()
 
 
+@pytest.mark.parametrize("repeats", [1, 50])
+@pytest.mark.parametrize("grains", [[10**9], [1, 10**3, 10**6, 10**9]])
+@pytest.mark.parametrize("count", [1, 3, 2000])
+def test_times_are_written_as_events_write_them_whatever_the_batch(count, grains, repeats):
+    random = np.random.default_rng(count)
+    grain = random.choice(grains, count)
+    times = [None, *np.repeat(random.integers(-(2**63) + 10**9, 2**63, count) // grain * grain, repeats).tolist()]
+    table = pl.DataFrame({"timestamp": pl.Series(times).cast(TIME), "other": 0})
+    wanted = [None, *map(iso, times[1:])]
+    assert [json.loads(line)["timestamp"] for line in json_lines(table).splitlines()] == wanted
+    assert [time or None for time, _ in cells(csv_lines(table))] == wanted
+    assert [json.loads(line)["timestamp"] for line in json_lines(table[1:]).splitlines()] == wanted[1:]
+
+
+def test_a_lone_row_is_written_as_it_would_be_among_many():
+    random = np.random.default_rng(0)
+    values = np.r_[random.integers(0, 2**64, 238, np.uint64).view(float), 10.0 ** np.arange(-30, 30), np.nan, np.inf]
+    table = pl.DataFrame({"value": values, "series": list(map(chr, range(300))), "flag": values > 1, "none": None})
+    table = table.with_columns(time=pl.Series(random.integers(-(2**62), 2**62, 300)).cast(TIME))
+    assert b"".join(map(json_lines, table.iter_slices(1))) == json_lines(table)
+
+
+def test_numbers_keep_every_bit_in_any_other_table():
+    values = np.random.default_rng(0).integers(0, 2**64, 2000, np.uint64).view(float)
+    table = pl.DataFrame({"value": values[np.isfinite(values)]})
+    assert [json.loads(line)["value"] for line in json_lines(table).splitlines()] == table["value"].to_list()
+    assert [float(value) for (value,) in cells(csv_lines(table))] == table["value"].to_list()
+
+
 @pytest.mark.parametrize("count", [1, 3000])
 @pytest.mark.parametrize("unit", ["ms", "us", "ns"])
 @pytest.mark.parametrize("zone", [None, "UTC", "Europe/Berlin"])
