@@ -10,6 +10,7 @@ from streamguard.events import Event
 from streamguard.vocabulary import ALERTS, KINDS, STATUSES
 
 TIME = pl.Datetime("ns", "UTC")
+FEW = 64  # below this many rows, a Python loop beats a call into polars
 
 # `timestamp` is null where a measurement has no time, and `value` where it is missing.
 # An Int64 column `origin` may be added: it reaches the reading's row untouched, however long the row waits.

@@ -4,6 +4,7 @@ Left to itself, numba makes machine code of every step alone, and of each again 
 """
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +13,12 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 
+@functools.cache
 def whole() -> type[Compiler]:
     return _compiler(_Whole)
 
 
+@functools.cache
 def part(attributes: tuple[str, ...]) -> type[Compiler]:
     """`attributes` are LLVM's, for the function."""
     return _compiler(lambda codegen: _Part(codegen, attributes))

@@ -96,7 +96,7 @@ def follow_cycle(baseline: Record, period: float, cadence: float) -> None:
             return
     if cycle["bins"] and abs(period / cycle["period"] - 1) < 0.015:
         cycle["origin"] = tick - (tick - cycle["origin"]) * period / cycle["period"]  # keeps the phase
-        cycle["period"], cycle["per_period"] = period, 1 / period
+        cycle["period"] = period
     else:
         season.empty(cycle, baseline["store"])
         season.begin(cycle, int(min(np.rint(period), CYCLE_BINS)), period, tick)

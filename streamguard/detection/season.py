@@ -32,7 +32,6 @@ SEASON = np.dtype(
         ("first_bin", "i8"),
         ("keeps_last", "?"),  # it remembers its last pass too, for the seasonal-naive forecast
         ("period", "f8"),
-        ("per_period", "f8"),
         ("origin", "f8"),
         ("start", "f8"),  # the phases between which the series is now moving
         ("end", "f8"),
@@ -61,9 +60,8 @@ SEASON = np.dtype(
 
 @rare
 def begin(season: Record, count: int, period: float, origin: float) -> None:
-    """Start with empty bins, whose boundaries fall on the readings of a regular series."""
+    """Lay out bins whose boundaries fall on the readings of a regular series. Used ones need `empty` first."""
     season["bins"], season["period"], season["origin"] = count, period, origin
-    season["per_period"] = 1 / period
     season["open_bin"], season["covered"], season["moved"], season["has_jump"] = 0, 0.0, 0.0, False
 
 
@@ -82,7 +80,7 @@ def look_up(season: Record, store: Record, since: float, until: float) -> None:
     season["known"] = season["tried"] = count > 0
     if count == 0:
         return
-    per_period = season["per_period"]
+    per_period = 1 / season["period"]
     turns = (min(since, until) - season["origin"]) * per_period
     start = (turns - np.floor(turns)) * count
     if not start + abs(until - since) < np.inf:

@@ -11,8 +11,8 @@ from streamguard.engine import columns
 from streamguard.engine.eviction import Usage
 from streamguard.engine.learned import Carrier, Learned
 from streamguard.events import EVENT, Event, named
-from streamguard.records import ROW, Output
-from streamguard.series.table import FEW, SeriesTable
+from streamguard.records import FEW, ROW, Output
+from streamguard.series.table import SeriesTable
 from streamguard.settings import Settings
 from streamguard.stage import Judged
 

@@ -9,6 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from streamguard.formats import row_text
+from streamguard.records import FEW
 
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
 _MOST_ROWS = 100_000  # at a time, as a row can be a hundred times the size of its reading
@@ -56,7 +57,7 @@ def _with_iso_times(table: pl.DataFrame) -> pl.DataFrame:
 
 def _as_text(column: pl.Series) -> pl.Series:
     """A leading apostrophe makes a spreadsheet show text, where it would otherwise run a formula."""
-    if len(column) < row_text.FEW and not any(text and re.match(_FORMULA, text) for text in column.to_list()):
+    if len(column) < FEW and not any(text and re.match(_FORMULA, text) for text in column.to_list()):
         return column
     if str(column.min()) >= "A":  # each sign comes before the letters
         return column

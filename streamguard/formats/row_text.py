@@ -9,10 +9,9 @@ import orjson
 import polars as pl
 
 from streamguard.formats.kernels.write_rows import COLUMN, ESCAPE, NEEDS_QUOTES, PHRASE, long_numbers, write_rows
-from streamguard.records import READINGS, TREATED_ROWS
+from streamguard.records import FEW, READINGS, TREATED_ROWS
 
 JSON = ""  # in place of a separator
-FEW = 64  # rows that Python has dealt with before polars has woken its threads
 _JSON_PHRASES = '{"timestamp":null', '{"timestamp":"', '"', ',"series":', "}\n"
 _PIECE = 1 << 20  # bytes at a time, which stay in the processor's cache until they are written
 

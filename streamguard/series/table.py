@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from streamguard.records import FEW
 from streamguard.series.bank import Bank
 from streamguard.settings import Settings, matches
-
-FEW = 64  # below this many readings, a Python loop beats a call into polars
 
 
 class SeriesTable:
