@@ -6,8 +6,9 @@ import numpy as np
 
 from streamguard.compiled import kernel, lanes, step
 from streamguard.detection import clock, gaps, journal
-from streamguard.detection.judge import judge, screen
+from streamguard.detection.judge import judge
 from streamguard.detection.options import OPTIONS, options_of, zone_offsets
+from streamguard.detection.screen import screen
 from streamguard.detection.state import BUSY_BYTES, LIMITS, STATE
 from streamguard.events import EVENT, GAP_TRACK
 from streamguard.records import ROW

@@ -23,12 +23,12 @@ from streamguard.detection import (
     views,
 )
 from streamguard.detection.options import FIND_SEASONS
+from streamguard.detection.screen import BROKEN_RULE, screen
 from streamguard.events import DEPARTURE_TRACK, FAULT_TRACK
 from streamguard.vocabulary import (
     ADDITIVE,
     MISSING,
     NO_ALERT,
-    NO_KIND,
     OK,
     OUT_OF_RANGE,
     PATTERN,
@@ -37,22 +37,6 @@ from streamguard.vocabulary import (
     WARMUP,
     WARNING,
 )
-
-_BROKEN_RULE = 1000.0  # the score of a reading that is wrong whatever the forecast
-
-
-@step
-def screen(own_clock: Record, options: Record, row: Record) -> None:
-    """Clear the row, and give it what needs no forecast: its position, its status, and whether it is in range."""
-    value = row["value"] = row["clean"] = row["value"] if np.isfinite(row["value"]) else np.nan
-    row["expected"] = row["lower"] = row["upper"] = row["score"] = np.nan
-    row["kind"], row["alert"], row["treated"], row["position"] = NO_KIND, NO_ALERT, False, own_clock["seen"]
-    own_clock["seen"] += 1
-    row["status"] = clock.admit(own_clock, row["time"], value)
-    if row["status"] == OK and np.isnan(value):
-        row["status"] = MISSING
-    elif row["status"] == OK and faults.out_of_range(options, value):
-        row["kind"], row["score"] = OUT_OF_RANGE, _BROKEN_RULE
 
 
 @step
@@ -109,7 +93,7 @@ def _judge_value(state: Record, options: Record, row: Record, ruling: Record, us
         row["expected"], row["lower"], row["upper"] = ruling["expected"], ruling["lower"], ruling["upper"]
         row["score"], row["status"] = ruling["score"], ruling["status"]
     elif stuck:
-        row["score"] = _BROKEN_RULE if not row["score"] > _BROKEN_RULE else row["score"]
+        row["score"] = BROKEN_RULE if not row["score"] > BROKEN_RULE else row["score"]
     if stuck or row["kind"] == OUT_OF_RANGE:
         episodes.fault(state["journal"], state["repeats"], row, STUCK if stuck else OUT_OF_RANGE)
         if alarm.trips(state["alerts"]["fault"], row["position"]):

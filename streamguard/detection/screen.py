@@ -1,0 +1,23 @@
+"""What can be said of a reading without a forecast."""
+
+import numpy as np
+
+from streamguard.compiled import Record, step
+from streamguard.detection import clock, faults
+from streamguard.vocabulary import MISSING, NO_ALERT, NO_KIND, OK, OUT_OF_RANGE
+
+BROKEN_RULE = 1000.0  # the score of a reading that is wrong whatever the forecast
+
+
+@step
+def screen(own_clock: Record, options: Record, row: Record) -> None:
+    """Clear the row, and give it what needs no forecast: its position, its status, and whether it is in range."""
+    value = row["value"] = row["clean"] = row["value"] if np.isfinite(row["value"]) else np.nan
+    row["expected"] = row["lower"] = row["upper"] = row["score"] = np.nan
+    row["kind"], row["alert"], row["treated"], row["position"] = NO_KIND, NO_ALERT, False, own_clock["seen"]
+    own_clock["seen"] += 1
+    row["status"] = clock.admit(own_clock, row["time"], value)
+    if row["status"] == OK and np.isnan(value):
+        row["status"] = MISSING
+    elif row["status"] == OK and faults.out_of_range(options, value):
+        row["kind"], row["score"] = OUT_OF_RANGE, BROKEN_RULE
