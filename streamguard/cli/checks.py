@@ -6,12 +6,9 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from streamguard.errors import SettingsError
+from streamguard.transports.schemes import SINKS, forms, scheme_of
 
 _STDIN, _STDOUT = 0, 1
-
-
-def is_kafka(address: str | None) -> bool:
-    return (address or "").startswith("kafka://")
 
 
 def check_outputs(inputs: Sequence[str], outputs: Sequence[str | None]) -> None:
@@ -19,10 +16,10 @@ def check_outputs(inputs: Sequence[str], outputs: Sequence[str | None]) -> None:
     read = {_identity(name, _STDIN) for name in inputs}
     written = set()
     for name in outputs:
-        if name is None or is_kafka(name):
+        if name is None or scheme_of(name) in SINKS:
             continue
         if not name or "://" in name:
-            raise SettingsError("An output must be a path, - or kafka://HOST:PORT/TOPIC.")
+            raise SettingsError(f"An output must be {forms(SINKS, 'a path', '-')}.")
         if (identity := _identity(name, _STDOUT)) is None:
             continue
         shown = "Standard output" if name == "-" else name

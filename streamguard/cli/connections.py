@@ -1,21 +1,16 @@
 """Opens the sinks that a command names, and closes each according to how the command ends."""
 
-import functools
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
-from streamguard.cli.checks import is_kafka
 from streamguard.errors import SettingsError
 from streamguard.formats.encode import Dialect
 from streamguard.ports import Sink
 from streamguard.settings import Settings
 from streamguard.transports.overlap import WriteBehind
+from streamguard.transports.schemes import SINKS, Scheme, scheme_of
 from streamguard.transports.sinks import format_of, open_sink
 from streamguard.vitals import Vitals
-
-if TYPE_CHECKING:
-    from streamguard.transports.kafka import Connections
 
 
 class Sinks(ExitStack):
@@ -33,18 +28,17 @@ class Sinks(ExitStack):
         super().__init__()
         self._settings, self._vitals = settings, vitals
         self._append, self._is_whole, self._dialect = append, is_whole, dialect
+        self._schemes: dict[type[Scheme], Scheme] = {}
 
-    @functools.cached_property
-    def kafka(self) -> "Connections":
-        from streamguard.transports.kafka import Connections
-
-        return Connections(self._settings, self._vitals)
+    def scheme(self, kind: type[Scheme]) -> Scheme:
+        """The run's one instance, which a source shares with its sinks."""
+        return self._schemes.setdefault(kind, kind(self._settings, self._vitals))
 
     def open(self, name: str, form: str | None = None, despite: tuple[type[Exception], ...] = ()) -> Sink:
-        if is_kafka(name):
+        if kind := SINKS.get(scheme_of(name)):
             if form not in (None, "jsonl"):
-                raise SettingsError(f"A Kafka topic takes JSON, not {form}.")
-            sink = self.kafka.sink(name)
+                raise SettingsError(f"A topic takes JSON, not {form}.")
+            sink = self.scheme(kind).sink(name)
         else:
             by_ending = format_of(name)
             sink = open_sink(

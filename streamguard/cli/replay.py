@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamguard import treatment
-from streamguard.cli.checks import is_kafka
 from streamguard.cli.connections import Sinks
 from streamguard.cli.job import Job, started
 from streamguard.engine import Engine
@@ -23,6 +22,7 @@ from streamguard.settings import Settings
 from streamguard.transports.destinations import is_stream
 from streamguard.transports.overlap import ReadAhead
 from streamguard.transports.playback import Playback, paced
+from streamguard.transports.schemes import SINKS, SOURCES, scheme_of
 
 log = logging.getLogger("streamguard")
 
@@ -49,7 +49,7 @@ def main(arguments: Namespace, settings: Settings) -> None:
             flush = settings.flush or not keeper or table is not None
             watch(source, job.engine, outputs, observers=job.observers, keeper=keeper, flush=flush)
             job.check_something_was_read(is_blank=not keeper and all(map(_is_blank, files)))
-            if keeper or is_kafka(settings.output):
+            if keeper or scheme_of(settings.output) in SINKS:
                 outputs.confirm()
         if keeper:
             keeper.close(lambda: None)
@@ -59,8 +59,8 @@ def main(arguments: Namespace, settings: Settings) -> None:
 
 def _check(files: list[str], settings: Settings) -> None:
     for name in files:
-        if is_kafka(name):
-            raise SettingsError("'replay' reads files; for a topic, use 'run' with --stop-at-end.")
+        if name != "-" and scheme_of(name) in SOURCES:
+            raise SettingsError("'replay' reads files; for a live source, use 'run', perhaps with --stop-at-end.")
         if settings.hindsight and is_stream(name) and not Path(name).is_dir():
             raise SettingsError(f"--hindsight reads its input twice, so it needs a file and not {name}.")
 

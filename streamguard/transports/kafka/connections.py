@@ -79,8 +79,6 @@ def connect(servers: str, settings: Settings) -> Client:
 
 
 def _check(settings: Settings) -> None:
-    if settings.state:
-        raise SettingsError("--state is for standard input and files; with Kafka, --consumer-group keeps the state.")
     if settings.exactly_once:
         if not (settings.output or "").startswith(SCHEME):
             raise SettingsError("--exactly-once needs the rows to go to Kafka: add -o kafka://HOST:PORT/TOPIC.")
