@@ -48,6 +48,8 @@ ROW = np.dtype(
         ("alert", "u1"),
         ("status", "u1"),
         ("treated", "?"),
+        ("mark", "u4"),  # set before the row is judged; this wide, so that a row has no padding
+        ("doubt", "f4"),  # above 1 if the reading is implausible for this series at this time
     ],
     align=True,
 )

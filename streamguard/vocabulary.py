@@ -11,14 +11,19 @@ KINDS = (
     "gap",
     "out_of_range",
     "joint",
+    "limit",
 )
-NO_KIND, ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, VARIANCE_CHANGE, PATTERN, STUCK, GAP, OUT_OF_RANGE, JOINT = range(10)
+NO_KIND, ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, VARIANCE_CHANGE, PATTERN = range(6)
+STUCK, GAP, OUT_OF_RANGE, JOINT, LIMIT = range(6, 11)
 
 ALERTS = (None, "warning", "critical")
 NO_ALERT, WARNING, CRITICAL = range(3)
 
-STATUSES = ("ok", "warmup", "missing", "late", "duplicate")
-OK, WARMUP, MISSING, LATE, DUPLICATE = range(5)
+STATUSES = ("ok", "warmup", "missing", "late", "duplicate", "maintenance")
+OK, WARMUP, MISSING, LATE, DUPLICATE, MAINTENANCE = range(6)
+
+# What the logbook says of a reading.
+NO_MARK, MARK_MAINTENANCE, MARK_NORMAL, MARK_FAULTY = range(4)
 
 NO_TIME = -(2**63)
 HIGHEST_SCORE = 1e12  # stands for any higher one, so that none is infinite

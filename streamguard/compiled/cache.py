@@ -25,7 +25,7 @@ _LAYOUTS = [_PACKAGE / f"{name}.py" for name in _SHARED] + sorted(Path(__file__)
 def _fingerprint(folder: Path) -> str:
     """numba watches only a kernel's own file, so a change in a callee would leave stale code in use."""
     digest = hashlib.sha256(f"{numba.__version__} {_numba.config.BOUNDSCHECK}".encode())
-    for path in _LAYOUTS + sorted(folder.glob("*.py")):
+    for path in _LAYOUTS + sorted(folder.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

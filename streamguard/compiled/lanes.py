@@ -1,6 +1,6 @@
 """A few numbers side by side, which compiled code works on at once.
 
-Lanes of floats add, subtract and multiply with each other or a number, and have an `abs`. Nothing is reordered or
+Lanes of floats do arithmetic with each other or a number, and have an `abs`. Nothing is reordered or
 fused, so the results are the same on every processor. Uncompiled, lanes are numpy arrays.
 """
 
@@ -163,5 +163,6 @@ for _function in (operator.add, operator.iadd):
 for _function in (operator.sub, operator.isub):
     _pairwise(_function, ir.IRBuilder.fsub)
 _pairwise(operator.mul, ir.IRBuilder.fmul)
+_pairwise(operator.truediv, ir.IRBuilder.fdiv)
 _pairwise(least, lambda builder, one, other: builder.select(builder.fcmp_ordered("<", other, one), other, one))
 _pairwise(greatest, lambda builder, one, other: builder.select(builder.fcmp_ordered(">", other, one), other, one))

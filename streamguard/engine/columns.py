@@ -62,6 +62,7 @@ def _gather(times: np.ndarray, values: np.ndarray, places: np.ndarray, slots: np
     for i in range(len(rows)):
         row, place = rows[i], np.uintp(places[i])
         row["time"], row["value"], row["origin"], row["slot"] = times[place], values[place], place, slots[i]
+        row["mark"] = row["doubt"] = 0
 
 
 @kernel
