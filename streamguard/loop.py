@@ -18,15 +18,16 @@ def watch(
     amend: Callable[[Batch, Output], Output] = lambda _, output: output,
     flush: bool = True,
 ) -> None:
-    """Run until the source ends. `amend` may add events; without `flush`, rows that wait stay in the engine."""
+    """Run until the source ends. `amend` may change the events; without `flush`, waiting rows stay in the engine."""
 
     def hand_on(batch: Batch, output: Output) -> None:
+        output = amend(batch, output)
         outputs.write(batch, output)
         for observer in observers:
             observer.see(batch, output)
 
     while (batch := source.read()) is not None:
-        hand_on(batch, amend(batch, engine.process(batch.readings)))
+        hand_on(batch, engine.process(batch.readings))
         if keeper:
             keeper.keep(batch, outputs.confirm)
     hand_on(Batch(), engine.finish(flush))

@@ -37,6 +37,16 @@ class Engine:
             return self._process(readings, slots)
         return _joined(list(self._process_evicting(readings, slots)), len(self.series.names))
 
+    def learn(self, readings: pl.DataFrame) -> None:
+        """Process readings of which nobody is to hear."""
+        ended = self.ended()
+        self.process(readings)
+        self._carrier.ended = ended
+
+    def settle(self, names: list[str]) -> None:
+        """These series have `learn`ed their past: drop its rows that wait."""
+        self.flush(self._slots(names))
+
     def judge(self, rows: np.ndarray) -> Judged:
         """Judge `ROW` records of which `slot`, `time`, `value` and `origin` are set."""
         self._usage.count(rows)

@@ -11,6 +11,13 @@ class Keeping:
     state_every: float = setting(
         60.0, "The time between snapshots of what was learned.", parse=duration, metavar="DURATION", commands=("run",)
     )
+    history: tuple[str, ...] = setting(
+        (),
+        "First learn from this export, with no rows, events or alerts. Series that are already known are passed over.",
+        metavar="FILE",
+        repeatable=True,
+        commands=("run",),
+    )
     flush: bool = setting(
         False, "The input is complete: at its end, leave no row and no unfinished line for a later run.", parse=boolean
     )

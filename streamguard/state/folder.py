@@ -8,20 +8,27 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
+import polars as pl
+
 from streamguard.engine import Engine
 from streamguard.errors import StreamguardError
 from streamguard.state import snapshot
+from streamguard.state.journal import Journal
 
 _FILE = "snapshot"
 _PART_BYTES = 4 << 20  # series are copied out and in this much at a time, so that memory is never doubled
 
 
 class StateFolder:
-    """The file `snapshot` is a run of parts, each after its length: the caller's notes, then the series."""
+    """The file `snapshot` is a run of parts, each after its length: the caller's notes, then the series.
+
+    The file `journal` has what was appended since. Whoever restores the folder gets both.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self.file = self.path / _FILE
+        self._journal, self._generation = Journal(self.path / "journal"), 0
         with self._failing("opened"):
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
@@ -51,7 +58,7 @@ class StateFolder:
         if not self.file.exists():
             return {}
         with self._reading() as (_, notes, _):
-            return notes
+            return notes | self._journal.notes(self._generation)
 
     def restore(self, engine: Engine, progressed: Callable[[], None] = lambda: None) -> None:
         if not self.file.exists():
@@ -60,18 +67,30 @@ class StateFolder:
             for _ in range(parts):
                 engine.restore(snapshot.decode(_read_part(file)))
                 progressed()
+            for readings in self._journal.readings(self._generation):
+                engine.learn(readings)
+                progressed()
 
     def save(self, engine: Engine, notes: dict[str, Any], progressed: Callable[[], None] = lambda: None) -> int:
         """Replace the snapshot in one step, and return its size. Whatever fails, the earlier one stands."""
         with self._draft() as file:
-            for part in _parts(engine, notes):
+            generation = self._generation + self._journal.exists()
+            for part in _parts(engine, {"notes": notes, "generation": generation}):
                 file.writelines([len(part).to_bytes(8, "little"), part])
                 progressed()
             file.flush()
             os.fsync(file.fileno())
             Path(file.name).replace(self.file)
             os.fsync(self._lock)
+            self._generation = generation
+            self._journal.clear()
             return file.tell()
+
+    def append(self, notes: dict[str, Any], readings: pl.DataFrame) -> None:
+        """Add what the engine has judged since the last `save` or `append`, and the notes that have changed."""
+        with self._failing("saved"):
+            if self._journal.append(self._generation, notes, readings):
+                os.fsync(self._lock)
 
     def check_writable(self) -> None:
         """So that a run fails before it takes any input, rather than at its first save."""
@@ -96,6 +115,7 @@ class StateFolder:
                 with snapshot.reading():
                     head = json.loads(bytes(snapshot.unseal(_read_part(file))[0]))
                     notes, parts = dict(head["notes"]), int(head["parts"])
+                    self._generation = int(head.get("generation", 0))
                 yield file, notes, parts
         except snapshot.DamagedSnapshot as error:
             raise self._error(f"{error}; put back a copy, or delete {self.file} to start afresh") from None
@@ -115,11 +135,11 @@ class StateFolder:
         return StreamguardError(f"The state in {self.path} {problem}.")
 
 
-def _parts(engine: Engine, notes: dict[str, Any]) -> Iterator[bytes]:
+def _parts(engine: Engine, head: dict[str, Any]) -> Iterator[bytes]:
     names = list(engine.series.slots)
     size = 1 + _PART_BYTES // sum(bank.records.itemsize for bank in engine.series.banks.values())
     starts = range(0, len(names), size)
-    yield snapshot.seal([json.dumps({"parts": len(starts), "notes": notes}).encode()])
+    yield snapshot.seal([json.dumps({"parts": len(starts), **head}).encode()])
     for start in starts:
         yield snapshot.encode(engine.export(names[start : start + size]))
 

@@ -1,7 +1,8 @@
-"""Keeps state in a folder while standard input or files are read."""
+"""Keeps state in a folder while any source but Kafka is read."""
 
 import time
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from streamguard.engine import Engine
 from streamguard.records import Batch
@@ -9,6 +10,13 @@ from streamguard.state.folder import StateFolder
 from streamguard.vitals import Vitals
 
 WORK_TO_SAVING = 20  # however many series there are, saving takes no more than about a twentieth of the time
+
+
+class Receipt(NamedTuple):
+    """The position of a batch that must be safe at once, and not only from the next snapshot on."""
+
+    notes: dict[str, Any]  # where its source is to resume
+    acknowledge: Callable[[], None] = lambda: None  # tells its source that it is safe
 
 
 class FolderKeeper:
@@ -21,7 +29,8 @@ class FolderKeeper:
     def __init__(self, folder: StateFolder, engine: Engine, vitals: Vitals, interval: float | None) -> None:
         self._folder, self._engine, self._vitals, self._interval = folder, engine, vitals, interval
         folder.check_writable()
-        self.marks = tuple(tuple(mark) for mark in folder.notes().get("marks", ()))  # how far each file was read
+        self.notes = folder.notes()  # saved with the state; each part of a run has a key of its own
+        self.marks = tuple(tuple(mark) for mark in self.notes.get("marks", ()))  # how far each file was read
         vitals.restoring = True
         folder.restore(engine, vitals.progressed)
         vitals.restoring = False
@@ -31,8 +40,18 @@ class FolderKeeper:
     def keep(self, batch: Batch, confirm: Callable[[], None]) -> None:
         self.marks = getattr(batch.position, "marks", None) or self.marks  # standard input has none
         self._changed = self._changed or bool(len(batch.readings) or batch.rejects)
+        if isinstance(receipt := batch.position, Receipt):
+            confirm()
+            self._folder.append(receipt.notes, batch.readings)
+            self.notes |= receipt.notes
+            self._changed = True
+            receipt.acknowledge()
         if self._changed and self._is_due():
             self._save(confirm)
+
+    def begin(self) -> None:
+        """Save before any input is taken. A source that gives receipts needs a snapshot for them to follow."""
+        self._save(lambda: None)
 
     def close(self, confirm: Callable[[], None]) -> None:
         self._save(confirm)
@@ -44,7 +63,9 @@ class FolderKeeper:
     def _save(self, confirm: Callable[[], None]) -> None:
         confirm()
         started = time.monotonic()
-        self._vitals.snapshot_bytes = self._folder.save(self._engine, {"marks": self.marks}, self._vitals.progressed)
+        self._vitals.snapshot_bytes = self._folder.save(
+            self._engine, self.notes | {"marks": self.marks}, self._vitals.progressed
+        )
         self._saved_at = time.monotonic()
         self._seconds, self._changed = self._saved_at - started, False
         self._vitals.snapshots.succeeded(self._seconds)

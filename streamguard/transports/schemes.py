@@ -17,7 +17,7 @@ from streamguard.ports import Keeper, Sink, Source
 from streamguard.records import Batch
 from streamguard.settings import Settings
 from streamguard.settings.loading import key_of
-from streamguard.state import FolderKeeper
+from streamguard.state import FolderKeeper, History
 from streamguard.transports.overlap import ReadAhead
 from streamguard.transports.stdin import StandardInput
 from streamguard.vitals import Vitals
@@ -32,6 +32,7 @@ class Run(NamedTuple):
     engine: Engine
     stop: Event
     keeper: FolderKeeper | None  # under --state; it has restored the engine
+    history: History  # learned already, unless the source shares its series with other workers
 
 
 class Scheme:
