@@ -7,7 +7,7 @@ from streamguard.evaluation.downstream import FOLDS, Fit
 from streamguard.evaluation.history import History
 from streamguard.evaluation.season import DAY
 from streamguard.evaluation.summary import changed
-from streamguard.evaluation.variants import WHOLE_SERIES, Variant
+from streamguard.evaluation.variants import REMOVAL, REMOVAL_OPTIONS, Variant
 
 LEAVE_ALONE = "leave the data alone"
 _MATTERS = 0.02  # the smallest relative change of the error that is worth a change to the data
@@ -31,31 +31,41 @@ def judge(history: History, variant: Variant, fit: Fit, raw: Fit) -> Figures:
     return {"effect": effect, "error_change": error, "rmse_change": rmse, "folds_better": better, "warnings": warnings}
 
 
-def recommend(variants: list[Figures]) -> Figures:
-    """The first variant is the treatment in use. Another takes its place only if it is clearly better."""
+def recommend(variants: list[Figures], history: History) -> Figures:
+    """The first variant is the treatment in use. Another takes its place only if it is clearly better.
+
+    One that the user chose stays if it helps. Readings that the user has ruled out are never left in.
+    """
     current = variants[0]
-    helpful = [variant for variant in variants if variant["effect"] == "helps" and _is_safe(variant, current)]
-    if not helpful and current["effect"] == "helps":
+    helpful = [each for each in variants if each["effect"] == "helps" and each["options"] and not each["warnings"]]
+    if current["effect"] == "helps" and (history.settings.treat or not helpful):
         helpful = [current]
-    if not helpful:
-        return {"treat": False, "choice": LEAVE_ALONE, "options": None, "reason": _why_not(current, len(variants) > 1)}
-    best = min(variant["error_change"] for variant in helpful)
-    choice = next(variant for variant in helpful if variant["error_change"] <= best + _MATTERS)
+    if helpful:
+        best = min(variant["error_change"] for variant in helpful)
+        choice = next(variant for variant in helpful if variant["error_change"] <= best + _MATTERS)
+        return {"treat": True, "choice": choice["name"], "options": choice["options"], "reason": _why(choice)}
+    if history.invalid:
+        reason = (
+            f"Error codes and readings out of range are {history.invalid:,} of its {len(history.rows):,} "
+            "readings. They are no measurements, so remove them, and leave the rest alone."
+        )
+        return {"treat": True, "choice": REMOVAL, "options": REMOVAL_OPTIONS, "reason": reason}
+    return {"treat": False, "choice": LEAVE_ALONE, "options": None, "reason": _why_not(current, len(variants) > 1)}
+
+
+def _why(choice: Figures) -> str:
     reason = (
         f"With {choice['name']}, a downstream model's typical error on the raw readings falls by "
-        f"{-choice['error_change']:.0%}, and is clearly lower in {choice['folds_better']} of {FOLDS} folds."
+        f"{-choice['error_change']:.0%}."
     )
+    if choice["folds_better"] > FOLDS / 2:
+        reason += f" It gains in {choice['folds_better']} of the {FOLDS} periods on which it was tested."
     if choice["rmse_change"] >= _MATTERS:
         reason += (
             f" Its RMSE rises by {choice['rmse_change']:.0%}, as it no longer leans towards the outliers: "
             "if they are real and totals matter, keep them."
         )
-    return {"treat": True, "choice": choice["name"], "options": choice["options"], "reason": reason}
-
-
-def _is_safe(variant: Figures, current: Figures) -> bool:
-    """Once the outliers have shown themselves to be real, cutting them off by size alone is no remedy."""
-    return not variant["warnings"] and not (current["warnings"] and variant["family"] == WHOLE_SERIES)
+    return reason
 
 
 def _why_not(current: Figures, others: bool) -> str:
@@ -71,7 +81,7 @@ def _why_not(current: Figures, others: bool) -> str:
         reason = f"With {name}, real signal is lost for no clear gain downstream."
     else:
         reason = f"With {name}, a downstream model does not do consistently better."
-    return reason + (" No other variant helps clearly and safely." if others else "")
+    return reason + (" No other treatment helps clearly and safely." if others else "")
 
 
 def _change(before: float, after: float, history: History) -> float:

@@ -27,7 +27,7 @@ def publish(draft: Path, report: Figures, keep: int) -> None:
     folders = sorted(others, key=lambda folder: (folder.name == name, folder.name), reverse=True)
     entries = list(filter(None, map(_entry, folders[:keep])))
     write_whole(root / "index.json", orjson.dumps(entries, option=orjson.OPT_INDENT_2))
-    write_whole(root / "index.html", index_page(entries).encode())
+    write_whole(root / "index.html", index_page(entries, report["settings"]["timezone"]).encode())
     drafts = [path for path in root.glob(f"{DRAFT}*Z") if time.time() - path.stat().st_mtime > _ABANDONED]
     for folder in folders[keep:] + drafts:
         shutil.rmtree(folder, ignore_errors=True)

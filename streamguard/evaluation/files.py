@@ -7,6 +7,8 @@ import polars as pl
 
 from streamguard.engine import Engine
 from streamguard.errors import StreamguardError
+from streamguard.evaluation.history import latest_time
+from streamguard.evaluation.origin import Unread
 from streamguard.events import Event
 from streamguard.records import Batch
 from streamguard.settings import Settings
@@ -14,10 +16,12 @@ from streamguard.settings import Settings
 _log = logging.getLogger("streamguard")
 
 
-def judged(batches: Iterable[Batch], settings: Settings) -> tuple[pl.DataFrame, list[Event]]:
-    """Every row, with its `label` if the readings have one, and every event record."""
+def judged(
+    batches: Iterable[Batch], settings: Settings, unread: Unread | None = None
+) -> tuple[pl.DataFrame, list[Event]]:
+    """Every row, with its `label` if the readings have one, and every event record. `unread` counts the rejects."""
     engine, tables, events, labels = Engine(settings), [], [], []
-    count, rejected, first_reject = 0, 0, None
+    count, unread = 0, unread or Unread()
     for batch in batches:
         readings = batch.readings
         # Rows that wait come out of order, and find their labels again by their origin.
@@ -28,21 +32,24 @@ def judged(batches: Iterable[Batch], settings: Settings) -> tuple[pl.DataFrame, 
             readings.get_column("label", default=pl.repeat(None, len(readings), dtype=pl.Boolean, eager=True))
         )
         count += len(readings)
-        rejected += len(batch.rejects)
-        first_reject = first_reject or next(iter(batch.rejects), None)
-    cause = (
-        f"{first_reject.source}, line {first_reject.position}: {first_reject.detail}".rstrip(".")
-        if first_reject
-        else ""
-    )
+        unread.add(batch.rejects)
     if not count:
         raise StreamguardError(
-            f"Nothing could be read. The first reject is {cause}." if cause else "The input holds no readings."
+            f"Nothing could be read. The first reject is {unread.first}."
+            if unread.count
+            else "The input holds no readings."
         )
-    if rejected:
-        _log.warning("Unreadable input is left out of the report (%s in all). The first is %s.", f"{rejected:,}", cause)
+    for note in unread.notes():
+        _log.warning("%s", note)
     last = engine.finish()
     rows, label = pl.concat([*tables, last.rows]), pl.concat(labels)
     if label.is_not_null().any():
         rows = rows.with_columns(label=label.gather(rows["origin"]))
-    return rows.drop("origin"), events + last.events
+    return rows.drop("origin"), events + last.events + _stopped(engine, rows)
+
+
+def _stopped(engine: Engine, rows: pl.DataFrame) -> list[Event]:
+    """The gaps of series that end before the others do, which no later reading of their own brings to light."""
+    heard = rows.drop_nulls(["timestamp", "value"]).group_by("series", maintain_order=True)
+    ends = heard.agg(pl.col("timestamp").to_physical().max()).filter(pl.col("series").is_in(list(engine.series.slots)))
+    return engine.overdue(ends["series"].to_list(), latest_time(rows) / 1e9 - ends["timestamp"].to_numpy() / 1e9)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import polars as pl
 from streamguard.engine import Engine
 from streamguard.evaluation.season import find_season
 from streamguard.events import Event
+from streamguard.pages.timeline import is_silence
 from streamguard.records import ROW
 from streamguard.settings import Settings
 from streamguard.vocabulary import DUPLICATE, LATE, NO_TIME, OUT_OF_RANGE
@@ -42,6 +43,17 @@ class History:
     def measured(self) -> np.ndarray:
         """Readings that are present, and that the user's limits and error codes do not rule out."""
         return np.isfinite(self.values) & (self.rows["kind"] != OUT_OF_RANGE)
+
+    @cached_property
+    def invalid(self) -> int:
+        """How many readings the user's limits and error codes rule out."""
+        return int(np.count_nonzero(self.rows["kind"] == OUT_OF_RANGE))
+
+    @cached_property
+    def silent_since(self) -> int | None:
+        """The time of the last reading, if the series has stopped."""
+        heard = self.rows["time"][np.isfinite(self.rows["value"])]
+        return int(heard[-1]) if len(heard) and any(map(is_silence, self.events)) else None
 
     @cached_property
     def cadence(self) -> float:
@@ -85,6 +97,8 @@ class History:
     def unfit(self) -> str | None:
         """Why the series cannot be evaluated, if it cannot."""
         values = self.values[self.measured]
+        if self.invalid and not len(values):
+            return "The sensor has failed: every reading is an error code, or out of range."
         if not np.isfinite(self.values).any():
             return "Every reading is missing, so there is nothing to evaluate."
         if len(values) < SHORTEST:
@@ -101,8 +115,7 @@ class History:
         else:
             first, last = np.searchsorted(self.rows["position"], [event.start_position, event.end_position])
             # A monitor counts positions from the series' first reading, which a recent history may no longer hold.
-            telling = np.flatnonzero((self.rows["value"] == event.value) & (self.rows["expected"] == event.expected))
-            if len(telling) and not ((first <= telling) & (telling <= last)).any():
+            if not len(_telling(self.rows[first : last + 1], event)) and len(telling := _telling(self.rows, event)):
                 first, last = telling[-1], telling[-1] + event.points - 1
         end = len(self.rows) - 1
         return int(min(first, end)), int(min(max(first, last), end))
@@ -126,6 +139,7 @@ class Histories:
         for event in events:
             self._events[event.series][event.track, event.key] = event
         self.names = list(self._places)
+        self._end = latest_time(rows)
 
     def __getitem__(self, name: str) -> History:
         places = self._places[name]
@@ -137,7 +151,26 @@ class Histories:
             rows[field] = values[chosen]
         label = None if self._label is None else self._label[chosen]
         events = [event for event in self._events[name].values() if event.points]  # one of 0 points was withdrawn
+        events = [_until(event, self._end) if is_silence(event) else event for event in events]
         return History(name, self.settings.for_series(name), rows, events, label, len(places) - len(kept))
+
+
+def latest_time(rows: pl.DataFrame) -> int:
+    """Where the input ends. It takes two readings of a series to say so, as one may have a wild time."""
+    ends = rows.group_by("series").agg(pl.col("timestamp").to_physical().drop_nulls().tail(2).min(), pl.len())
+    return cast(int | None, ends.filter(pl.col("len") > 1)["timestamp"].max()) or NO_TIME
+
+
+def _until(silence: Event, end: int) -> Event:
+    """A silence is recorded when it is noticed, and has gone on since."""
+    if end <= silence.end_time or silence.points < 2:
+        return silence
+    step = (silence.end_time - silence.start_time) / (silence.points - 1)
+    return silence._replace(end_time=end, points=round((end - silence.start_time) / max(step, 1)) + 1)
+
+
+def _telling(rows: np.ndarray, event: Event) -> np.ndarray:
+    return np.flatnonzero((rows["value"] == event.value) & (rows["expected"] == event.expected))
 
 
 def rejudged(history: History, **changes: Any) -> History:

@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,33 +51,55 @@ def read_windows(path: Path, settings: Settings, timed: bool) -> list[Window]:
     return windows
 
 
-def with_labels(rows: pl.DataFrame, windows: Sequence[Window]) -> pl.DataFrame:
-    """Adds the column `label`, or adds to it."""
+def with_labels(rows: pl.DataFrame, windows: Sequence[Window]) -> tuple[pl.DataFrame, list[str]]:
+    """Adds the column `label`, or adds to it. Also says why the windows make fewer incidents than their number."""
     place = pl.coalesce(pl.col("timestamp").to_physical(), pl.int_range(pl.len()).over("series"))
     ordered = rows.select("series", place=place).with_row_index().sort("place")
-    places = {part["series"][0]: part for part in ordered.partition_by("series")}
-    patterns: dict[str | None, list[Window]] = {}
-    for window in windows:
-        patterns.setdefault(window.series, []).append(window)
-    label = np.zeros(len(rows), bool)
+    parts = {part["series"][0]: part for part in ordered.partition_by("series")}
+    patterns: dict[str | None, list[int]] = defaultdict(list)
+    for number, window in enumerate(windows):
+        patterns[window.series].append(number)
+    own: dict[str, list[int]] = defaultdict(list)
     for pattern, some in patterns.items():
-        names = [pattern] if pattern in places else [name for name in places if not pattern or matches(name, pattern)]
+        names = (
+            [pattern]
+            if pattern and pattern in parts
+            else [name for name in parts if not pattern or matches(name, pattern)]
+        )
         if not names:
             logging.getLogger("streamguard").warning("The label windows name a series that was not read: %s.", pattern)
         for name in names:
-            label[places[name]["index"].to_numpy()] |= _within(places[name]["place"].to_numpy(), some)
+            own[name] += some
+    ends = np.array([(window.start, window.end) for window in windows], np.int64).reshape(-1, 2)
+    label, used, merged = np.zeros(len(rows), bool), np.zeros(len(windows), bool), np.zeros(len(windows), bool)
+    for name, some in own.items():
+        numbers, firsts, stops = _held(parts[name]["place"].to_numpy(), np.array(some), ends)
+        used[numbers] = merged[numbers[1:][firsts[1:] <= np.maximum.accumulate(stops)[:-1]]] = True
+        at = np.arange(len(parts[name]))
+        inside = np.searchsorted(firsts, at, "right") > np.searchsorted(np.sort(stops), at, "right")
+        label[parts[name]["index"].to_numpy()] = inside
     if windows and not label.any():
         raise StreamguardError("No reading lies within any label window: check their series names, times and zone.")
-    return rows.with_columns(label=pl.Series(label) | (rows["label"] if "label" in rows.columns else False))
+    fates = {"Left out, as outside the data": ~used, "Counted as one incident with a window that it touches": merged}
+    notes = [f"{fate}: {_numbered(which)}." for fate, which in fates.items() if which.any()]
+    return rows.with_columns(label=pl.Series(label) | (rows["label"] if "label" in rows.columns else False)), notes
 
 
-def _within(places: np.ndarray, windows: list[Window]) -> np.ndarray:
-    """A window over a gap holds no reading, so it takes the first one after, at which the gap can be known."""
-    starts, ends = np.sort([window.start for window in windows]), np.sort([window.end for window in windows])
-    inside = np.searchsorted(starts, places, "right") > np.searchsorted(ends, places)
-    first = np.searchsorted(places, starts)
-    inside[first[(first > 0) & (first < len(places))]] = True
-    return inside
+def _held(places: np.ndarray, numbers: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The windows that hold readings, by their start: the number, the first reading and the one after the last.
+
+    A window over a gap holds no reading, so it takes the first one after, at which the gap can be known.
+    """
+    numbers = numbers[np.argsort(ends[numbers, 0], kind="stable")]
+    firsts, stops = np.searchsorted(places, ends[numbers, 0]), np.searchsorted(places, ends[numbers, 1], "right")
+    within = (stops > 0) & (firsts < len(places))
+    return numbers[within], firsts[within], np.maximum(stops, firsts + 1)[within]
+
+
+def _numbered(which: np.ndarray) -> str:
+    numbers = (np.flatnonzero(which) + 1).tolist()
+    listed = ", ".join(map(str, numbers[:10])) + (", ..." if len(numbers) > 10 else "")
+    return f"{len(numbers):,} of the {len(which):,} label windows (number {listed})"
 
 
 def _column(name: str) -> str | None:

@@ -4,32 +4,39 @@ import base64
 import functools
 import gzip
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 
 import jinja2
+import numpy as np
 import orjson
 
+from streamguard import pages
 from streamguard.evaluation import Figures
+from streamguard.pages.glossary import KINDS
+from streamguard.pages.timeline import wall_clock
 
-_MOST_ROWS = 2000
 _NONE = "\N{EN DASH}"
 _MINUS = "\N{MINUS SIGN}"
 
 
 def report_page(report: Figures, plots: list[Figures]) -> str:
     """`report` is as read back from its JSON, so that the page can show nothing that the file lacks."""
-    templates = resources.files(__package__) / "templates"
-    script = "\n".join((templates / name).read_text("utf-8") for name in ("traces.js", "report.js"))
-    library = resources.files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+    script = pages.script() + (resources.files(__package__) / "templates/report.js").read_text("utf-8")
+    library = pages.plotly_library()
+    with ThreadPoolExecutor(1) as beside:
+        packed_library, packed_plots = beside.submit(_packed, library), _packed(_plots_as_json(plots))
     return (
         _templates()
         .get_template("report.html")
         .render(
             report=report,
-            most_rows=_MOST_ROWS,
+            zone=report["settings"]["timezone"],
+            listed=report["series"][: len(plots)],
+            kinds=KINDS,
             script=script,
-            library=_packed(library),
-            plots=_packed(orjson.dumps(plots, default=lambda array: array.tolist())),
+            library=packed_library.result(),
+            plots=packed_plots,
             # The page runs these two scripts and no other, whatever a name in it holds.
             allowed_scripts=[
                 base64.b64encode(hashlib.sha256(code).digest()).decode() for code in (script.encode(), library)
@@ -38,8 +45,24 @@ def report_page(report: Figures, plots: list[Figures]) -> str:
     )
 
 
-def index_page(entries: list[Figures]) -> str:
-    return _templates().get_template("index.html").render(entries=entries)
+def index_page(entries: list[Figures], zone: str) -> str:
+    return _templates().get_template("index.html").render(entries=entries, zone=zone)
+
+
+def moment(time: str | int, zone: str) -> str:
+    """A time of the report's JSON as the page writes it, or a position."""
+    if isinstance(time, int):
+        return f"reading {time:,}"
+    return wall_clock(int(np.datetime64(time[:19], "s").astype(int)) * 10**9, zone)
+
+
+def _plots_as_json(plots: list[Figures]) -> bytes:
+    """Times are stored as the strides between them, which take next to no room once packed."""
+    for plot in plots:
+        for figure in (plot["series"], *plot.get("close_ups", ())):
+            for trace in figure["data"]:
+                trace["strides"] = np.diff(trace.pop("x"), prepend=0)
+    return orjson.dumps(plots, default=lambda array: array.tolist(), option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def _packed(content: bytes) -> str:
@@ -55,8 +78,9 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["style"] = pages.style()
     environment.filters |= {"number": _number, "fixed": _fixed, "share": _share, "change": _change}
-    environment.filters |= {"p_value": _p_value, "moment": _moment, "duration": _duration}
+    environment.filters |= {"p_value": _p_value, "moment": moment, "duration": _duration}
     return environment
 
 
@@ -88,11 +112,6 @@ def _change(value: float) -> str:
 
 def _p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else _fixed(value, 3)
-
-
-def _moment(time: str | int) -> str:
-    """A time as the report writes it, or a position."""
-    return f"reading {time:,}" if isinstance(time, int) else time[:19].replace("T", " ").removesuffix(":00")
 
 
 def _duration(seconds: float | None) -> str:

@@ -35,15 +35,17 @@ class PeriodicReports:
         check_writable(self._folder)
         self._recent = Recent(settings.report_history)
         self._unreported = False
+        self._rejected = 0
         self._due = time.monotonic() + settings.report_every
         self._writer: threading.Thread | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._abandoned = False
 
     def see(self, batch: Batch, output: Output) -> None:
+        self._rejected += len(batch.rejects)
         if len(output.rows) or output.events:
             self._recent.add(output)
-            self._unreported |= len(output.rows) > 0
+            self._unreported = True
         if self._unreported and time.monotonic() >= self._due and not (self._writer and self._writer.is_alive()):
             self._begin()
 
@@ -91,9 +93,13 @@ class PeriodicReports:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the same code as this process runs
             start_new_session=True,  # Ctrl-C is for the monitor, which decides what becomes of the report
         ) as self._process:
+            rejected = f"Unreadable input is left out: {self._rejected:,} in all since the monitor started."
             # Not through `communicate`, whose small pieces would each contend with the stream for the GIL.
             with suppress(BrokenPipeError):
-                pickle.dump((parts, self._settings, draft), cast(IO[bytes], self._process.stdin))
+                pickle.dump(
+                    (parts, self._settings, draft, [rejected] if self._rejected else []),
+                    cast(IO[bytes], self._process.stdin),
+                )
             parts.clear()
             try:
                 answer, complaint = self._process.communicate(timeout=_DEADLINE)

@@ -11,8 +11,10 @@ from streamguard import treatment
 from streamguard.evaluation.history import History, computable, rejudged
 from streamguard.evaluation.summary import OUTER, fences, quartiles
 from streamguard.settings.treating import TREATMENTS
+from streamguard.vocabulary import OUT_OF_RANGE
 
 WHOLE_SERIES = "whole series"
+REMOVAL, REMOVAL_OPTIONS = "removal of invalid readings", "--treat trim --treat-kinds out_of_range"
 _LOOK_AHEAD = ("bfill", "linear")
 _SENSITIVITIES = (0.5, 0.75, 1.5, 2)  # times the one in use
 _TAILS = (1, 5, 10)  # per cent
@@ -50,6 +52,12 @@ def in_use(history: History) -> Variant:
     return _live(history, name, computable(history.rows["clean"])) if name else _live(history, "impute")
 
 
+def without_invalid(history: History) -> Variant:
+    """Only what the user's own limits and error codes rule out is removed."""
+    values = np.where(history.rows["kind"] == OUT_OF_RANGE, np.nan, history.values)
+    return Variant(REMOVAL, "declared", values, REMOVAL_OPTIONS)
+
+
 def alternatives(history: History) -> Iterator[Variant]:
     current = history.settings.treat or "impute"
     # `regress` needs the other members, so it is compared in the section for the group.
@@ -62,6 +70,8 @@ def alternatives(history: History) -> Iterator[Variant]:
             f"{variant.options} --sensitivity {sensitivity:g}",
         )
         yield replace(variant, name=name, family="threshold", options=options)
+    if history.invalid:
+        yield without_invalid(history)
     yield from _whole_series(history.values)
 
 

@@ -3,22 +3,27 @@
 import numpy as np
 
 from streamguard.evaluation import Figures
+from streamguard.evaluation.page import moment
+from streamguard.evaluation.variants import REMOVAL
 from streamguard.reasons import counted
 
 _MANY_OUTLIERS = 0.01
 _MANY_MISSING = 0.05
 
 
-def concerns(series: Figures) -> list[str]:
+def concerns(series: Figures, zone: str) -> list[str]:
     """Why a series needs attention, gravest first. Empty if it needs none."""
-    missing = series["missing"] / max(series["points"], 1)
+    missing, invalid = (series[count] / max(series["points"], 1) for count in ("missing", "invalid"))
+    in_use, since = series.get("in_use") or {}, series["silent_since"]
     found = [
-        (missing == 1, "no readings"),
+        (_is_dead(series), "the sensor has failed" if invalid else "no readings"),
+        (since, f"no readings since {since and moment(since, zone)}"),
         (series["alerts"]["critical"], counted(series["alerts"]["critical"], "critical incident")),
         (series["alerts"]["warning"], counted(series["alerts"]["warning"], "warning")),
-        (series["outlier_share"] >= _MANY_OUTLIERS, f"{series['outlier_share']:.1%} outliers"),
+        (invalid >= _MANY_OUTLIERS, f"{invalid:.0%} invalid readings"),
+        (series["outlier_share"] - invalid >= _MANY_OUTLIERS, f"{series['outlier_share']:.1%} outliers"),
         (_MANY_MISSING <= missing < 1, f"{missing:.0%} missing"),
-        (series.get("applied") and series["effect"] == "harms", f"{series.get('treatment')} does harm"),
+        (in_use.get("effect") == "harms", f"{in_use.get('name')} does harm"),
     ]
     return [words for applies, words in found if applies]
 
@@ -26,7 +31,8 @@ def concerns(series: Figures) -> list[str]:
 def urgency(series: Figures) -> tuple[float, ...]:
     """Sorts the series as `concerns` orders its reasons. A series that could be evaluated wins a tie."""
     return (
-        series["missing"] == series["points"],
+        _is_dead(series),
+        bool(series["silent_since"]),
         series["alerts"]["critical"],
         series["alerts"]["warning"],
         bool(series["concerns"]),
@@ -35,10 +41,19 @@ def urgency(series: Figures) -> tuple[float, ...]:
     )
 
 
+def _is_dead(series: Figures) -> bool:
+    return series["missing"] + series["invalid"] >= series["points"]
+
+
+def _treated(ranking: list[Figures]) -> list[Figures]:
+    """For each series that could be evaluated, the figures of the treatment that the user chose, if there is one."""
+    return [series["in_use"] or series | {"name": series["treatment"]} for series in ranking if "effect" in series]
+
+
 def totals(ranking: list[Figures]) -> dict[str, float]:
     """The headline figures, which a running monitor also exports as metrics."""
     points = sum(series["points"] for series in ranking)
-    tested = [series for series in ranking if "effect" in series]
+    tested = _treated(ranking)
     return {
         "series": len(ranking),
         "points": points,
@@ -74,6 +89,8 @@ def _of_one(series: Figures) -> tuple[str, list[str]]:
     advice = series["recommendation"]
     finding = "Treatment harms" if series["effect"] == "harms" else "No clear gain from treatment"
     headline = f"Treatment helps: use {advice['choice']}." if advice["treat"] else f"{finding}: {advice['choice']}."
+    if advice["choice"] == REMOVAL:
+        headline = "Remove the error codes and the readings that are out of range."
     cautions = [f"{series['treatment'].capitalize()} removes real signal.", *series["warnings"]]
     return headline, [advice["reason"], *([" ".join(cautions)] if series["warnings"] else []), state]
 
@@ -85,19 +102,20 @@ def _of_many(ranking: list[Figures], figures: dict[str, float]) -> tuple[str, li
     if needy:
         headline = f"{len(needy):,} of {len(ranking):,} series {'needs' if len(needy) == 1 else 'need'} attention."
         details.append(f"Start with {needy[0]['name']}: {', '.join(needy[0]['concerns'])}.")
-    tested = [series for series in ranking if "effect" in series]
+    tested = _treated(ranking)
     if not needy and not tested:
         return f"All {len(ranking):,} series are too short or constant to evaluate.", []
     helps, harms = figures["series_treatment_helps"], figures["series_treatment_harms"]
     if tested:
-        treatments = ", ".join(sorted({series["treatment"] for series in tested}))
+        names = {series["name"] for series in tested}
+        treatment = f"Treatment ({names.pop()})" if len(names) == 1 else "Treatment"
         effects = {"helps": helps, "harms": harms, "makes no clear difference to": len(tested) - helps - harms}
         parts = [f"{effect} {count:,}" for effect, count in effects.items() if count]
         parts[0] += " series"
         listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]
-        treat = any(series["recommendation"]["treat"] for series in tested)
+        treat = any(series["recommendation"]["treat"] for series in ranking if "effect" in series)
         advice = "Treat only where the ranking recommends it." if treat else "Leave the data alone."
-        details.append(f"Treatment ({treatments}) {listed}. {'' if helps == len(tested) else advice}".strip())
+        details.append(f"{treatment} {listed}. {'' if helps == len(tested) else advice}".strip())
     if untested := len(ranking) - len(tested):
         details.append(f"{untested:,} {'is' if untested == 1 else 'are'} too short, constant or empty to evaluate.")
     return headline, details

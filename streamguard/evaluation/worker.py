@@ -8,19 +8,21 @@ import orjson
 
 from streamguard.errors import StreamguardError
 from streamguard.evaluation.folders import check_writable
+from streamguard.evaluation.origin import Origin
 from streamguard.evaluation.recent import latest
 
 
 def main() -> None:
     # The pipe is private to the monitor that started this process, so nothing foreign is unpickled.
-    parts, settings, draft = pickle.load(sys.stdin.buffer)
+    parts, settings, draft, notes = pickle.load(sys.stdin.buffer)
     os.nice(10)
     # Imported only now, so that the monitor is not kept waiting at the pipe.
     from streamguard.evaluation import archive, report
     from streamguard.evaluation.history import Histories
 
     check_writable(draft)
-    figures, plots = report.build(Histories(*latest(parts, settings.report_history), settings), "Recent history")
+    origin = Origin("Recent history", notes=notes, index="../index.html")
+    figures, plots = report.build(Histories(*latest(parts, settings.report_history), settings), origin)
     report.save(figures, plots, draft)
     archive.publish(draft, figures, settings.report_keep)
     sys.stdout.buffer.write(orjson.dumps(figures["totals"], option=orjson.OPT_SERIALIZE_NUMPY))

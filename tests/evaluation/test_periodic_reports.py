@@ -56,6 +56,7 @@ def test_a_report_of_the_recent_history_is_written_while_the_stream_goes_on(tmp_
     [entry] = json.loads((tmp_path / "index.json").read_text())
     assert sorted(path.name for path in tmp_path.iterdir()) == [entry["folder"], "index.html", "index.json"]
     assert f'href="{entry["folder"]}/report.html"' in (tmp_path / "index.html").read_text("utf-8")
+    assert 'href="../index.html"' in (tmp_path / entry["folder"] / "report.html").read_text("utf-8")
     [series] = json.loads((tmp_path / entry["folder"] / "report.json").read_text())["series"]
     assert series["before"]["mean"] == pytest.approx(faulty(count=500)[200:].mean())
     assert (vitals.reports.successes, vitals.reports.failures, vitals.report_figures["points"]) == (1, 0, 300)
@@ -104,7 +105,12 @@ def test_only_old_reports_and_abandoned_drafts_are_pruned(tmp_path):
         (tmp_path / name).mkdir()
         os.utime(tmp_path / name, (0, 0))
     totals = {"series": 1, "points": 1, "outlier_share": 0.0}
-    report = {"created": "2024-01-01T00:00:00Z", "verdict": {"headline": "Use <b>"}, "totals": totals}
+    report = {
+        "settings": {"timezone": "UTC"},
+        "created": "2024-01-01T00:00:00Z",
+        "verdict": {"headline": "Use <b>"},
+        "totals": totals,
+    }
     names = [f"2024010{day}T000000.000Z" for day in (1, 2, 3, 4)]
     for name in names:
         (tmp_path / f".draft-{name}").mkdir()

@@ -127,7 +127,7 @@ def test_a_wrong_file_of_windows_is_refused_with_the_cause(tmp_path, text, timed
 def test_windows_label_their_series_with_both_ends_included(step, place):
     rows = readings({name: np.zeros(10) for name in ("a", "b1", "b2")}, step)
     spans = [("a", 1, 3), ("a", 2, 2), ("b*", 5, 5), (None, 9, 20)]
-    labelled = with_labels(rows, [Window(series, place(first), place(last)) for series, first, last in spans])
+    labelled, _ = with_labels(rows, [Window(series, place(first), place(last)) for series, first, last in spans])
     found = {name: labelled.filter(pl.col("series") == name)["label"].arg_true().to_list() for name in ("a", "b2")}
     assert found == {"a": [1, 2, 3, 9], "b2": [5, 9]}
 
@@ -135,7 +135,7 @@ def test_windows_label_their_series_with_both_ends_included(step, place):
 def test_a_window_over_a_gap_marks_the_next_reading():
     rows = readings({"a": np.zeros(10)})[[0, 1, 2, 8, 9]]
     windows = [Window("a", hours(first), hours(last)) for first, last in ((-9, -5), (4, 6), (20, 30))]
-    assert with_labels(rows, windows)["label"].to_list() == [False, False, False, True, False]
+    assert with_labels(rows, windows)[0]["label"].to_list() == [False, False, False, True, False]
 
 
 def test_windows_that_label_nothing_are_refused():

@@ -1,0 +1,28 @@
+"""What every page shares: the style, the plot of a series and the list of its events. Light to import."""
+
+import functools
+import re
+from importlib import resources
+
+
+def style() -> str:
+    return _asset("style.css")
+
+
+def script() -> str:
+    """Defines `explore` and `drawFigure`, for the page's own script to follow. They need plotly.js when called."""
+    return "\n".join(map(_asset, ("figure.js", "explorer.js")))
+
+
+def plotly_library() -> bytes:
+    return resources.files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+
+
+@functools.cache
+def colour(name: str) -> str:
+    """A colour of the style sheet."""
+    return dict(re.findall(r"--([\w-]+): (#\w+)", style()))[name]
+
+
+def _asset(name: str) -> str:
+    return (resources.files(__package__) / "assets" / name).read_text("utf-8")
