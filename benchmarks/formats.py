@@ -98,8 +98,13 @@ def main(rows, series):
         own, peer = rates(as_file(path, csv), lambda: len(pl.read_csv(csv)))
         show("CSV", own, "polars", peer, "readings/s")
         table.with_columns(pl.from_epoch("timestamp")).write_parquet(path)
+        own, peer = rates(as_file(path, path.read_bytes()), as_file(folder / "csv", csv))
+        show("Parquet", own, "CSV", peer, "readings/s", 1)
+        wide = table.pivot("series", index="timestamp").cast({pl.Float64: pl.Float32})
+        wide.write_parquet(path)
+        own, peer = rates(as_file(path, path.read_bytes()), as_file(folder / "csv", wide.write_csv().encode()))
+        show("Parquet, wide, single precision", own, "CSV", peer, "readings/s", 1)
         others = {
-            "Parquet": path.read_bytes(),
             "JSON array": table.write_json().encode(),
             "JSON Lines, gzip": gzip.compress(plain, 1),
             "CSV, newest first": table.reverse().write_csv().encode(),

@@ -3,7 +3,9 @@
 import re
 import sys
 from collections import Counter
+from datetime import tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -79,6 +81,8 @@ def _table(columns: list[tuple[str, Any]]) -> pl.DataFrame:
 def _column(column: Any) -> pl.Series:
     if str(column.dtype).startswith("period"):
         column = column.dt.to_timestamp()
+    if isinstance(zone := getattr(column.dtype, "tz", None), tzinfo) and not isinstance(zone, ZoneInfo):
+        column = column.dt.tz_convert("UTC")  # polars knows no zone such as +05:30
     try:
         return pl.Series(pl.from_pandas(column))
     except (TypeError, ValueError):  # mixed types, such as "n/a" among numbers: each cell is then read as text

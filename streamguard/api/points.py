@@ -12,6 +12,7 @@ import polars as pl
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.frames import read_frame
+from streamguard.formats.kernels.times import SCALES, epoch_unit
 from streamguard.records import ROW
 from streamguard.settings import Settings
 from streamguard.vocabulary import ALERTS, KINDS, NO_TIME, STATUSES
@@ -20,7 +21,6 @@ Timestamp = datetime | np.datetime64 | str | float | None
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_SECOND = 10**9
 _LATEST = 9 * 10**18  # nanoseconds; the command's reader rules on anything later
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?", re.ASCII)
 
@@ -142,7 +142,7 @@ def _of_count(count: float | np.integer) -> int | None:
     if not 0 <= count < _LATEST:
         return None
     whole = int(count)
-    scale = _SECOND if whole < 10**11 else 10**6 if whole < 10**14 else 10**3 if whole < 10**17 else 1
+    scale = SCALES[epoch_unit(whole)]
     if whole == count:
         return whole * scale
     decimals = f"{count}".partition(".")[2]  # the digits that would be written, rather than the float's own error

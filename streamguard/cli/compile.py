@@ -14,6 +14,7 @@ from streamguard.api import blocks
 from streamguard.engine import Engine
 from streamguard.formats.encode import json_lines
 from streamguard.formats.files import read_files
+from streamguard.formats.kernels.numerals import as_meant
 from streamguard.metrics.summary import Summary
 from streamguard.records import Batch
 from streamguard.settings import Settings
@@ -31,6 +32,7 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
     log = logging.getLogger("streamguard")
     log.setLevel(logging.WARNING)  # nobody needs to hear how the samples were understood
     readings = pl.concat(batch.readings for sample in _SAMPLES for batch in _read(sample))
+    as_meant(np.ones(1))  # for Parquet
     for keywords in _features():
         engine = Engine(load_settings(keywords))
         if engine.settings.hindsight:

@@ -8,7 +8,9 @@ import polars as pl
 
 from streamguard.formats.decoding.cells import read_cells
 from streamguard.formats.decoding.decoder import Decoder
+from streamguard.formats.decoding.nested import TypedScanner
 from streamguard.formats.decoding.note import Note
+from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.scanner import LineScanner
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import REJECTS, TOMBSTONE
@@ -26,6 +28,7 @@ class MessageDecoder:
     def __init__(self, settings: Settings, source: str = "kafka") -> None:
         self._settings = settings
         self._scanner = LineScanner(sheet.new_sheets(), settings, None, _CODES[settings.format])
+        self._typed = TypedScanner(settings)
         self._decoder = Decoder(settings, source, forgetful=True)
         self._note = Note()
 
@@ -36,20 +39,41 @@ class MessageDecoder:
         if self._settings.encoding != "utf-8":
             texts = [text.decode(self._settings.encoding, "replace").encode(errors="replace") for text in texts]
         limits = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) - 1
-        stamps = np.asarray(stamps, np.int64)
-        stamps = np.where((stamps >= 0) & (stamps < _LATEST_STAMP), stamps * 10**6, NO_TIME)
-        batches = []
-        for records in self._scanner.scan(_joined_text(texts), 1, True, limits):
-            messages = np.searchsorted(limits, records.starts)
-            cells = read_cells(records, self._settings.date_order)
-            decoded = self._decoder.decode(cells, stamps[messages], messages)
-            self._note.see(self._decoder, decoded)
-            decoded.batch.readings.hstack([pl.Series("origin", messages[decoded.taken.records])], in_place=True)
-            batches.append(decoded.batch)
-        batch = joined(batches) if batches else Batch(pl.DataFrame(schema={**READINGS, "origin": pl.Int64}))
+        stamps, scanned = _nanoseconds(stamps), self._scanner.scan(_joined_text(texts), 1, True, limits)
+        batch = _joined([self._decode(each, np.searchsorted(limits, each.starts), stamps)[0] for each in scanned])
         batch.rejects += [Reject(self._decoder.source, index, *REJECTS[TOMBSTONE], b"") for index in empty]
         batch.rejects.sort(key=lambda reject: reject.position)
         return batch
+
+    def decode_table(self, frame: pl.DataFrame, stamps: Sequence[int] | np.ndarray) -> Batch:
+        """Messages of a binary format, one in each row, which are read as the same messages in JSON are."""
+        stamps, batches = _nanoseconds(stamps), []
+        for records, messages, places in self._typed.scan(frame):
+            batch, taken = self._decode(records, messages, stamps)
+            batch.readings = batch.readings.with_columns(place=places[taken])
+            batches.append(batch)
+        batch = _joined(batches)
+        if len(batches) > 1:
+            batch.readings = batch.readings.sort("origin", "place", maintain_order=True)
+            batch.rejects.sort(key=lambda reject: reject.position)
+        batch.readings = batch.readings.drop("place", strict=False)
+        return batch
+
+    def _decode(self, records: Records, messages: np.ndarray, stamps: np.ndarray) -> tuple[Batch, np.ndarray]:
+        """The readings, and the record of each."""
+        decoded = self._decoder.decode(read_cells(records, self._settings.date_order), stamps[messages], messages)
+        self._note.see(self._decoder, decoded)
+        decoded.batch.readings.hstack([pl.Series("origin", messages[decoded.taken.records])], in_place=True)
+        return decoded.batch, decoded.taken.records
+
+
+def _nanoseconds(stamps: Sequence[int] | np.ndarray) -> np.ndarray:
+    stamps = np.asarray(stamps, np.int64)
+    return np.where((stamps >= 0) & (stamps < _LATEST_STAMP), stamps * 10**6, NO_TIME)
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    return joined(batches) if batches else Batch(pl.DataFrame(schema={**READINGS, "origin": pl.Int64}))
 
 
 def _joined_text(texts: Sequence[bytes]) -> bytearray:

@@ -8,8 +8,9 @@ import polars as pl
 
 from streamguard.errors import SettingsError
 from streamguard.formats.decoding.decoder import Decoded
+from streamguard.formats.decoding.records import Records
+from streamguard.formats.decoding.typed import Columns
 from streamguard.formats.encode import Dialect
-from streamguard.formats.history.inputs import NULL_TEXT
 from streamguard.formats.history.timeline import History
 from streamguard.formats.kernels.faults import SKIPPED, SOUND
 from streamguard.formats.planning.columns import distinct
@@ -75,13 +76,11 @@ class OwnTable:
         for number in _plans_used(decoded):
             plan, rows = records.book.plans[number], np.flatnonzero(records.plans[kept] == number)
             for each in plan.fields:
-                texts = records.texts(kept[rows], each.cell)
-                written = texts.filter(~texts.str.contains(_BARE)).unique()
-                meant = [plan.syntax.unquote(text).strip() or None for text in written]
-                texts = texts.replace(written, pl.Series(meant, dtype=pl.String))
-                cells.setdefault(each.column_name, pl.repeat(None, len(kept), dtype=pl.String, eager=True)).scatter(
-                    rows, texts
-                )
+                if isinstance(records, Columns) and self._types:
+                    cells[each.column_name] = records.cells(kept, each.cell)
+                else:
+                    blank = pl.repeat(None, len(kept), dtype=pl.String, eager=True)
+                    cells.setdefault(each.column_name, blank).scatter(rows, _texts(records, kept[rows], each.cell))
         count, origin = len(taken.records), self._readings
         rows, verdicts = np.searchsorted(kept, taken.records), np.full((2, count), np.nan)
         self._blocks.append(
@@ -119,8 +118,8 @@ class OwnTable:
     def _rows_of(self, block: _Block) -> pl.DataFrame:
         columns: list[pl.Series] = []
         for name, number in self._columns.items():
-            blank = pl.repeat(None, block.height, dtype=pl.String, eager=True)
-            columns.append(_typed(block.cells.get(name, blank), self._types.get(name)).alias(name))
+            blank = pl.repeat(None, block.height, dtype=self._types.get(name, pl.String), eager=True)
+            columns.append(block.cells.get(name, blank).alias(name))
             own = np.flatnonzero(block.columns == number)
             for suffix, verdicts in zip(self._added * (name in self._judged), (block.flags, block.clean), strict=False):
                 spread = np.full(block.height, np.nan)
@@ -130,15 +129,10 @@ class OwnTable:
         return pl.DataFrame(dict(zip(distinct([column.name for column in columns]), columns, strict=True)))
 
 
-def _typed(texts: pl.Series, kind: pl.DataType | None) -> pl.Series:
-    """A column of Parquet, from the text that it was made into."""
-    if isinstance(kind, pl.Datetime):
-        return texts.str.to_datetime(time_unit=kind.time_unit, time_zone=kind.time_zone)
-    if kind == pl.Date:
-        return texts.str.to_date()
-    if kind == pl.Boolean:
-        return texts == "true"
-    return texts.replace(NULL_TEXT, None).cast(kind) if kind is not None and kind.is_numeric() else texts
+def _texts(records: Records, rows: np.ndarray, cell: int) -> pl.Series:
+    texts, unquote = records.texts(rows, cell), records.plan(rows[0]).syntax.unquote
+    written = texts.filter(~texts.str.contains(_BARE)).unique()
+    return texts.replace(written, pl.Series([unquote(text).strip() or None for text in written], dtype=pl.String))
 
 
 def _are_rows(decoded: Decoded) -> np.ndarray:

@@ -49,6 +49,9 @@ class Reading:
         metavar="MARK",
         **READERS,
     )
+    sheet: str | None = setting(
+        None, "The sheet to read of a workbook. Default: those with readings.", parse=str, metavar="NAME", **READERS
+    )
     decimal: str = _choice("auto", "The decimal mark, where 1,234 leaves it open.", "point", "comma")
     timezone: str = setting(
         "UTC", "The zone of times that name none, and of daily seasons.", parse=_zone, metavar="ZONE", **READERS

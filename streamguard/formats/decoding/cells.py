@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.formats.decoding.records import Records
+from streamguard.formats.decoding.typed import Columns
 from streamguard.formats.kernels.cells import TIME_BYTES, check_records, read_records
 from streamguard.formats.kernels.memo import Keys
-from streamguard.formats.kernels.numerals import ODD
-from streamguard.formats.kernels.times import ORDERS, new_parts
+from streamguard.formats.kernels.numerals import NULL, NUMBER, ODD
+from streamguard.formats.kernels.times import INSTANT, ORDERS, new_parts
 from streamguard.formats.planning.spellings import read_number
+from streamguard.vocabulary import NO_TIME
 
 _read_number = functools.lru_cache(maxsize=4096)(read_number)
 
@@ -48,7 +50,25 @@ def read_cells(records: Records, date_order: str) -> Cells:
     cells = Cells(records, faults, times, found, names, bounds, values, states)
     if odd:
         _read_odd(cells)
+    if isinstance(records, Columns) and count:
+        _take_typed(cells, records)
     return cells
+
+
+def _take_typed(cells: Cells, records: Columns) -> None:
+    """The cells that need no parsing, which the kernel took for empty ones."""
+    if records.times:
+        cells.times = records.times[0].take(records.starts)
+        cells.found[:] = np.where(cells.times == NO_TIME, INSTANT, records.times[1])
+    wanted, sound = records.plan(0).values, cells.bounds[1:] > cells.bounds[:-1]
+    if places := [place for place, value in enumerate(wanted) if value.field.cell not in records.parsed]:
+        numbers = np.array([records.numbers(wanted[place].field.cell) for place in places]).T
+        numbers = numbers if sound.all() else numbers[sound]
+        missing = ~np.isfinite(numbers)
+        numbers[missing] = np.nan
+        typed = slice(None) if len(places) == len(wanted) else places
+        cells.values.reshape(-1, len(wanted))[:, typed] = numbers
+        cells.states.reshape(-1, len(wanted))[:, typed] = np.where(missing, np.uint8(NULL), np.uint8(NUMBER))
 
 
 def _read_odd(cells: Cells) -> None:

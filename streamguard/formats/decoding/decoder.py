@@ -99,9 +99,9 @@ class Decoder:
         return Decoded(batch, cells, taken)
 
     def _reject(self, cells: Cells, record: int, position: int, culprit: int) -> Reject:
-        fault, start, end = cells.faults[record], cells.records.starts[record], cells.records.ends[record]
+        fault = cells.faults[record]
         reason = faults.REJECTS[fault][0]
-        raw = bytes(cells.records.data[start : min(end, start + faults.MAX_KEPT) if reason == "too_large" else end])
+        raw = cells.records.raw(record)[: faults.MAX_KEPT if reason == "too_large" else None]
         return Reject(self.source, position, reason, self.detail(cells, record, fault, culprit), raw)
 
     def detail(self, cells: Cells, record: int, fault: int, culprit: int = 0) -> str:
@@ -135,9 +135,11 @@ def with_labels(decoded: Decoded) -> pl.DataFrame:
     cells = decoded.for_each_reading(lambda value: value.label.cell if value.label else -1)
     if not (cells >= 0).any():
         return decoded.batch.readings
-    texts = records.texts(taken.records, np.where(cells >= 0, cells, 2**30))
-    marked = [text for text in texts.unique() if _marks_incident(text.strip('" \t'))]
-    return decoded.batch.readings.with_columns(label=texts.is_in(marked))
+    labels = np.zeros(len(cells), bool)
+    for cell in np.unique(cells[cells >= 0]).tolist():
+        texts = records.texts(taken.records[cells == cell], cell)
+        labels[cells == cell] = texts.is_in([text for text in texts.unique() if _marks_incident(text.strip('" \t'))])
+    return decoded.batch.readings.with_columns(label=labels)
 
 
 def _marks_incident(text: str) -> bool:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from streamguard.formats.decoding.book import Book
+from streamguard.formats.kernels.cells import hash_cells
 from streamguard.formats.kernels.sheet import NEWLINE
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.plan import Plan
@@ -35,9 +36,19 @@ class Records:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, part: slice) -> "Records":
+    def __getitem__(self, part: slice) -> Self:
         each: dict[str, Any] = {name: np.ascontiguousarray(getattr(self, name)[part]) for name in _FOR_EACH_RECORD}
         return replace(self, **each)
+
+    def detached(self) -> Self:
+        """Without the rest of the scanner's room, and without the book, so that they can be stored."""
+        cells = slice(max(1, int((self.first + self.counts).max())))
+        parts: dict[str, Any] = {"cell_starts": self.cell_starts[cells], "cell_ends": self.cell_ends[cells]}
+        parts["book"] = None
+        return replace(self, **parts)
+
+    def raw(self, record: int) -> bytes:
+        return bytes(self.data[self.starts[record] : self.ends[record]])
 
     @property
     def bytes(self) -> np.ndarray:
@@ -60,15 +71,20 @@ class Records:
 
     def joined(self, record: int, fields: Sequence[Field]) -> str:
         """Some cells without their quotes."""
-        return " ".join(self.text(record, each.cell).strip('" \t') for each in fields)
+        unquote = self.plan(record).syntax.unquote
+        return " ".join(unquote(self.text(record, each.cell).strip()).strip('" \t') for each in fields)
 
-    def texts(self, records: np.ndarray, cells: np.ndarray | int) -> pl.Series:
+    def texts(self, records: np.ndarray, cell: int) -> pl.Series:
         """Many cells of sound records, as they were written."""
-        present = cells < self.counts[records]
-        at = np.where(present, self.first[records] + cells, 0)
+        present = cell < self.counts[records]
+        at = np.where(present, self.first[records] + cell, 0)
         starts, ends = (np.where(present, side[at], 0) for side in (self.cell_starts, self.cell_ends))
         whole = pl.Series([bytes(self.data)]).new_from_index(0, len(starts))  # shared, not copied
         return pl.select(pl.lit(whole).bin.slice(pl.lit(starts), pl.lit(ends - starts))).to_series().cast(pl.String)
+
+    def hashes(self, records: np.ndarray, cells: Sequence[int]) -> np.ndarray:
+        """For each of these records and cells, a number that stands for what it holds."""
+        return hash_cells(self.bytes, self.where, records, np.array(cells))
 
     def lines(self, records: np.ndarray) -> np.ndarray:
         return self.line + np.searchsorted(np.flatnonzero(self.bytes == NEWLINE), self.starts[records])

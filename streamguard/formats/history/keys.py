@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from streamguard.formats.decoding.cells import Cells
-from streamguard.formats.kernels.cells import hash_cells
 from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.planning.fields import DATE_PARTS, Field
@@ -37,13 +36,13 @@ class KeyColumns:
             return
         if self._plan is None and len(rows):
             self._plan = records.plan(rows[0])
-            self._suspects = suspects(self._plan)
+            self._suspects = _suspects(self._plan)
         if not (self._suspects and self._plan and len(rows) and records.plan(rows[0]) is self._plan):
             self.is_open = False
             return
-        fields = np.array([each.cell for each in self._plan.naming + self._suspects])
+        fields = [each.cell for each in self._plan.naming + self._suspects]
         self._times.append(cells.times[rows])
-        self._hashes.append(hash_cells(records.bytes, records.where, rows, fields))
+        self._hashes.append(records.hashes(rows, fields))
         self._varied = self._varied | (self._hashes[-1] != self._hashes[0][0]).any(axis=0)[-len(self._suspects) :]
         self._cells += len(rows) * (len(fields) + 1)
         self.is_open = not self._varied.all() and self._cells < _CELLS_TO_JUDGE
@@ -60,7 +59,7 @@ class KeyColumns:
         return [each.name for each in [tag for _, tag in self._plan.tags if tag in naming] + keys] if keys else []
 
 
-def suspects(plan: Plan) -> list[Field]:
+def _suspects(plan: Plan) -> list[Field]:
     """The columns that could be keys, the likeliest first. The last column of numbers stays a reading."""
     if not (plan.syntax.is_table and plan.timing.fields):
         return []

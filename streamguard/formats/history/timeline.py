@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 from collections.abc import Container, Iterator
+from dataclasses import replace
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.decoder import Decoded, Decoder
@@ -34,13 +35,11 @@ class History:
             with tempfile.TemporaryFile() as spool:
                 for records in forward:
                     parts.append((spool.tell(), records.book))
-                    cells = slice(max(1, min(int((records.first + records.counts).max()), len(records.cell_starts))))
-                    own = {"cell_starts": records.cell_starts[cells], "cell_ends": records.cell_ends[cells]}
-                    pickle.dump(vars(records[::-1]) | own | {"book": None}, spool)
+                    pickle.dump(records[::-1].detached(), spool)
                 for count, (start, book) in enumerate(reversed(parts), 1):
                     spool.seek(start)
                     self.done = self.source.done * count // len(parts)
-                    yield Records(**pickle.load(spool) | {"book": book})
+                    yield replace(pickle.load(spool), book=book)
         except OSError as error:
             why = f"{self.source.name} has its newest row first, and the temporary folder cannot hold it"
             raise StreamguardError(f"{why}: {error.strerror}.") from None

@@ -5,7 +5,7 @@ import numpy as np
 from streamguard.compiled import inlined, kernel, step
 from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, OPEN_YEAR, SOUND, WRONG_COLUMNS
 from streamguard.formats.kernels.numerals import NUMBER, ODD, parse_number, trim, without_unit
-from streamguard.formats.kernels.sheet import SPACE, wide
+from streamguard.formats.kernels.sheet import BACKSLASH, SPACE, ZERO, wide
 from streamguard.formats.kernels.times import DAY_OR_YEAR_FIRST, EITHER_FIRST, INSTANT, INVALID, parse_time
 from streamguard.vocabulary import NO_TIME
 
@@ -61,7 +61,11 @@ def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results:
         at = plan["at"] + plan["times"]
         if plan["times"]:
             text, start, end = _time_text(data, where, record, cells[plan["at"] : at], room[0])
-            times[record], found[record] = parse_time(text, start, end, plan["unit"], room[2], room[1][0])
+            for _ in range(2):
+                times[record], found[record] = parse_time(text, start, end, plan["unit"], room[2], room[1][0])
+                if found[record] != INVALID:
+                    break
+                text, start, end = room[0], 0, _unescape(text, start, end, room[0])
         for index in range(at, at + plan["names"]):
             start, end = _span(where, record, cells[np.uintp(index)])
             name_starts[name], name_ends[name] = start, end
@@ -105,6 +109,21 @@ def _time_text(
         if 0 < size < TIME_BYTES:
             joined[size], size = SPACE, size + 1
     return joined, 0, max(0, size - 1)
+
+
+@step
+def _unescape(text: np.ndarray, at: int, end: int, plain: np.ndarray) -> int:
+    """Writes a time without the escapes of JSON, with which .NET spells each plus sign. Returns its size."""
+    size = 0
+    while at < end and size < TIME_BYTES:
+        byte = wide(text[at])
+        if byte == BACKSLASH and at + 5 < end and text[at + 1] == ord("u"):
+            byte = 0
+            for digit in text[at + 2 : at + 6]:
+                byte = byte * 16 + (wide(digit) & 15) + 9 * (digit > ZERO + 9)
+            byte, at = SPACE if byte in (0xA0, 0x202F) else min(byte, 255), at + 5
+        plain[size], size, at = byte, size + 1, at + 1
+    return size
 
 
 @kernel

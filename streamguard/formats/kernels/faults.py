@@ -32,7 +32,8 @@ FAULT = np.dtype("u1")
     TOO_WIDE,
     LONG_NAME,
     TOMBSTONE,
-) = range(19)
+    BINARY,
+) = range(20)
 
 # The reason, and a sentence in which {text} is the cell at fault and {field} its column.
 REJECTS = {
@@ -53,4 +54,5 @@ REJECTS = {
     TOO_WIDE: ("too_large", f"This has more than {MAX_COLUMNS:,} fields, or too many records for one message."),
     LONG_NAME: ("too_large", f"The name of the series is longer than the limit of {MAX_NAME:,} bytes."),
     TOMBSTONE: ("tombstone", "The message has no payload."),
+    BINARY: ("bad_encoding", "This is binary, and not text."),
 }

@@ -1,11 +1,13 @@
 """Reads numbers in their usual spellings, and marks the odd ones for Python."""
 
 import functools
+import math
 
 import numpy as np
 
-from streamguard.compiled import inlined, step
+from streamguard.compiled import inlined, kernel, step
 from streamguard.formats.kernels.sheet import (
+    APOSTROPHE,
     COLON,
     COMMA,
     MINUS,
@@ -25,6 +27,7 @@ NULL_WORDS = ("null", "nan", "inf", "infinity")
 BLANK_WORDS = (
     *("", "na", "n/a", "n.a.", "none", "nil", "nat", "<na>", "missing", "unavailable", "unknown", "undefined"),
     *("no data", "nodata", "no value", "#n/a", "#na", "\\n", "-", "--", "---", "\u2013", "\u2014", "?", ".", "(null)"),
+    "mm",  # as NOAA writes it
 )
 _POWERS = np.array([float(10**power) for power in range(23)])  # the powers of ten that a float holds exactly
 LONGEST = 40
@@ -59,11 +62,16 @@ def index_of(hashes: np.ndarray, wanted: int) -> int:
 @inlined
 def trim(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     """A cell without its padding and quotes."""
-    while at < end and (data[np.uintp(at)] <= SPACE or data[np.uintp(at)] == QUOTE):
+    while at < end and _is_padding(data[np.uintp(at)]):
         at += 1
-    while at < end and (data[np.uintp(end - 1)] <= SPACE or data[np.uintp(end - 1)] == QUOTE):
+    while at < end and _is_padding(data[np.uintp(end - 1)]):
         end -= 1
     return at, end
+
+
+@inlined
+def _is_padding(byte: int) -> bool:
+    return byte <= APOSTROPHE and (byte <= SPACE or byte in (QUOTE, APOSTROPHE))
 
 
 @inlined
@@ -155,6 +163,21 @@ def _scaled(whole: int, exponent: int) -> float:
     rest = (high - product - error + float(whole - np.int64(high))) / power
     value = quotient + rest * (1 + 1e-9)
     return value if value == quotient + rest * (1 - 1e-9) else np.nan
+
+
+@kernel
+def as_meant(singles: np.ndarray) -> np.ndarray:
+    """Numbers of single precision as their shortest decimals, in place: 21.7 rather than 21.700000762939453."""
+    for index in range(len(singles)):
+        single = singles[index]
+        for power in _POWERS:
+            if not abs(single * power) < 1e15:
+                break
+            decimal = math.floor(single * power + 0.5) / power
+            if np.float32(decimal) == single:
+                singles[index] = decimal
+                break
+    return singles
 
 
 @step

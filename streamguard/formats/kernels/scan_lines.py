@@ -5,6 +5,7 @@ import numpy as np
 from streamguard.compiled import kernel, step
 from streamguard.formats.kernels.faults import MALFORMED, SOUND, TOO_WIDE
 from streamguard.formats.kernels.scan_json import scan_json, string_end
+from streamguard.formats.kernels.scan_topic import opens_json, scan_topic
 from streamguard.formats.kernels.sheet import (
     ANY,
     BACKSLASH,
@@ -23,8 +24,10 @@ from streamguard.formats.kernels.sheet import (
     PLAIN,
     QUOTE,
     RIGHT_BRACKET,
+    SEMICOLON,
     SLASH,
     SPACE,
+    TAB,
     TAG,
     WORDS,
     add_cell,
@@ -40,6 +43,7 @@ from streamguard.formats.kernels.sheet import (
 
 _STARTS_FIELD = np.array([byte in b"0123456789+-.tTfFnNiI" for byte in range(256)])
 _INTEGER_SUFFIXES = tuple(b"iu")
+_STRING_LINES = 100  # past this many, a string of line protocol is taken to be cut off
 
 
 @kernel
@@ -79,13 +83,13 @@ def _scan_record(sheet: np.void, data: np.ndarray, at: int, limit: int, kind: in
     if kind != JSON or data[at] != LEFT_BRACE:
         end = find(data, at, NEWLINE)
     if kind == MQTT:
-        payload, fault = _scan_topic(sheet, data, at, end)
+        payload, fault = scan_topic(sheet, data, at, end)
     elif kind == INFLUX:
-        fault = _scan_influx(sheet, data, at, end)
+        end, fault = _scan_influx(sheet, data, at, limit, final)
     elif kind == PLAIN:
         fault = _scan_plain(sheet, data, at, end)
     comment = data[at] == HASH or (data[at] == SLASH and data[at + 1] == SLASH)
-    is_json = data[payload] == LEFT_BRACE and kind in (JSON, MQTT)
+    is_json = (kind == JSON or (kind == MQTT and fault == SOUND)) and opens_json(data, payload)
     if is_json:
         end, fault = scan_json(sheet, data, payload, limit, record)
     waits = end >= limit and not final and (fault != SOUND or not is_json)
@@ -126,9 +130,11 @@ def _syntax_of(data: np.ndarray, at: int) -> int:
         return JSON
     commas = is_topic = False
     slash, is_dated = find(data, at, SLASH), is_digit(data[at])
-    while data[at] != NEWLINE and not (data[at] == SPACE and data[at + 1] == LEFT_BRACE):
+    while data[at] != NEWLINE and not (data[at] == SPACE and opens_json(data, at + 1)):
         if data[at] == EQUALS:
             return INFLUX
+        if data[at] in (SEMICOLON, TAB) and not commas:  # Graphite's tags, or the end of a topic
+            return MQTT
         is_topic |= data[at] == SPACE and at > slash and not (commas or is_dated)  # a later comma is the payload's
         commas |= data[at] == COMMA
         at += 1
@@ -146,8 +152,10 @@ def _token_end(data: np.ndarray, at: int, also: int) -> int:
 
 
 @step
-def _scan_influx(sheet: np.void, data: np.ndarray, at: int, end: int) -> int:
-    """The cells are the measurement, each tag, each field, and the time."""
+def _scan_influx(sheet: np.void, data: np.ndarray, at: int, limit: int, final: bool) -> tuple[int, int]:
+    """The cells are the measurement, each tag, each field, and the time. Returns the record's end, and the fault."""
+    if data[at] in (HASH, SLASH):  # in a comment, a quote opens nothing
+        limit, final = find(data, at, NEWLINE), True
     stop = _token_end(data, at, EQUALS)  # `a=1 b=2` has no measurement
     add_cell(sheet, at, stop)
     in_tags = True
@@ -158,51 +166,32 @@ def _scan_influx(sheet: np.void, data: np.ndarray, at: int, end: int) -> int:
             key += 1
         at = _token_end(data, key, EQUALS) + 1
         if data[at - 1] != EQUALS or at - 1 == key:
-            return MALFORMED
+            return find(data, key, NEWLINE), MALFORMED
         quoted = not in_tags and data[at] == QUOTE
-        stop = string_end(data, at) if quoted else _token_end(data, at, COMMA)
+        stop = _string_end(data, at, limit, final) if quoted else _token_end(data, at, COMMA)
+        if stop > limit:
+            return limit, MALFORMED  # it waits for more
         if stop <= at or not (in_tags or quoted or _STARTS_FIELD[data[at]]):
-            return MALFORMED
+            return find(data, at, NEWLINE), MALFORMED
         add_cell(sheet, at, stop - (not in_tags and data[stop - 1] in _INTEGER_SUFFIXES))
         write_key(sheet, data, key, at - 1)
         write_mark(sheet, TAG if in_tags else WORDS if quoted else BARE)
+    end = find(data, stop, NEWLINE)
     add_cell(sheet, stop, end)
-    return MALFORMED if in_tags or data[stop] > SPACE else SOUND
+    return end, MALFORMED if in_tags or data[stop] > SPACE else SOUND
 
 
 @step
-def _last_word(data: np.ndarray, at: int, end: int) -> int:
-    while end > at and data[end - 1] <= SPACE:
-        end -= 1
-    while end > at and data[end - 1] > SPACE:
-        end -= 1
-    return end
-
-
-@step
-def _scan_topic(sheet: np.void, data: np.ndarray, at: int, end: int) -> tuple[int, int]:
-    """`topic object`, `[topic] number [time]` or `time number`. Returns where the payload begins, and the fault."""
-    brace = find(data, at, LEFT_BRACE)
-    if at < brace < end and data[brace - 1] == SPACE:
-        add_cell(sheet, at, brace)
-        return brace, SOUND
-    value, time = _last_word(data, at, end), end
-    before = _last_word(data, at, value)
-    if before > at and mark_of(data, value, end) == EPOCH and is_digit(data[value - 2]):
-        value, time = before, value
-    has_levels = find(data, at, SLASH) < value
-    if not has_levels and at < value and time == end and mark_of(data, at, value) in (DATE, EPOCH):
-        for start, stop in ((at, at), (value, end), (at, value)):
-            add_cell(sheet, start, stop)
-        write_mark(sheet, BARE)
-        return value, SOUND
-    if not has_levels and _last_word(data, at, value) > at:
-        return at, MALFORMED  # a sentence that ends in a number
-    add_cell(sheet, at, value)
-    add_cell(sheet, value, time)
-    add_cell(sheet, time, end)
-    write_mark(sheet, BARE if value == at else TAG)
-    return value, SOUND
+def _string_end(data: np.ndarray, start: int, limit: int, final: bool) -> int:
+    """A string may hold line feeds. Gives `start` for one that was cut off, and more than `limit` if that is open."""
+    end = string_end(data, start)
+    for _ in range(_STRING_LINES):
+        if end > 0 or -end >= limit:
+            break
+        end = string_end(data, -end)
+    if end > 0:
+        return end if data[end] in (COMMA, SPACE, NEWLINE) else start
+    return limit + 1 if -end >= limit and not final else start
 
 
 @step

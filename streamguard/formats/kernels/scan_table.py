@@ -4,7 +4,18 @@ import numpy as np
 
 from streamguard.compiled import kernel, step
 from streamguard.formats.kernels.faults import MALFORMED, SOUND, TOO_WIDE
-from streamguard.formats.kernels.sheet import HASH, NEWLINE, QUOTE, SPACE, TAB, add_cell, add_record, end_record, find
+from streamguard.formats.kernels.sheet import (
+    APOSTROPHE,
+    HASH,
+    NEWLINE,
+    QUOTE,
+    SPACE,
+    TAB,
+    add_cell,
+    add_record,
+    end_record,
+    find,
+)
 
 MAX_CELL_LINES = 20  # past this many lines, an opening quote is taken to be a stray one
 
@@ -49,6 +60,8 @@ def _scan_row(sheet: np.void, data: np.ndarray, at: int, separator: int, final: 
             byte = data[at + 1]
         else:
             end = at
+            if byte == APOSTROPHE:
+                end, byte = _single_quoted_end(data, at, separator), data[at + 1]
             while data[np.uintp(end)] != separator and data[np.uintp(end)] != NEWLINE:
                 if blanks and data[end] == TAB:
                     break
@@ -68,6 +81,16 @@ def _skip_padding(data: np.ndarray, at: int, separator: int) -> int:
     while data[np.uintp(at)] == SPACE or (data[np.uintp(at)] == TAB and separator != TAB):
         at += 1
     return at
+
+
+@step
+def _single_quoted_end(data: np.ndarray, at: int, separator: int) -> int:
+    """`at`, unless the next such quote ends a cell on this line: a spreadsheet writes one alone before text."""
+    close = find(data, at + 1, APOSTROPHE)
+    if data[close] == NEWLINE or data[close - 1] == separator:
+        return at
+    end = close + 1 if separator == SPACE else _skip_padding(data, close + 1, separator)
+    return end if data[end] in (NEWLINE, TAB) or data[end] == separator else at
 
 
 @step

@@ -17,17 +17,17 @@ from streamguard.formats.kernels.numerals import (
 from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, SPACE, ZERO, is_digit, wide
 from streamguard.vocabulary import NO_TIME
 
-UNITS = ("auto", "s", "ms", "us", "ns", "min", "h", "calendar", "excel")
+UNITS = ("auto", "s", "ms", "us", "ns", "min", "h", "calendar", "excel", "parts")  # parts begin with the year
 ORDERS = ("auto", "dmy", "mdy", "ymd")
-_AUTO, _CALENDAR, _EXCEL = map(UNITS.index, ("auto", "calendar", "excel"))
+_AUTO, _CALENDAR, _EXCEL, _IN_PARTS = map(UNITS.index, ("auto", "calendar", "excel", "parts"))
 _DMY, _MDY, _YMD = 1, 2, 3
 
 # What a cell turned out to be. All from LOCAL on name no zone; the last four arise only while the order is open.
 INVALID, INSTANT, LOCAL, DAY_FIRST, MONTH_FIRST, EITHER_FIRST, DAY_OR_YEAR_FIRST = range(7)
 
 _SECOND = 10**9
-_SCALES = (0, _SECOND, 10**6, 10**3, 1, 60 * _SECOND, 3600 * _SECOND)
-_LATEST = 9_214_646_400  # the end of 2261, in seconds
+SCALES = (0, _SECOND, 10**6, 10**3, 1, 60 * _SECOND, 3600 * _SECOND)  # nanoseconds in each of the first UNITS
+EARLIEST, LATEST = -9_214_560_000, 9_214_646_400  # the start of 1678 and the end of 2261, in seconds
 _GO_ZERO = (6795364578871345152, 6795364578871345, 6795364578871, 6795364578, 62135596800)  # negated; means no time
 _EXCEL_EPOCH = 25_569
 _DAYS = (0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
@@ -66,13 +66,21 @@ def new_parts() -> np.ndarray:
     return np.zeros(1, _PARTS)
 
 
+def epoch_unit(count: int) -> int:
+    """Which of the UNITS a count since 1970 has, by its size."""
+    return 1 + (count >= 10**11) + (count >= 10**14) + (count >= 10**17)
+
+
+_epoch_unit = inlined(epoch_unit)
+
+
 @inlined
 def parse_time(data: np.ndarray, start: int, end: int, unit: int, order: int, parts: np.void) -> tuple[int, int]:
     """Nanoseconds from a trimmed cell, and what it turned out to be. A missing time is the instant NO_TIME."""
     negative = start < end and data[start] == MINUS
     whole, at = _digits(data, start + negative, min(end, start + negative + 19))
     nanos = 0
-    if at > start + negative and unit != _CALENDAR:
+    if at > start + negative and unit not in (_CALENDAR, _IN_PARTS):
         if at < end and data[at] in (POINT, COMMA):
             nanos, at = _fraction(data, at + 1, end)
         if at == end:
@@ -87,7 +95,7 @@ def parse_time(data: np.ndarray, start: int, end: int, unit: int, order: int, pa
         return NO_TIME, INSTANT
     if end - start > 80 or negative or not _split(data, start, end, parts):
         return NO_TIME, INVALID
-    return _from_parts(parts, order)
+    return _from_parts(parts, _YMD if unit == _IN_PARTS else order)
 
 
 @inlined
@@ -117,9 +125,9 @@ def _from_count(whole: int, billionths: int, negative: bool, unit: int) -> tuple
             return NO_TIME, INVALID
         return ((whole - _EXCEL_EPOCH) * 86_400_000 + (billionths * 864 + 5000) // 10_000) * 10**6, LOCAL
     if unit == _AUTO:
-        unit = 1 + (whole >= 10**11) + (whole >= 10**14) + (whole >= 10**17)
-    scale = _SCALES[unit]
-    if whole < 0 or float(whole) * scale >= _LATEST * 1e9:
+        unit = _epoch_unit(whole)
+    scale = SCALES[unit]
+    if whole < 0 or float(whole) * scale >= LATEST * 1e9:
         return NO_TIME, INVALID
     nanos = whole * scale + (billionths * (scale // _SECOND) if scale > _SECOND else billionths * scale // _SECOND)
     return -nanos if negative else nanos, INSTANT

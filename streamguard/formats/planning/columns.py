@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from streamguard.errors import SettingsError, StreamguardError
 from streamguard.formats.kernels.faults import MAX_COLUMNS, OPEN_NUMBER, REJECTS, TOO_MANY_COLUMNS
-from streamguard.formats.planning.fields import TIMES, Field
+from streamguard.formats.planning.fields import TAG_WRAPPERS, TIMES, Field, Path, word_of
 from streamguard.formats.planning.heading import Heading, trimmed
 from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
@@ -14,6 +14,7 @@ from streamguard.formats.planning.shapes import unquote_cell
 from streamguard.formats.planning.spellings import decimal_of
 from streamguard.settings import Settings
 
+WORKBOOK = "a workbook"
 MAX_PADDING = 8  # a row that leaves off its last empty cells has at least one in this many
 
 _OPEN_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
@@ -27,17 +28,17 @@ Rows = Sequence[Sequence[str]]
 def plan_of_table(names: Sequence[str], rows: Rows, heading: Heading, settings: Settings, label: str | None) -> Plan:
     separator = heading.separator
     described = heading.origin or _NAMES.get(separator, f'a table separated by "{separator}"')
-    syntax = Syntax(described, unquote_cell, is_table=True)
+    syntax = Syntax(described, _one_line if heading.origin else unquote_cell, is_table=True)
     if any("\udc80" <= letter <= "\udcff" for name in names for letter in name):
         raise StreamguardError(f"The header is not {settings.encoding} text; set --encoding, for example to cp1252.")
-    names = names or _made_up_names(rows)
+    names = names or made_up_names(rows)
     width = max(trimmed(names), min(len(names), max(map(trimmed, rows), default=0)))
-    fields = _fields(names[:width], rows)
+    fields = _fields(names[:width], rows, is_nested=bool(heading.origin))
     _check_columns(fields, settings, label)
     plan = make_plan(fields, syntax, settings, label)
     if not settings.time_field:
         _refuse_several_clocks(plan)
-    if plan.timing.unit == "auto" and not heading.origin:
+    if plan.timing.unit == "auto" and heading.origin in (None, WORKBOOK):
         _refuse_open_counts(plan)
     # Some writers leave off empty cells at the end; otherwise a short row was cut off, and cannot be trusted.
     short = [len(row) for row in rows if len(row) < width]
@@ -108,14 +109,24 @@ def distinct(names: Sequence[str]) -> list[str]:
     return result
 
 
-def _fields(names: Sequence[str], rows: Rows) -> list[Field]:
+def _one_line(text: str) -> str:
+    return text.replace("\r", " ").replace("\n", " ").strip()
+
+
+def _fields(names: Sequence[str], rows: Rows, is_nested: bool = False) -> list[Field]:
     return [
-        Field.column(cell, name, (row[cell] for row in rows if cell < len(row)))
+        Field.column(cell, _path(name) if is_nested else (name,), (row[cell] for row in rows if cell < len(row)))
         for cell, name in enumerate(distinct([" ".join(name.splitlines()) for name in names]))
     ]
 
 
-def _made_up_names(rows: Rows) -> list[str]:
+def _path(name: str) -> Path:
+    """What a struct or a map called `labels` or `tags` holds are tags, as in a message."""
+    around, _, key = name.partition(".")
+    return (around, key) if key and word_of(around) in TAG_WRAPPERS else (name,)
+
+
+def made_up_names(rows: Rows) -> list[str]:
     fields = _fields([""] * max(map(trimmed, rows)), rows)
     names = [each.column_name for each in fields]
     times = [each for each in fields[:-1] if each.kind in ("date", "epoch")][:1]

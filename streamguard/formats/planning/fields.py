@@ -15,6 +15,7 @@ from streamguard.settings import matches
 
 # `digits` is quoted and begins like a number; `clock` is a time of day without a date.
 Kind = Literal["number", "epoch", "digits", "words", "date", "clock", "empty"]
+Path = tuple[str, ...]  # a field's name, after those of the objects around it
 
 
 def _words(text: str) -> dict[str, int]:
@@ -71,7 +72,7 @@ _DATE = re.compile(
     r"(?:z|(?:[t_-]|,? +)(?:at )?\d[\w:.-]*(?:(?<=:\d\d),\d{3,9})?[\w :.+()\[\]/\u202f\xa0-]*)?",
     re.I,
 )
-_SHORT_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?", re.A)
+_PLAIN_NUMBER = re.compile(r"-?\d{1,9}(?:\.\d+)?|([12]\d{9}(?:\d{3}){0,3}(?:[.,]\d*)?)", re.A)
 _CLOCK = re.compile(r"\d\d?:\d\d[\d:.,]*\s?[a-z.]{0,4}(?:[+-][\d:]+)?", re.I)
 
 
@@ -84,7 +85,9 @@ def word_of(name: str) -> str:
 
 
 def kind_of(text: str) -> Kind:
-    return "number" if _SHORT_NUMBER.fullmatch(text) else _kind_of(text) if len(text) <= 400 else "words"
+    if plain := _PLAIN_NUMBER.fullmatch(text):
+        return "epoch" if plain[1] else "number"
+    return "empty" if not text else _kind_of(text) if len(text) <= 400 else "words"
 
 
 @functools.lru_cache(maxsize=1024)
@@ -95,23 +98,23 @@ def _kind_of(text: str) -> Kind:
         return "clock"
     state = read_number(text, unit=split_unit(text)[1])[1]
     if state in (NUMBER, AMBIGUOUS):
-        return "epoch" if re.fullmatch(r"[12]\d{9}(\d{3}){0,3}([.,]\d*)?", text) else "number"
+        return "number"
     return "words" if state == TEXT else "empty"
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
     cell: int
-    path: tuple[str, ...]
+    path: Path
     kind: Kind
     samples: Sequence[str] = ()  # a table's first filled cells
     outer: bool = False  # belongs to the object around an array
 
     @classmethod
-    def column(cls, cell: int, name: str, cells: Iterable[str]) -> "Field":
+    def column(cls, cell: int, path: Path, cells: Iterable[str]) -> "Field":
         kinds = [(kind, text) for text in cells if (kind := kind_of(text)) != "empty"]
         kind = Counter(kind for kind, _ in kinds).most_common(1)[0][0] if kinds else "empty"
-        return cls(cell, (name,), kind, [text for found, text in kinds if found == kind])
+        return cls(cell, path, kind, [text for found, text in kinds if found == kind])
 
     @functools.cached_property
     def word(self) -> str:

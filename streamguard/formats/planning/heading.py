@@ -50,7 +50,7 @@ class Heading:
     samples: list[list[str]]  # the first rows of data
     start: int  # the byte at which they begin
     around: list[list[str]]  # the header, and the titles and units around it
-    origin: str | None = None  # what the table was before it was made text
+    origin: str | None = None  # what the table came from, if its columns have types
 
 
 def recognise(head: bytes, sheets: np.ndarray, settings: Settings, complete: bool) -> Heading | int | None:
@@ -70,6 +70,11 @@ def recognise(head: bytes, sheets: np.ndarray, settings: Settings, complete: boo
     if not complete:
         return None if code == sheet.MQTT else code
     return sheet.ANY if code is None else code
+
+
+def heading_of_rows(rows: list[Row]) -> Heading | None:
+    """For a table that is already cut into cells."""
+    return _checked(_heading(rows, "\t", complete=True, stated=True))
 
 
 def is_data(cells: Sequence[str]) -> bool:
@@ -114,13 +119,17 @@ def _find_table(head: bytes, sheets: np.ndarray, settings: Settings, complete: b
         score = (len(heading.samples) + 0.1) * (2 if heading.names else 1) if heading else 0
         if score > top * 1.5:  # a later separator, such as the comma of 1,5, must be clearly better
             best, top = heading, score
-    if best and not best.names and _is_transposed(best.samples):
-        raise StreamguardError("The table has a column for each time; transpose it, so that each time has a row.")
     if best and not stated and not best.names and settings.decimal == "auto":
         texts = [best.separator.join(cells) for cells in best.samples]
         if all(re.fullmatch(r"-?\d{1,9},\d+", text) for text in texts):
             raise StreamguardError(f'"{texts[0]}" may be one number or two; set --decimal comma or --separator ",".')
-    return best
+    return _checked(best)
+
+
+def _checked(heading: Heading | None) -> Heading | None:
+    if heading and not heading.names and _is_transposed(heading.samples):
+        raise StreamguardError("The table has a column for each time; transpose it, so that each time has a row.")
+    return heading
 
 
 def _is_transposed(rows: list[list[str]]) -> bool:

@@ -6,15 +6,13 @@ from dataclasses import replace
 
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import BY_COLUMN, LONG_NAME, MALFORMED, MAX_NAME, SKIPPED
-from streamguard.formats.planning.fields import Field, Kind, kind_of
+from streamguard.formats.planning.fields import Field, Kind, Path, kind_of
 from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
 from streamguard.settings import Settings
 
 _KEY_AND_MARK = re.compile(rb"([^\xf5-\xff]*)([\xf5-\xfe])")
 _KINDS: dict[int, Kind] = {sheet.WORDS: "words", sheet.DIGITS: "digits", sheet.DATE: "date", sheet.EPOCH: "epoch"}
-
-_Path = tuple[str, ...]
 
 
 def _unquote_json(text: str) -> str:
@@ -34,6 +32,8 @@ def _unescape_influx(text: str) -> str:
 
 def unquote_cell(text: str) -> str:
     text = text.strip()
+    if text.startswith("'"):  # a spreadsheet writes one alone, to keep a cell as text
+        return text[1:].removesuffix("'").strip()
     return text[1:-1].replace('""', '"').strip() if text.startswith('"') else text
 
 
@@ -53,7 +53,7 @@ def plan_of_shape(shape: bytes, settings: Settings, label: str | None) -> Plan:
         keyed = [("tags" if mark == sheet.TAG else "fields", _unescape_influx(key)) for key, mark in marks]
         return make_plan(_listed([("measurement",), *keyed, ("timestamp",)], marks), syntax, settings, label)
     if code == sheet.PLAIN:
-        columns: list[_Path] = [("timestamp" if mark == sheet.EPOCH else "series",) for _, mark in marks]
+        columns: list[Path] = [("timestamp" if mark == sheet.EPOCH else "series",) for _, mark in marks]
         plan = make_plan(_listed([*columns, ("value",)]), syntax, settings, label)
         plan.fault = MALFORMED if len(set(columns)) < len(columns) else plan.fault
         return plan
@@ -62,6 +62,13 @@ def plan_of_shape(shape: bytes, settings: Settings, label: str | None) -> Plan:
         named = marks[0][1] == sheet.TAG
         return make_plan(fields if named else fields[1:], syntax if named else _NUMBERS, settings, label)
     fields, array, has_arrays = _nested(marks, _listed([("topic",)] if code == sheet.MQTT else []))
+    return plan_of_fields(fields, array, has_arrays, syntax, settings, label)
+
+
+def plan_of_fields(
+    fields: list[Field], array: str, has_arrays: bool, syntax: Syntax, settings: Settings, label: str | None
+) -> Plan:
+    """For a record with nested fields. `array` is the key of the array in which it stands."""
     if any(len(array) + sum(map(len, each.path)) > MAX_NAME for each in fields):  # each name would repeat it
         return replace(make_plan([], syntax, settings, label), fault=LONG_NAME)
     plan = make_plan(fields, syntax, settings, label, array)
@@ -72,7 +79,7 @@ def plan_of_shape(shape: bytes, settings: Settings, label: str | None) -> Plan:
     return plan
 
 
-def _listed(paths: list[_Path], marks: list[tuple[str, int]] | None = None) -> list[Field]:
+def _listed(paths: list[Path], marks: list[tuple[str, int]] | None = None) -> list[Field]:
     quoted = {cell for cell, (_, mark) in enumerate(marks or (), 1) if mark == sheet.WORDS}
     return [Field(cell, path, "words" if cell in quoted else "empty") for cell, path in enumerate(paths)]
 
