@@ -1,11 +1,13 @@
 """Notices silence in a live stream while it lasts, by opening the `gap` event that the detector would open later."""
 
+import functools
 import time
 from collections.abc import Callable
 from math import nan
 
 import numpy as np
 
+from streamguard.detection.arrivals import Arrivals
 from streamguard.engine import Engine
 from streamguard.events import GAP_TRACK, Event
 from streamguard.records import Batch, Output
@@ -13,12 +15,15 @@ from streamguard.vocabulary import WHOLE_INPUT
 
 _LONGEST_STEP = 2.0  # seconds between caught-up turns that count as waiting; the rest was spent behind
 _PAUSE_MARGIN, _PAUSE_MEMORY = 3.0, 0.95
+_FEWEST = 16  # readings without times that must have come before more are missed
 
 _LISTENING = np.dtype(
     [
-        ("readings", "i8"),  # as counted at the last sweep
+        ("readings", "i8"),  # that said something new, as counted at the last sweep
+        ("restored", "i8"),  # how many of those came before this run
         ("heard", "f8"),  # when that count last changed
         ("pause", "f8"),  # the longest recent wait between deliveries, which may each hold many readings
+        ("patience", "f8"),  # the wait that its own cadence and habits explain
         ("limit", "f8"),  # the wait that is a silence
         ("due", "f8"),  # when to speak up; 0 for never
         ("live", "?"),  # heard while caught up, and not only in restored state or a backlog
@@ -58,6 +63,10 @@ class Silence:
         events = self._listen() + self._speak_up()
         return output._replace(events=output.events + events) if events else output
 
+    @functools.cached_property
+    def _arrivals(self) -> Arrivals:
+        return Arrivals(self._engine.settings, self._series)
+
     def _handed_over(self, event: Event) -> Event:
         """The detector has the last word on a gap that it has now seen for itself."""
         early = self._open.get(event.series)
@@ -72,22 +81,48 @@ class Silence:
 
     def _listen(self) -> list[Event]:
         """Start the wait afresh for each series that has been heard, and close what that disproves."""
-        records, readings = self._listening.records, self._series.banks["use"].records["readings"]
+        records, readings = self._listening.records, self._engine.detector.news()
         heard = np.flatnonzero(readings != records["readings"])
         if not len(heard):
             # With all its series handed to other workers, this one has no input to miss.
             return [] if self._excused else self._resume()
         before = records[heard]
         waited = np.where(before["readings"] > 0, self._now - before["heard"], 0)
-        pause = np.maximum(before["pause"] * _PAUSE_MEMORY, waited)
+        returned = sorted(self._open.keys() & self._names(heard)) if self._open else []
+        ended = [self._ended(name) for name in returned]
+        # A wait that was foreseen, such as a night, says nothing of how readings are delivered.
+        foreseen = (waited <= before["patience"]) & (before["patience"] < np.inf)
+        pause = np.maximum(before["pause"] * _PAUSE_MEMORY, np.where(foreseen, 0, waited))
+        records["restored"][heard] = np.where(before["live"], before["restored"], readings[heard])
+        patience = records["patience"][heard] = self._patience(heard, readings[heard])
         least = np.maximum(pause * _PAUSE_MARGIN, self._engine.settings.min_silence)
-        limit = np.maximum(self._engine.detector.patience(heard), least)
+        limit = np.maximum(patience, least)
         records["readings"][heard], records["heard"][heard], records["pause"][heard] = readings[heard], self._now, pause
         records["limit"][heard], records["due"][heard] = limit, self._now + limit
         self._input_heard = self._now
-        # Readings that were only held up on their way leave no gap for the detector to close.
-        returned = self._open.keys() & self._names(heard) if self._open else ()
-        return [self._drop(name)._replace(closed=True, points=0) for name in sorted(returned)] + self._resume()
+        return ended + self._resume()
+
+    def _patience(self, slots: np.ndarray, readings: np.ndarray) -> np.ndarray:
+        """The wait that would be a gap to each of these series, which have just been heard."""
+        patience, records = self._engine.detector.patience(slots), self._listening.records
+        timeless = self._engine.detector.is_timeless(slots) & records["live"][slots]
+        if timeless.any():
+            own = self._arrivals.hear(slots[timeless], readings[timeless], round(time.time() * 1e3) * 10**6)
+            # Readings that come in few deliveries leave the wait between those to decide.
+            own[np.isinf(own) & (readings - records["restored"][slots] >= _FEWEST)[timeless]] = 0
+            patience[timeless] = np.where(self._engine.detector.has_gap(slots[timeless]), np.inf, own)
+        unheard = np.flatnonzero(~records["live"][slots])
+        watched = np.array([self._engine.settings.watches(name) for name in self._names(slots[unheard])], bool)
+        patience[unheard[~watched]] = np.inf
+        return patience
+
+    def _ended(self, name: str) -> Event:
+        """The last record of a silence for which the detector sees no gap."""
+        slot, early = self._series.slots[name], self._drop(name)
+        if not self._engine.detector.is_timeless(np.array([slot]))[0]:  # the readings were only held up on their way
+            return early._replace(closed=True, points=0)
+        whole = self._arrivals.gap(slot, self._now - self._listening.records["heard"][slot])
+        return whole._replace(closed=True, severity=early.severity)
 
     def _resume(self) -> list[Event]:
         """End a stop of the whole input. Series come back one by one, so each gets its full time again."""
@@ -108,7 +143,9 @@ class Silence:
         if not len(due):
             return []
         records["due"][due] = 0
-        overdue = self._engine.overdue(self._names(due), self._now - records["heard"][due])
+        waits, timeless = self._now - records["heard"][due], self._engine.detector.is_timeless(due)
+        overdue = self._engine.overdue(self._names(due[~timeless]), waits[~timeless])
+        overdue += [self._arrivals.gap(slot, wait) for slot, wait in zip(due[timeless], waits[timeless], strict=True)]
         events = [event for event in overdue if not self._retired(event)]
         alerts = [event for event in events if event.severity and event.series not in self._excused]
         opening = []

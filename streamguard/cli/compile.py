@@ -11,6 +11,7 @@ import polars as pl
 
 from streamguard import treatment
 from streamguard.api import blocks
+from streamguard.detection.arrivals import Arrivals
 from streamguard.engine import Engine
 from streamguard.formats.encode import json_lines
 from streamguard.formats.files import read_files
@@ -42,6 +43,9 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
         engine.overdue(["a"], np.ones(1))
         engine.finish()
     list(json_lines(output.rows))
+    arrivals = Arrivals(engine.settings, engine.series)
+    arrivals.hear(np.zeros(1, np.int64), np.ones(1, np.int64), 1)
+    arrivals.gap(0, 1.0)
     blocks.judged(readings, Settings())
     log.setLevel(logging.INFO)
     log.info("Every kernel is compiled.")

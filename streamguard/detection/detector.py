@@ -43,7 +43,7 @@ class Detector:
         rulings = self._no_rulings
         if self._rule and self._rule_clocks:
             rulings = rows.copy()
-            _screen_all(self._rule_clocks.records, self._options.records, rulings)
+            _screen_all(self._rule_clocks.records, self._options.records, rulings, self._zone)
             self._rule.judge(rulings)
         slots = len(self._states.records)
         if len(rows) < _WORTH_SHARING or not self._threaded or not np.ptp(sample := rows["slot"][::61]):
@@ -70,6 +70,22 @@ class Detector:
         events = journals["events"][slots[which], tracks]
         events["slot"], events["row"] = slots[which], 0
         return events
+
+    def news(self) -> np.ndarray:
+        """For each slot, how many readings it has had that were no duplicates."""
+        clocks = self._states.records["clock"]
+        return clocks["seen"] - clocks["repeated"]
+
+    def is_timeless(self, slots: np.ndarray) -> np.ndarray:
+        return self._states.records["clock"]["heard_time"][slots] == NO_TIME
+
+    def has_gap(self, slots: np.ndarray) -> np.ndarray:
+        return self._states.records["journal"]["open"][slots, GAP_TRACK] != 0
+
+    def excuse(self, slots: np.ndarray, until: int = 2**63 - 1) -> None:
+        """Of the silence before these series' next good readings, the part before this time is no gap."""
+        for clocks in (self._states.records["clock"], *([self._rule_clocks.records] if self._rule_clocks else [])):
+            clocks["excused"][slots] = until
 
     def patience(self, slots: np.ndarray) -> np.ndarray:
         """For each series, the seconds of silence that make a gap; infinite where silence would be no news."""
@@ -148,10 +164,11 @@ def _by_series(rows: np.ndarray, low: int, high: int) -> np.ndarray:
 
 
 @kernel
-def _screen_all(clocks: np.ndarray, options: np.ndarray, rows: np.ndarray) -> None:
+def _screen_all(clocks: np.ndarray, options: np.ndarray, rows: np.ndarray, zone: np.ndarray) -> None:
     for row in rows:
         screen(clocks[row["slot"]], options[row["slot"]], row)
         if row["status"] == OK:
+            clock.place(clocks[row["slot"]], row["time"], zone)
             clock.hear(clocks[row["slot"]], row)
 
 
@@ -159,9 +176,9 @@ def _screen_all(clocks: np.ndarray, options: np.ndarray, rows: np.ndarray) -> No
 def _patience(states: np.ndarray, slots: np.ndarray) -> np.ndarray:
     seconds = np.empty(len(slots))
     for i in range(len(slots)):
-        state = states[slots[i]]
-        timed = state["clock"]["heard_time"] != NO_TIME
-        seconds[i] = clock.gap_after(state["clock"]) if timed and not state["journal"]["open"][GAP_TRACK] else np.inf
+        own_clock, log = states[slots[i]]["clock"], states[slots[i]]["journal"]
+        is_known = log["open"][GAP_TRACK] and log["events"][GAP_TRACK]["severity"]
+        seconds[i] = np.inf if is_known or own_clock["heard_time"] == NO_TIME else gaps.patience(own_clock)
     return seconds
 
 

@@ -3,11 +3,28 @@
 from streamguard.compiled import Record, rare, step
 from streamguard.detection import clock as clocks
 from streamguard.detection import journal as journals
+from streamguard.detection.lateness import ABSURD
 from streamguard.events import GAP_TRACK
 from streamguard.vocabulary import GAP, MISSING, NO_ALERT, NO_TIME, WARNING
 
-_ABSURD = 400 * 86_400.0  # seconds; a reading this far ahead has a wrong time, and is no reason to wake anyone
 _LATEST = 9.2e18
+_DROPOUT_CADENCES, _DROPOUT_SECONDS = 12.0, 3600.0  # a gap that is shorter than both is recorded, and wakes nobody
+
+
+@step
+def patience(clock: Record) -> float:
+    """The seconds of silence that deserve an alert."""
+    return max(clocks.gap_after(clock), _dropout(clock))
+
+
+@step
+def _dropout(clock: Record) -> float:
+    return min(_DROPOUT_CADENCES * clocks.cadence(clock), _DROPOUT_SECONDS)
+
+
+@step
+def _severity(clock: Record, silence: float, alerts: bool) -> int:
+    return WARNING if alerts and _dropout(clock) < silence < max(ABSURD, 100 * clocks.cadence(clock)) else NO_ALERT
 
 
 @rare
@@ -16,7 +33,7 @@ def open_gap(journal: Record, clock: Record, silence: float, alerts: bool) -> Re
     heard, cadence = clock["heard_time"], clocks.cadence(clock)
     event = journals.open_event(journal, GAP_TRACK, GAP, heard, clock["heard_position"] + 1)
     event["start_time"] = _later(heard, cadence)
-    event["severity"] = WARNING if alerts and silence < max(_ABSURD, 100 * cadence) else NO_ALERT
+    event["severity"] = _severity(clock, silence, alerts)
     _measure(event, clock, silence)
     return event
 
@@ -25,12 +42,16 @@ def open_gap(journal: Record, clock: Record, silence: float, alerts: bool) -> Re
 def follow(journal: Record, clock: Record, row: Record, alerts: bool) -> None:
     """Open, extend or close a gap at a row that has just been admitted."""
     silence = clock["steady"] - clock["heard"]
-    overdue, event = silence > clocks.gap_after(clock), journal["events"][GAP_TRACK]
-    if overdue and not journal["open"][GAP_TRACK]:
-        row["alert"] = open_gap(journal, clock, silence, alerts)["severity"]
+    event = journal["events"][GAP_TRACK]
+    if clocks.is_overdue(clock) and not journal["open"][GAP_TRACK]:
+        open_gap(journal, clock, silence, False)
         journals.publish(journal, GAP_TRACK)
+        clock["opened_gap"] = True
     if not journal["open"][GAP_TRACK]:
         return
+    if not event["severity"] and _severity(clock, silence, alerts) and clocks.is_overdue(clock):
+        row["alert"] = event["severity"] = WARNING
+        journals.publish(journal, GAP_TRACK)
     missing = row["status"] == MISSING
     _measure(event, clock, silence if missing else silence - clocks.cadence(clock))
     event["end_position"] = max(row["position"] - (not missing), event["start_position"])
@@ -54,7 +75,7 @@ def _measure(event: Record, clock: Record, silence: float) -> None:
     cadence = clocks.cadence(clock)
     event["points"] = max(int(min(silence / cadence, _LATEST) + 0.5), 1)
     event["end_time"] = _later(clock["heard_time"], max(silence, cadence))
-    event["score"] = max(event["score"], silence / clocks.gap_after(clock), 1.0)
+    event["score"] = max(event["score"], silence / (clock["allowance"] or clocks.gap_after(clock)), 1.0)
 
 
 @step

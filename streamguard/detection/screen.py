@@ -19,5 +19,5 @@ def screen(own_clock: Record, options: Record, row: Record) -> None:
     row["status"] = clock.admit(own_clock, row["time"], value)
     if row["status"] == OK and np.isnan(value):
         row["status"] = MISSING
-    elif row["status"] == OK and faults.out_of_range(options, value):
+    elif faults.out_of_range(options, value):  # however late it comes, and however often
         row["kind"], row["score"] = OUT_OF_RANGE, BROKEN_RULE

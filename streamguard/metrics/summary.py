@@ -100,7 +100,7 @@ class Summary:
         if not (batch.caught_up and self._newcomers):
             return []
         newcomers, self._newcomers = self._newcomers, set()
-        events = self._engine.open_events(newcomers)
+        events = self._engine.open_events(filter(self._engine.settings.watches, newcomers))
         for event in events:
             self._counted.setdefault(event.series, {}).setdefault(event.track, event)
         return [event for event in events if not self._long_silent(event, now)]

@@ -36,6 +36,12 @@ class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, M
     def treats(self) -> bool:
         return bool(self.treat or any(rule.values.get("treat") for rule in self.rules))
 
+    def watches(self, name: str) -> bool:
+        """Whether `only_series` and `ignore_series` let a series in."""
+        if self.only_series and not any(matches(name, pattern) for pattern in self.only_series):
+            return False
+        return not any(matches(name, pattern) for pattern in self.ignore_series)
+
     def variants(self) -> list["Settings"]:
         """These settings alone and under each rule: between them, every value that a series' setting can have."""
         return [self, *(replace(self, **rule.values) for rule in self.rules)]

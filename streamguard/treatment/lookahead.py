@@ -11,7 +11,7 @@ from streamguard.stage import Judged
 from streamguard.treatment.choice import is_dead
 from streamguard.treatment.circle import nearest, wrapped
 from streamguard.treatment.plan import BFILL, LINEAR
-from streamguard.vocabulary import DUPLICATE, INNOVATIONAL, LATE, LEVEL_SHIFT, MISSING, NO_TIME, PATTERN
+from streamguard.vocabulary import DUPLICATE, INNOVATIONAL, LEVEL_SHIFT, MISSING, NO_TIME, PATTERN
 
 _STATE = np.dtype(
     [
@@ -86,7 +86,7 @@ def _flush(slots: np.ndarray, cursors: np.ndarray, queued: np.ndarray, out: np.n
 
 @step
 def _is_blank(row: Record) -> bool:
-    return row["treated"] and np.isnan(row["clean"]) and row["status"] != LATE
+    return row["treated"] and np.isnan(row["clean"]) and is_in_turn(row)
 
 
 @step
@@ -121,8 +121,8 @@ def _fill(after: Record, plan: Record, state: Record, cursors: np.ndarray, queue
             row["clean"] = after["clean"] if plan["method"] == BFILL else _between(state["good"], row, after, plan)
     for i in range(1, count):  # a duplicate goes as the reading that it repeats
         row, before = peek(cursors, queued, after["slot"], i), peek(cursors, queued, after["slot"], i - 1)
-        if row["status"] == DUPLICATE and before["status"] != LATE:
-            row["clean"] = before["clean"]
+        if row["status"] == DUPLICATE and row["time"] == before["time"]:
+            row["clean"], row["treated"] = before["clean"], before["treated"]
 
 
 @step

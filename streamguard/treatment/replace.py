@@ -20,6 +20,7 @@ _STATE = np.dtype(
         ("has_good", "?"),
         ("treated", "?"),  # what became of the last reading, for its duplicates
         ("clean", "f8"),
+        ("time", "i8"),
     ],
     align=True,
 )
@@ -54,17 +55,17 @@ def _treat(rows: np.ndarray, plans: np.ndarray, states: np.ndarray, fills: np.nd
             row["clean"] = row["value"]
         if plan["method"] == NONE:
             continue
-        if row["status"] == DUPLICATE:
+        if row["status"] == DUPLICATE and row["time"] == state["time"]:
             if state["treated"]:
                 row["clean"], row["treated"] = state["clean"], True
-        elif row["status"] == LATE:  # it has no forecast, and its neighbours have gone
+        elif row["status"] == LATE or row["status"] == DUPLICATE:  # it has no forecast, and its neighbours have gone
             if is_chosen(row, plan):
                 row["clean"], row["treated"] = np.nan, True
         else:
             if fill["size"] != plan["window"] or (row["kind"] == LEVEL_SHIFT and row["score"] > 1):
                 fill["size"], fill["seen"] = plan["window"], 0
             _treat_in_turn(row, plan, state, fill, values, implied)
-            state["clean"], state["treated"] = row["clean"], row["treated"]
+            state["clean"], state["treated"], state["time"] = row["clean"], row["treated"], row["time"]
 
 
 @step

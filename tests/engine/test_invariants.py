@@ -48,7 +48,7 @@ def assert_sound(rows, events):
     assert not (rows["score"] < 0).any()
     assert not (rows["lower"] > rows["upper"]).any()
     assert rows.filter(pl.col("status") == "ok", pl.col("score").is_null()).is_empty()
-    assert not rows.filter(pl.col("status").is_in(["late", "duplicate"]))["outlier"].any()
+    assert rows.filter(pl.col("status").is_in(["late", "duplicate"]))["alert"].is_null().all()
     json.dumps(events, allow_nan=False)
 
 

@@ -20,7 +20,7 @@ CALM = 400  # readings after which the detector knows a calm sensor well
 
 def readings(triples):
     """A table of (seconds, series, value)."""
-    rows = [(round(seconds * 1e9), name, value) for seconds, name, value in triples]
+    rows = [(seconds and round(seconds * 1e9), name, value) for seconds, name, value in triples]
     return pl.DataFrame(rows, {**READINGS, "timestamp": pl.Int64}, orient="row").cast(READINGS)
 
 

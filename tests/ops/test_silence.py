@@ -3,8 +3,10 @@ import math
 import polars as pl
 import pytest
 
+from streamguard import silence
 from streamguard.engine import Engine
 from streamguard.vocabulary import WHOLE_INPUT
+from tests.detection.sensors import DAY, MONDAY
 from tests.ops.streams import CALM
 
 SILENCE = 90  # seconds: far longer than any sensor here, at a reading a second, may keep quiet
@@ -140,3 +142,65 @@ def test_a_sensor_that_sends_only_nan_or_nothing_has_one_gap_until_it_recovers(s
     assert len({event.id for event in run.events if event.kind == "gap"}) == 1
     assert gaps(run)[-1][:2] == ("a", "closed")
     assert not run.scrape().find("alert_active", kind="gap")
+
+
+def test_a_gateway_that_repeats_a_dead_sensors_last_message_does_not_hide_it(start):
+    run = start()
+    run.warm("a", "b")
+    run.wait(1, "b", a=20.5)
+    last = (run.now, "a", 20.5)
+    for _ in range(SILENCE):
+        run.wait(1, "b")
+        run.turn([last])
+    assert gaps(run) == [("a", "open", "warning")]
+
+
+def timeless(run, count, every):
+    for _ in range(count):
+        run.wait(every)
+        run.turn([(None, "a", value) for _, _, value in run.calm(["a"], 0, 1)])
+
+
+@pytest.mark.parametrize("every", [1, 20])
+def test_a_sensor_without_times_is_missed_by_arrival(start, every):
+    run = start()
+    timeless(run, 20, every)
+    assert gaps(run) == []
+    stopped = run.now
+    run.wait(20 * every)
+    assert gaps(run) == [("a", "open", "warning")]
+    timeless(run, 3, every)
+    opened, closed = run.events
+    assert (closed.id, closed.state, closed.points) == (opened.id, "closed", pytest.approx(21, abs=1))
+    assert closed.start_time / 1e9 == pytest.approx(stopped + every, abs=1)
+
+
+def test_a_slow_sensor_without_times_is_not_missed_after_a_restart(start):
+    first = start()
+    timeless(first, 20, 1)
+    second = start(learned=first.engine.export(), now=first.now)
+    timeless(second, 4, 60)
+    assert gaps(second) == []
+
+
+@pytest.mark.parametrize("setting", [{"ignore_series": ["a"]}, {"only_series": ["b"]}])
+def test_a_series_that_is_no_longer_watched_leaves_quietly(start, setting):
+    first = start()
+    first.warm("a", "b")
+    first.wait(3, "b", a=500)
+    second = start(learned=first.engine.export(), now=first.now, **setting)
+    second.wait(SILENCE, "b")
+    assert gaps(second) == [] and not second.scrape().find("alert_active", series="a")
+
+
+def test_a_night_is_no_silence_and_does_not_dull_the_morning(start, monkeypatch):
+    monkeypatch.setattr(silence, "_LONGEST_STEP", 600)
+    run = start(now=MONDAY + 9 * DAY + 18 * 3600)
+    for day in (0, 1, 2, 3, 4, 7, 8, 9):
+        run.turn(run.calm(["a"], MONDAY + day * DAY + 8 * 3600, 121, step=300))
+    run.events.clear()
+    for minutes in range(5, 18 * 60, 5):  # it sends from 8 to 10, and noon comes
+        run.now += 300
+        run.turn(run.calm(["a"], run.now, 14 * 60 <= minutes <= 16 * 60))
+        assert gaps(run) == [] or minutes > 16 * 60
+    assert gaps(run) == [("a", "open", "warning")]

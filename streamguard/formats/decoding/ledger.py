@@ -15,7 +15,7 @@ from streamguard.formats.kernels.faults import (
 )
 from streamguard.formats.kernels.memo import BETWEEN, Memo
 from streamguard.formats.kernels.readings import SERIES, take_readings
-from streamguard.settings import Settings, matches
+from streamguard.settings import Settings
 
 _MAX_ENTRIES = 1 << 21
 _BETWEEN = bytes([BETWEEN]).decode(errors="surrogateescape")
@@ -85,14 +85,8 @@ class Ledger:
         first = self._entries.size + len(self._new_entries)
         for name, value in zip(names, plan.values, strict=True):
             number = self._numbers.get(name)
-            if number is None and self._is_wanted(name):
+            if number is None and self._settings.watches(name):
                 number = self._numbers[name] = len(self._numbers)
                 self._new_names.append(name)
             self._new_entries.append(-1 if number is None else number * 4 + value.certainty)
         return first
-
-    def _is_wanted(self, name: str) -> bool:
-        only, ignored = self._settings.only_series, self._settings.ignore_series
-        if only and not any(matches(name, pattern) for pattern in only):
-            return False
-        return not (ignored and any(matches(name, pattern) for pattern in ignored))
