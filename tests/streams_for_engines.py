@@ -42,9 +42,10 @@ def troubled(seed, steps=600, names=("a", "b", "c")):
         values[blanks[0] : blanks[0] + 4] = np.nan
         place = np.arange(steps)
         place = np.insert(place, stray[0], [stray[0] - 1, stray[0] - 9])  # a duplicate, and a late reading
-        order = np.maximum.accumulate(place)
+        order, times = np.maximum.accumulate(place), START + MINUTE * place
+        times[stray[0] + 1] += MINUTE // 2
         kept = (order < hole[0]) | (order >= hole[0] + 20)
-        tables.append(table(values[place], name, START + MINUTE * place).with_columns(order=order).filter(kept))
+        tables.append(table(values[place], name, times).with_columns(order=order).filter(kept))
     return pl.concat(tables).sort("order", maintain_order=True).drop("order").fill_nan(None)
 
 

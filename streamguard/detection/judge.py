@@ -131,7 +131,7 @@ def _depart(state: Record, options: Record, row: Record, ruling: Record) -> None
     )
     if ruled and flagged and ruling["alert"]:
         severity = alerts.admit(state["alerts"], ruling["alert"], row["position"])
-    elif plain and not ruled and model.is_warm(learned):
+    elif plain and not ruled and model.is_warm(learned) and (flagged or not state["clock"]["leapt"]):
         severity = _weigh(state, options, row)
     episodes.sustain(
         episode, log, state["sustained"], row, severity != NO_ALERT and not flagged, state["meter"]["stretch"]
