@@ -14,6 +14,8 @@ TOPICS = {
     "throughput": "--rows 2000000",
     "latency": "--lines 1000",
     "python": "--rows 1000000",
+    "forecasts": "",
+    "archive": "--rows 6000000",
     "formats": "--rows 300000",
     "methods": "--rows 400000",
     "treatments": "--rows 500000",

@@ -6,14 +6,32 @@ from typing import TYPE_CHECKING, Any
 from streamguard.errors import SettingsError, StreamguardError
 
 if TYPE_CHECKING:
+    from streamguard.api.analysis import Analysis, analyze
     from streamguard.api.monitor import Monitor, detect
     from streamguard.api.points import Row
     from streamguard.events import Event
 
-__all__ = ["Event", "Monitor", "Row", "SettingsError", "StreamguardError", "__version__", "detect"]
+__all__ = [
+    "Analysis",
+    "Event",
+    "Monitor",
+    "Row",
+    "SettingsError",
+    "StreamguardError",
+    "__version__",
+    "analyze",
+    "detect",
+]
 __version__ = "0.1.0"
 
-_HOMES = {"Event": "events", "Monitor": "api.monitor", "Row": "api.points", "detect": "api.monitor"}
+_HOMES = {
+    "Analysis": "api.analysis",
+    "analyze": "api.analysis",
+    "Event": "events",
+    "Monitor": "api.monitor",
+    "Row": "api.points",
+    "detect": "api.monitor",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -31,7 +31,9 @@ class Detector(base.AnomalyDetector):
     ) -> None:
         self.time_feature, self.method, self.sensitivity, self.direction = time_feature, method, sensitivity, direction
         self.min_deviation, self.season, self.timezone = min_deviation, season, timezone
-        self._monitor = Monitor(**{name: value for name, value in vars(self).items() if name != "time_feature"})
+        self._monitor = Monitor(
+            forecasts=False, **{name: value for name, value in vars(self).items() if name != "time_feature"}
+        )
 
     def learn_one(self, x: dict[Any, Any]) -> None:
         for reading in self._readings(x):

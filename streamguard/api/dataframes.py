@@ -1,5 +1,6 @@
 """pandas tables to polars and back. pandas is loaded only by a caller who already has it."""
 
+import logging
 import re
 import sys
 from collections import Counter
@@ -9,6 +10,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
+
+from streamguard.records import Reject
 
 _TIMES = ("datetime64", "datetime", "date", "period")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -40,11 +43,29 @@ def like(data: Any, rows: pl.DataFrame, places: np.ndarray | None) -> Any:
     if not is_pandas(data):
         return rows
     frame = rows.to_pandas()
-    if places is not None:
-        index = data.index if np.array_equal(places, np.arange(len(data))) else data.index.take(places)
-        # pandas refuses to group or sort by a name that is both a column's and the index's.
-        frame.index = index.set_names([None if name in frame.columns else name for name in index.names])
+    if places is None:
+        return frame
+    return with_index(frame, data.index if np.array_equal(places, np.arange(len(data))) else data.index.take(places))
+
+
+def with_index(frame: Any, index: Any) -> Any:
+    """pandas refuses to group or sort by a name that is both a column's and the index's."""
+    frame.index = index.set_names([None if name in frame.columns else name for name in index.names])
     return frame
+
+
+def first_of(rejects: list[Reject]) -> str:
+    return f"row {rejects[0].position}: {rejects[0].detail.rstrip('.')}"
+
+
+def tell_of_rejects(rejects: list[Reject]) -> None:
+    if rejects:
+        logging.getLogger("streamguard").warning("%d could not be read, first in %s.", len(rejects), first_of(rejects))
+
+
+def is_dask(data: Any) -> bool:
+    dask = sys.modules.get("dask.dataframe")
+    return dask is not None and isinstance(data, dask.DataFrame | dask.Series)
 
 
 def is_pandas(data: Any) -> bool:

@@ -4,23 +4,26 @@ import functools
 import json
 import logging
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 import polars as pl
 
 from streamguard import state, treatment
-from streamguard.api import blocks, dataframes, points
+from streamguard.api import blocks, dataframes, forecasts, points
+from streamguard.api.forecasts import Horizon
 from streamguard.api.points import Row, Timestamp, nanoseconds, row_at, write_reading
 from streamguard.engine import Engine
 from streamguard.errors import SettingsError, StreamguardError
 from streamguard.events import Event, named
+from streamguard.forecasting import Course, Forecaster
+from streamguard.forecasting.memory import FEWEST
 from streamguard.formats.frames import read_frame
 from streamguard.records import ROW, Output, Reject
 from streamguard.settings import Settings
 from streamguard.settings.detection import Detection
-from streamguard.settings.loading import declared, load_settings
+from streamguard.settings.loading import declared, load_settings, nearest
 from streamguard.settings.methods import Methods
 from streamguard.settings.reading import Reading
 from streamguard.settings.treating import Treating
@@ -34,7 +37,10 @@ _BATCH = 1 << 17  # readings judged at a time: few enough for the next batch to 
 _KEPT = 100_000  # events, rejects or released rows of earlier calls that can await collection
 _LATE_SHARE, _LATE_FEW = 0.05, 10  # more late rows than this mean that a table is out of order
 _MODEL = "a river model"  # saved in place of one, which no snapshot can hold
-_OURS = {each.name for section in (Reading, Detection, Methods, Treating) for each in fields(section)} | {"state"}
+_OURS = {each.name for section in (Reading, Detection, Methods, Treating) for each in fields(section)} | {
+    "state",
+    "forecasts",
+}
 
 _log = logging.getLogger("streamguard")
 
@@ -49,9 +55,13 @@ class Monitor:
     def __init__(self, **options: Any) -> None:
         if foreign := sorted(options.keys() & declared().keys() - _OURS):
             raise SettingsError(f"'{foreign[0]}' is a setting of the command, and has no meaning in Python.")
-        self.settings: Settings = load_settings(options)
+        self.settings: Settings = load_settings({"forecasts": True} | options)
         self._options = {name: value for name, value in options.items() if name != "state"}
-        self._engine = Engine(self.settings)
+        self._begin(self.settings)
+
+    def _begin(self, settings: Settings) -> None:
+        self.settings, self._engine = settings, Engine(settings)
+        self._gives_pandas = False
         self._events: list[Event] = []
         self._released: list[Row] = []
         self._rejects: list[Reject] = []
@@ -102,7 +112,15 @@ class Monitor:
         Rows that wait for later points come with a later table. With `finish`, this one is the last.
         """
         self._drop_uncollected()
-        return self._judge_table(data, finish=finish, is_all=False)
+        return dataframes.like(data, *self._judge_table(data, finish=finish, is_all=False))
+
+    def forecast(self, series: str = "value", horizon: Horizon = 1, *, level: float = 0.95) -> Any:
+        """What is expected for a count of readings, for a duration such as "6h", or up to a time.
+
+        The table is of the library that `update_many` was last given, or else of polars.
+        """
+        ahead = forecasts.ahead(self._course(str(series)), horizon, level, self.settings)
+        return self._as_given(forecasts.table_of({str(series): ahead}))
 
     def finish(self) -> list[Row]:
         """The end of the input: returns `released()` with every row that still waited, and writes open events."""
@@ -149,6 +167,20 @@ class Monitor:
         self._engine.restore(state.decode(snapshot))
         self._events, self._released, self._rejects = (queue.copy() for queue in uncollected)
 
+    def _course(self, name: str) -> Course:
+        stage = next((stage for stage in self._engine.stages if isinstance(stage, Forecaster)), None)
+        if stage is None:
+            raise SettingsError("A monitor with `forecasts=False` keeps nothing to forecast from.")
+        if name not in self._engine.series.slots:
+            raise StreamguardError(f"There is no series {name!r}{nearest(name, self._engine.series.slots)}")
+        if not (course := stage.course(name)):
+            hint = " The command keeps them only with --forecasts." if self.settings.state else ""
+            raise StreamguardError(f"A forecast of {name!r} needs {FEWEST} good readings.{hint}")
+        return course
+
+    def _as_given(self, table: pl.DataFrame) -> Any:
+        return table.to_pandas() if self._gives_pandas else table
+
     def _add(self, name: Any) -> int:
         table, name = self._engine.series, "" if name is None else str(name)
         if not name or (not name.isascii() and name != name.encode(errors="replace").decode()):
@@ -174,18 +206,26 @@ class Monitor:
                 self._released.append(row)
         return own or row_at(self._bytes, 0, names, waiting=True)
 
-    def _judge_table(self, data: Any, *, finish: bool, is_all: bool) -> Any:
-        """`is_all` says that the monitor sees no other table."""
+    def _judge_table(self, data: Any, *, finish: bool, is_all: bool) -> tuple[pl.DataFrame, np.ndarray | None]:
+        """The rows and, if they are all of this table, the place in it of each.
+
+        `is_all` says that the monitor sees no other table.
+        """
+        self._gives_pandas = dataframes.is_pandas(data)
         readings = self._read(dataframes.to_polars(data))
         places = readings["origin"].to_numpy()
+        rows, is_aligned = self._judge_readings(readings, finish, is_all)
+        if is_aligned and (places[1:] < places[:-1]).any():  # a table that has its newest row first was read backwards
+            order = np.argsort(places, stable=True)
+            rows, places = rows[order], places[order]
+        return rows, places if is_aligned else None
+
+    def _judge_readings(self, readings: pl.DataFrame, finish: bool, is_all: bool) -> tuple[pl.DataFrame, bool]:
         rows = blocks.judged(readings, self.settings) if is_all else None
         rows, is_aligned = self._in_turn(readings, finish) if rows is None else (rows, True)
         if (late := (rows["status"] == "late").sum()) > _LATE_SHARE * len(rows) + _LATE_FEW:
             _log.warning("%d rows came too late to be judged; sort the table by time.", late)
-        if is_aligned and (places[1:] < places[:-1]).any():  # a table that has its newest row first was read backwards
-            order = np.argsort(places, stable=True)
-            rows, places = rows[order], places[order]
-        return dataframes.like(data, rows, places if is_aligned else None)
+        return rows, is_aligned
 
     def _in_turn(self, readings: pl.DataFrame, finish: bool) -> tuple[pl.DataFrame, bool]:
         """The rows, and whether they are those of these readings, in order: none waits, or is of an earlier table."""
@@ -205,15 +245,13 @@ class Monitor:
     def _read(self, frame: pl.DataFrame) -> pl.DataFrame:
         batch = read_frame(frame, self.settings, known=self._engine.series.slots)
         self._rejects += batch.rejects
-        if batch.rejects:
-            first = f"row {batch.rejects[0].position}: {batch.rejects[0].detail.rstrip('.')}"
-            if batch.readings.is_empty():
-                raise StreamguardError(f"Nothing in the table could be read ({first}).")
-            _log.warning("%d could not be read, first in %s.", len(batch.rejects), first)
+        if batch.rejects and batch.readings.is_empty():
+            raise StreamguardError(f"Nothing in the table could be read ({dataframes.first_of(batch.rejects)}).")
+        dataframes.tell_of_rejects(batch.rejects)
         return batch.readings
 
     def _foreseen(self, readings: pl.DataFrame) -> list[Event]:
-        trial = Engine(load_settings(self._options | {"hindsight": False}))
+        trial = Engine(replace(self.settings, hindsight=False))
         trial.restore(self._engine.export())
         return trial.process(readings).events + trial.finish().events
 
@@ -233,13 +271,24 @@ def detect(data: "pd.DataFrame | pd.Series", **options: Any) -> "pd.DataFrame": 
 def detect(data: Any, **options: Any) -> Any:
     """One row for each measurement in a table, in the same order and kind of table. Keywords are `Monitor`'s.
 
-    With `state`, it resumes from that folder and saves to it.
+    A Dask data frame gives a lazy one. With `state`, it resumes from that folder and saves to it.
     """
-    monitor = Monitor(**options)
-    rows = monitor._judge_table(data, finish=True, is_all=True)
+    monitor = Monitor(**options if "state" in options else {"forecasts": False} | options)
+    if dataframes.is_dask(data):
+        from streamguard.api import partitions
+
+        return partitions.judged(data, monitor.settings, functools.partial(_judged_alone, monitor.settings))
+    rows = dataframes.like(data, *monitor._judge_table(data, finish=True, is_all=True))
     if monitor.settings.state:
         monitor.save()
     return rows
+
+
+def _judged_alone(settings: Settings, readings: pl.DataFrame) -> pl.DataFrame:
+    """The settings are those that the caller loaded, as a worker may not have the caller's files."""
+    monitor = Monitor.__new__(Monitor)
+    monitor._begin(settings)
+    return monitor._judge_readings(readings.with_columns(origin=pl.int_range(pl.len())), True, True)[0]
 
 
 @functools.cache

@@ -17,7 +17,7 @@ from streamguard.formats.encode import json_lines
 from streamguard.formats.files import read_files
 from streamguard.formats.kernels.numerals import as_meant
 from streamguard.metrics.summary import Summary
-from streamguard.records import Batch
+from streamguard.records import TIME, Batch
 from streamguard.settings import Settings
 from streamguard.settings.loading import declared, load_settings
 
@@ -47,6 +47,16 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
     arrivals.hear(np.zeros(1, np.int64), np.ones(1, np.int64), 1)
     arrivals.gap(0, 1.0)
     blocks.judged(readings, Settings())
+    holed = (
+        pl.int_range(30, eager=True)
+        .to_frame("at")
+        .select(
+            timestamp=(pl.col("at") * 10**9).cast(TIME),
+            series=pl.lit("a"),
+            value=pl.when(pl.col("at") < 20).then(1.0 * pl.col("at")),
+        )
+    )
+    Engine(load_settings({"treat": "impute", "fill_for": "1h"})).process(holed)
     log.setLevel(logging.INFO)
     log.info("Every kernel is compiled.")
 

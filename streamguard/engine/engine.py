@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from streamguard import groups, methods, treatment
+from streamguard import forecasting, groups, methods, treatment
 from streamguard.detection import Detector
 from streamguard.engine import columns
 from streamguard.engine.eviction import Usage
@@ -25,7 +25,7 @@ class Engine:
         self._usage = Usage(self.series)
         self.detector = Detector(settings, self.series, methods.rule(settings, self.series), threaded)
         self._groups = groups.stages(settings, self.series)
-        self.stages = treatment.stages(settings, self.series, self._groups)
+        self.stages = treatment.stages(settings, self.series, self._groups) + forecasting.stages(settings, self.series)
         self._carrier = Carrier(settings, self.series)
         self._has_origin = False
 

@@ -11,6 +11,7 @@ from streamguard.evaluation.opinions import agreement, second_opinions
 from streamguard.evaluation.scores import live_tallies, onsets, tally
 from streamguard.evaluation.variants import Variant
 from streamguard.events import iso
+from streamguard.pages.timeline import gravity
 
 _MODEL_FIGURES_IN_A_ROW = ("typical_error", "rmse", "r2")
 _OF_THE_TREATMENT = ("name", "effect", "changed", "error_change")
@@ -31,7 +32,7 @@ def overview(history: History) -> Figures:
         "outliers": int(history.outlier.sum()),
         "outlier_share": history.outlier.sum() / max(len(history.rows), 1),
         "events": dict(Counter(event.kind for event in history.events).most_common()),
-        "gravest_event": max(history.events, key=plots.gravity).as_dict() if history.events else None,
+        "gravest_event": max(history.events, key=gravity).as_dict() if history.events else None,
         "alerts": {severity: severities[severity] for severity in ("critical", "warning")},
         "before": summary.describe(history.values),
     }

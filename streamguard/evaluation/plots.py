@@ -12,8 +12,7 @@ from streamguard.evaluation.history import History, computable
 from streamguard.evaluation.scores import onsets
 from streamguard.evaluation.variants import Variant
 from streamguard.events import Event
-from streamguard.pages.timeline import Axis, Figure, rounded, timeline
-from streamguard.vocabulary import ALERTS
+from streamguard.pages.timeline import Axis, Figure, gravity, rounded, timeline
 
 _SMALL_PLOT = 600  # points
 _CLOSE_UPS = 4
@@ -63,10 +62,6 @@ def largest_events(history: History) -> list[Event]:
         if len(chosen) == _CLOSE_UPS:
             break
     return chosen
-
-
-def gravity(event: Event) -> tuple[int, float]:
-    return ALERTS.index(event.severity), event.score if event.score > 0 else 0
 
 
 def _columns(history: History) -> dict[str, Any]:

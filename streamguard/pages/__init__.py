@@ -6,12 +6,12 @@ from importlib import resources
 
 
 def style() -> str:
-    return _asset("style.css")
+    return asset("style.css")
 
 
 def script() -> str:
     """Defines `explore` and `drawFigure`, for the page's own script to follow. They need plotly.js when called."""
-    return "\n".join(map(_asset, ("figure.js", "explorer.js")))
+    return "\n".join(map(asset, ("figure.js", "explorer.js")))
 
 
 def plotly_library() -> bytes:
@@ -24,5 +24,5 @@ def colour(name: str) -> str:
     return dict(re.findall(r"--([\w-]+): (#\w+)", style()))[name]
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (resources.files(__package__) / "assets" / name).read_text("utf-8")

@@ -12,7 +12,7 @@ from streamguard.events import Event
 from streamguard.pages import colour
 from streamguard.pages.thinning import thinned
 from streamguard.records import TIME
-from streamguard.vocabulary import NO_TIME
+from streamguard.vocabulary import ALERTS, NO_TIME
 
 Figure = dict[str, Any]  # plotly's `data` and `layout`, with `events` beside them. Every `x` is an array of integers.
 
@@ -100,6 +100,10 @@ def timeline(
         "events": [_listed(event, a, b, heard) for event, (a, b) in zip(events, edges.tolist(), strict=True)],
         "thinned": len(kept) < len(outlier),
     }
+
+
+def gravity(event: Event) -> tuple[int, float]:
+    return ALERTS.index(event.severity), event.score if event.score > 0 else 0
 
 
 def is_silence(event: Event) -> bool:

@@ -18,6 +18,9 @@ class Keeping:
         repeatable=True,
         commands=("run",),
     )
+    forecasts: bool = setting(
+        False, "Keep 5 KB more of each series in the state, from which Python can forecast.", parse=boolean
+    )
     flush: bool = setting(
         False, "The input is complete: at its end, leave no row and no unfinished line for a later run.", parse=boolean
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamguard.errors import SettingsError
-from streamguard.settings.declare import EACH, READERS, boolean, count, number, setting
+from streamguard.settings.declare import EACH, READERS, boolean, count, number, period, setting
 
 TREATMENTS = ("impute", "cap", "trim", "ffill", "bfill", "mean", "linear", "regress")
 ERRORS = ("missing", "additive", "stuck", "out_of_range", "joint")
@@ -61,6 +61,13 @@ class Treating:
     fill_limit: int = setting(
         5, "The most missing, stuck or out-of-range readings to fill in a row.", parse=count, metavar="N", **EACH
     )
+    fill_for: float | None = setting(
+        None,
+        "Go on filling from the forecast, up to this long after the last good reading.",
+        parse=period,
+        metavar="DURATION",
+        **EACH,
+    )
     cap_quantiles: tuple[float, float] | None = setting(
         None, "Cap to these running quantiles in place of the band.", parse=quantiles, metavar="LOW,HIGH", **EACH
     )
@@ -86,7 +93,7 @@ class Treating:
         treatments = {self.treat, *(values.get("treat") for values in rules)} - {None}
         if "regress" in treatments and not (self.group or self.group_by):
             raise SettingsError("--treat regress needs a group to regress on: add --group or --group-by.")
-        for name in ("hindsight", "intervene", "probable_only"):
+        for name in ("hindsight", "intervene", "probable_only", "fill_for"):
             if getattr(self, name) and not treatments:
                 raise SettingsError(f"--{name.replace('_', '-')} needs a treatment: add --treat.")
         if self.cap_quantiles and "cap" not in treatments:
