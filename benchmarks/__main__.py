@@ -24,6 +24,7 @@ TOPICS = {
     "metrics": "--rows 1000000",
     "reports": "--series 100",
     "kafka": "--messages 750000 --seconds 3",
+    "mqtt": "--messages 200000 --repeats 1",
     "memory": "",
     "scaling": "--rows 2000000",
     "soak": "--seconds 60",

@@ -12,10 +12,12 @@ ABOUT = "Flags outliers in live time series as they arrive, and names their kind
 EXAMPLES = """examples:
   streamguard demo
   streamguard replay history.csv -o rows.csv --events events.jsonl
-  mosquitto_sub -v -t 'plant/#' | streamguard run --metrics 9464
+  streamguard run 'mqtt://localhost:1883/plant/#' --metrics 9464
 
 'streamguard COMMAND --help' lists a command's options.
 Exit status: 0 done, 1 failed, 2 wrong call or settings."""
+
+_SOURCES = "- (the default), kafka://HOST:PORT/TOPIC, mqtt://HOST:PORT/FILTER or prometheus://HOST:PORT."
 
 
 class Command(NamedTuple):
@@ -29,7 +31,7 @@ class Command(NamedTuple):
 
 
 def _run(parser: ArgumentParser) -> None:
-    parser.add_argument("source", nargs="?", metavar="SOURCE", help="- (the default) or kafka://HOST:PORT/TOPIC.")
+    parser.add_argument("source", nargs="?", metavar="SOURCE", help=_SOURCES)
 
 
 def _replay(parser: ArgumentParser) -> None:
@@ -39,7 +41,7 @@ def _replay(parser: ArgumentParser) -> None:
 def _simulate(parser: ArgumentParser) -> None:
     add = parser.add_argument
     span: dict[str, Any] = {"type": _typed(duration), "metavar": "DURATION"}
-    add("-o", "--output", dest="sink", default="-", help="A path, - (the default) or a kafka:// topic.")
+    add("-o", "--output", dest="sink", default="-", help="A path, - (the default) or a kafka:// or mqtt:// topic.")
     add("--sensors", type=_typed(count), default=6, metavar="N", help="Six to a pump. Default: 6.")
     add("--interval", default="5m", help="The time between a sensor's readings. Default: 5m.", **span)
     add("--history", default="21d", help="How much to write at once. Default: 21d.", **span)
@@ -76,13 +78,15 @@ def _evaluate(parser: ArgumentParser) -> None:
 
 ALL = {
     "run": Command(
-        "Watch a live stream, from standard input or Kafka.",
+        "Watch a live stream, from standard input, Kafka, MQTT or Prometheus.",
         "[SOURCE] [OPTION...]",
         _run,
         (
             "tail -F readings.jsonl | streamguard run --state state/ --metrics 9464",
             "streamguard run --treat impute --emit clean < readings.jsonl > clean.jsonl",
             "streamguard run kafka://localhost:9092/readings -o kafka://localhost:9092/rows --consumer-group guard",
+            "streamguard run 'mqtt://localhost:1883/plant/#' --history last-month.csv --state state/",
+            "streamguard run prometheus://localhost:9090 --query node_load1 --step 1m",
         ),
     ),
     "replay": Command(

@@ -13,6 +13,7 @@ from streamguard.records import FEW
 
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
 _MOST_ROWS = 100_000  # at a time, as a row can be a hundred times the size of its reading
+_LONGEST_RAW = 100_000  # characters of a reject; escaped, they still fit in a message
 
 # What a spreadsheet would run as a formula, unless it is a plain number.
 _FORMULA = r"^[=+\-@\t\r]"
@@ -32,6 +33,13 @@ def json_lines(table: pl.DataFrame) -> Iterator[memoryview]:
         else:
             _with_iso_times(part).write_ndjson(buffer := io.BytesIO())
             yield buffer.getbuffer()
+
+
+def json_messages(table: pl.DataFrame) -> list[bytes]:
+    """One message for each row, small enough for a broker."""
+    if "raw" in table.columns:
+        table = table.with_columns(pl.col("raw").str.head(_LONGEST_RAW))
+    return b"".join(json_lines(table)).splitlines()
 
 
 def csv_lines(table: pl.DataFrame, separator: str = ",", decimal_comma: bool = False) -> Iterator[memoryview]:

@@ -1,8 +1,10 @@
 """Every setting, each declared once. Nothing here imports a heavy library, so that `--help` is quick."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from streamguard.settings.detection import Detection
 from streamguard.settings.kafka import Kafka
@@ -12,6 +14,7 @@ from streamguard.settings.metrics import Metrics
 from streamguard.settings.reading import Reading
 from streamguard.settings.reporting import Reporting
 from streamguard.settings.running import Running
+from streamguard.settings.servers import Servers
 from streamguard.settings.treating import Treating
 
 
@@ -29,7 +32,7 @@ class SeriesRule:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, Metrics, Reporting):
+class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, Servers, Metrics, Reporting):
     rules: tuple[SeriesRule, ...] = ()
 
     @property
@@ -41,6 +44,10 @@ class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, M
         if self.only_series and not any(matches(name, pattern) for pattern in self.only_series):
             return False
         return not any(matches(name, pattern) for pattern in self.ignore_series)
+
+    def instant(self, time: datetime) -> float:
+        """Seconds since the epoch. A time that names no zone is in the run's."""
+        return time.replace(tzinfo=time.tzinfo or ZoneInfo(self.timezone)).timestamp()
 
     def variants(self) -> list["Settings"]:
         """These settings alone and under each rule: between them, every value that a series' setting can have."""

@@ -1,8 +1,9 @@
 """Settings for Kafka."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from streamguard.errors import SettingsError
@@ -18,9 +19,13 @@ def start(text: Any) -> str | datetime:
     try:
         if word.isdigit() and len(word) in (10, 13):
             return datetime.fromtimestamp(int(word.ljust(13, "0")) / 1000, UTC)
+        if re.fullmatch(r"[\d.]+ ?[a-z]+", word):
+            return datetime.now(UTC) - timedelta(seconds=duration(word))
         return datetime.fromisoformat(word)
-    except ValueError:
-        raise ValueError("expected earliest, latest or a time such as 2025-03-01T08:00:00Z") from None
+    except (ValueError, OverflowError):
+        raise ValueError(
+            "expected earliest, latest, an age such as 7d, or a time such as 2025-03-01T08:00:00Z"
+        ) from None
 
 
 def commit_interval(text: Any) -> float:
@@ -45,12 +50,12 @@ class Kafka:
     )
     from_: str | datetime = setting(
         "earliest",
-        "Where to start in a Kafka topic with no saved position.",
+        "Where to start in Kafka or Prometheus with no saved position. TIME may be an age, such as 7d.",
         parse=start,
         metavar="earliest|latest|TIME",
         **_RUN,
     )
-    stop_at_end: bool = setting(False, "Exit once caught up with a Kafka source.", parse=boolean, **_RUN)
+    stop_at_end: bool = setting(False, "Exit once caught up with Kafka or Prometheus.", parse=boolean, **_RUN)
     exactly_once: bool = setting(
         False, "Write to Kafka in transactions, so that a crash repeats nothing.", parse=boolean, **_RUN
     )

@@ -14,10 +14,15 @@ from typing import Any
 from streamguard.errors import SettingsError
 from streamguard.settings import SeriesRule, Settings
 from streamguard.settings.declare import About
+from streamguard.settings.servers import COUNTER_RULES
 
 PREFIX = "STREAMGUARD_"
 # Kubernetes sets variables such as STREAMGUARD_PORT of its own accord, after the name of a service.
 _NO_SETTING = re.compile(rf"^{PREFIX}(CONFIG|CACHE_DIR)$|_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d\w*)$")
+_COUNTERS = tuple(
+    SeriesRule(pattern, {"counter": True, "circular": None} if counter else {"counter": False})
+    for pattern, counter in COUNTER_RULES.items()
+)
 
 
 @functools.cache
@@ -54,6 +59,8 @@ def load_settings(
             elif declared()[name].table:
                 value = values.get(name, {}) | value
             values[name] = value
+    if values.get("query"):  # first, so that the user's own rules win
+        values["rules"] = _COUNTERS + values.get("rules", ())
     settings = Settings(**values)
     _check_together(settings)
     return settings

@@ -14,6 +14,7 @@ _TITLES = {
     "Treating": "treatment and groups",
     "Keeping": "state",
     "Kafka": "Kafka",
+    "Servers": "MQTT and Prometheus",
     "Metrics": "metrics",
     "Reporting": "reports",
 }

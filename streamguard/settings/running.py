@@ -8,11 +8,11 @@ from streamguard.settings.declare import READERS, boolean, positive, setting
 @dataclass(frozen=True, kw_only=True)
 class Running:
     source: str = setting(
-        "-", "What `run` reads when the command names nothing: - or a kafka:// address.", commands=(), metavar="SOURCE"
+        "-", "What `run` reads when the command names nothing: - or an address.", commands=(), metavar="SOURCE"
     )
     output: str | None = setting(
         None,
-        "Where rows go: a .csv, .jsonl or .parquet path, - or a kafka:// topic. Default: standard output.",
+        "Where rows go: a .csv, .jsonl or .parquet path, -, or a kafka:// or mqtt:// topic. Default: standard output.",
         flags=("-o", "--output"),
         metavar="SINK",
     )

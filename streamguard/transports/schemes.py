@@ -11,7 +11,7 @@ from threading import Event
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from streamguard.engine import Engine
-from streamguard.errors import SettingsError
+from streamguard.errors import SettingsError, needs_extra
 from streamguard.formats.stream import StreamDecoder
 from streamguard.ports import Keeper, Sink, Source
 from streamguard.records import Batch
@@ -23,6 +23,7 @@ from streamguard.transports.stdin import StandardInput
 from streamguard.vitals import Vitals
 
 if TYPE_CHECKING:
+    from streamguard.transports import mqtt
     from streamguard.transports.kafka import Connections
 
 
@@ -49,7 +50,7 @@ class Scheme:
         """Refuse settings that do not go with this source, before anything is opened."""
         for option in dict.fromkeys(option for scheme in SOURCES.values() for option in scheme.options):
             if option not in cls.options and getattr(settings, option) != getattr(Settings, option):
-                takers = " or ".join(key for key, scheme in SOURCES.items() if option in scheme.options)
+                takers = " or ".join(key for key, kind in SOURCES.items() if option in kind.options and "+" not in key)
                 raise SettingsError(f"--{key_of(option)} applies only to a {takers} source.")
 
     def source(self, address: str, run: Run) -> tuple[Source, Keeper | None]:
@@ -93,8 +94,52 @@ class Kafka(Scheme):
         return Connections(self.settings, self.vitals)
 
 
-SOURCES: dict[str, type[Scheme]] = {"-": Stdin, "kafka://": Kafka}
-SINKS: dict[str, type[Scheme]] = {"kafka://": Kafka}  # any other output is a path, or - for standard output
+class Mqtt(Scheme):
+    form = "mqtt://HOST:PORT/TOPIC"
+
+    @classmethod
+    def check(cls, settings: Settings) -> None:
+        super().check(settings)
+        if settings.stop_at_end:
+            raise SettingsError("--stop-at-end does not apply to MQTT, where a subscription has no end.")
+
+    def source(self, address: str, run: Run) -> tuple[Source, Keeper | None]:
+        return self._connections.source(address, run.keeper, run.stop), run.keeper
+
+    def sink(self, address: str) -> Sink:
+        return self._connections.sink(address)
+
+    @functools.cached_property
+    def _connections(self) -> "mqtt.Connections":
+        with needs_extra("mqtt", "MQTT"):
+            from streamguard.transports import mqtt
+
+        return mqtt.Connections(self.settings, self.vitals)
+
+
+class Prometheus(Scheme):
+    form = "prometheus://HOST:PORT"
+    options = ("from_", "query", "step", "query_offset")
+
+    @classmethod
+    def check(cls, settings: Settings) -> None:
+        super().check(settings)
+        if not settings.query:
+            raise SettingsError("A Prometheus source needs --query, such as --query node_load1.")
+
+    def source(self, address: str, run: Run) -> tuple[Source, Keeper | None]:
+        from streamguard.transports.prometheus import Follower
+
+        notes = run.keeper.notes.get("prometheus", {}) if run.keeper else {}
+        follower = Follower(address, self.settings, notes, self.vitals, run.stop)
+        if run.keeper:
+            run.keeper.begin()
+        return follower, run.keeper
+
+
+# Any other output is a path, or - for standard output.
+SINKS: dict[str, type[Scheme]] = {"kafka://": Kafka, "mqtt://": Mqtt, "mqtts://": Mqtt}
+SOURCES: dict[str, type[Scheme]] = {"-": Stdin, **SINKS, "prometheus://": Prometheus, "prometheus+https://": Prometheus}
 
 
 def scheme_of(address: str | None) -> str:

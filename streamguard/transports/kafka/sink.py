@@ -7,11 +7,10 @@ from contextlib import contextmanager
 import polars as pl
 
 from streamguard.errors import StreamguardError
-from streamguard.formats.encode import json_lines
+from streamguard.formats.encode import json_messages
 from streamguard.transports.kafka.client import Client, Interrupted, Mark, Member, Partition, Writer
 
 _log = logging.getLogger("streamguard")
-_LONGEST_RAW = 100_000  # characters; escaped, they still fit in a message
 _GRUMBLE_AFTER = 10.0  # seconds
 
 
@@ -105,10 +104,8 @@ class TopicSink:
     def write(self, table: pl.DataFrame) -> None:
         if table.is_empty():
             return
-        if "raw" in table.columns:
-            table = table.with_columns(pl.col("raw").str.head(_LONGEST_RAW))
         keys = table["series"].cast(pl.Binary).to_list() if "series" in table.columns else [None] * len(table)
-        self._outbox.send(self._topic, keys, b"".join(json_lines(table)).splitlines())
+        self._outbox.send(self._topic, keys, json_messages(table))
 
     def confirm(self) -> None:
         self._outbox.flush()

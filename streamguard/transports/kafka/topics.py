@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from streamguard.errors import StreamguardError
 from streamguard.settings import Settings
@@ -52,7 +51,7 @@ class Topics:
         if start != "earliest":
             offsets |= self.ends(original)
         if isinstance(start, datetime):
-            moment = start.replace(tzinfo=start.tzinfo or ZoneInfo(self._settings.timezone)).timestamp()
+            moment = self._settings.instant(start)
             offsets |= self.client.offsets(original, max(round(moment * 1000), 0))
         return offsets
 
