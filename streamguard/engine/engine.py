@@ -44,7 +44,8 @@ class Engine:
         self._carrier.ended = ended
 
     def settle(self, names: list[str]) -> None:
-        """These series have `learn`ed their past: drop its rows that wait."""
+        """These series have `learn`ed their past: drop its rows that wait, and take the time since for no gap."""
+        self.detector.excuse(self._slots(names))
         self.flush(self._slots(names))
 
     def judge(self, rows: np.ndarray) -> Judged:

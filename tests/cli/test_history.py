@@ -60,6 +60,13 @@ def test_an_incident_at_the_end_is_news_only_if_it_goes_on(cli, halves, goes_on)
     assert any(event["kind"] == "out_of_range" for event in events()) == goes_on
 
 
+def test_the_time_since_the_export_is_no_gap_but_a_later_one_is(cli, halves):
+    days = pl.int_range(pl.len()) // 50 + 1
+    halves[1100:].with_columns(pl.col("timestamp") + 86_400 * days).write_ndjson("live.jsonl")
+    rows = cli("run", "--history", "past.csv", stdin="live.jsonl").rows
+    assert [place for place, row in enumerate(rows) if row["kind"] == "gap"] == [50, 51]
+
+
 def test_other_names_are_pointed_out(cli, halves):
     halves[1100:].with_columns(series="plant/" + pl.col("series")).write_ndjson("live.jsonl")
     assert (
