@@ -29,18 +29,22 @@ class Analysis:
     def __init__(self, data: Any, monitor: Monitor) -> None:
         self.monitor = monitor
         """It has read the table, and can go on with later readings."""
-        self._rows, places = monitor._judge_table(data, finish=True, is_all=False)
-        self.rows = dataframes.like(data, self._rows, places)
-        """One for each measurement, as from `detect`."""
+        self._rows, self._places = monitor._judge_table(data, finish=True, is_all=False)
+        self._data = data.copy(deep=False) if dataframes.is_pandas(data) else None  # for its index
         last = {event.id: event for event in monitor.events()}.values()
         # An event of no points was withdrawn.
         self._events = sorted((event for event in last if event.points), key=lambda e: (e.start_time, e.start_position))
         self._names: list[str] = self._rows["series"].unique(maintain_order=True).to_list()
 
     @cached_property
+    def rows(self) -> Any:
+        """One for each measurement, as from `detect`."""
+        return dataframes.like(self._data, self._rows, self._places)
+
+    @cached_property
     def events(self) -> Any:
         """The last record of each event, in the order in which they began."""
-        return self.monitor._as_given(_table_of(self._events))
+        return dataframes.like(self._data, _table_of(self._events), None)
 
     def forecast(self, horizon: Horizon, *, level: float = 0.95, series: str | None = None) -> Any:
         """What is expected of each series for a count of readings, for a duration such as "2d", or up to a time."""
@@ -56,7 +60,7 @@ class Analysis:
             raise left_out[0] if left_out else StreamguardError("The table holds no readings.")
         if left_out:
             logging.getLogger("streamguard").warning("%d series have no forecast. %s", len(left_out), left_out[0])
-        return self.monitor._as_given(forecasts.table_of(found))
+        return dataframes.like(self._data, forecasts.table_of(found), None)
 
     def plot(self, series: str | None = None, *, forecast: Horizon | None = None, level: float = 0.95) -> "go.Figure":
         """A plotly figure of one series, as in a report, and of so much of its forecast."""

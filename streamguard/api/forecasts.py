@@ -46,7 +46,7 @@ def table_of(forecasts: dict[str, dict[str, np.ndarray]]) -> pl.DataFrame:
 
     lengths = [len(part["time"]) for part in forecasts.values()]
     names = pl.Series(list(forecasts)).gather(np.arange(len(lengths)).repeat(lengths))
-    times = pl.Series(joined("time")).replace(NO_TIME, None).cast(TIME)
+    times = pl.Series(joined("time").view("datetime64[ns]")).cast(TIME)  # NO_TIME is numpy's NaT
     return pl.DataFrame({"timestamp": times, "series": names} | {edge: joined(edge) for edge in _EDGES})
 
 

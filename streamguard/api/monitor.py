@@ -120,7 +120,8 @@ class Monitor:
         The table is of the library that `update_many` was last given, or else of polars.
         """
         ahead = forecasts.ahead(self._course(str(series)), horizon, level, self.settings)
-        return self._as_given(forecasts.table_of({str(series): ahead}))
+        table = forecasts.table_of({str(series): ahead})
+        return table.to_pandas() if self._gives_pandas else table
 
     def finish(self) -> list[Row]:
         """The end of the input: returns `released()` with every row that still waited, and writes open events."""
@@ -177,9 +178,6 @@ class Monitor:
             hint = " The command keeps them only with --forecasts." if self.settings.state else ""
             raise StreamguardError(f"A forecast of {name!r} needs {FEWEST} good readings.{hint}")
         return course
-
-    def _as_given(self, table: pl.DataFrame) -> Any:
-        return table.to_pandas() if self._gives_pandas else table
 
     def _add(self, name: Any) -> int:
         table, name = self._engine.series, "" if name is None else str(name)

@@ -79,3 +79,13 @@ def test_a_notebook_shows_each_series_and_the_gravest_events_as_text(table):
     assert "2025-03-21 20:00" in shown
     assert "2,610 readings in 3 series" in shown
     assert "2,610 readings in 3 series" in repr(analysis)
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "Asia/Tokyo"])
+@pytest.mark.parametrize("unit", ["ms", "ns"])
+@pytest.mark.parametrize("timezone", ["UTC", "Europe/Berlin"])
+def test_a_lone_series_is_read_as_it_is_under_named_columns(zone, unit, timezone):
+    times = pd.date_range("2025-06-01", periods=6, freq="h", tz=zone, unit=unit)[[0, 1, 1, 2, 4, 5]]
+    series = pd.Series([np.nan, 1.1, 2, np.inf, -0.0, 1e300], times, name="flow")
+    named = streamguard.detect(series, timezone=timezone, time_field="timestamp")
+    pd.testing.assert_frame_equal(streamguard.detect(series, timezone=timezone), named)
