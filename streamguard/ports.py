@@ -1,11 +1,14 @@
 """What the loop needs from the world outside it."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
 
 from streamguard.records import Batch, Output
+
+if TYPE_CHECKING:
+    from streamguard.logbook import Entry
 
 
 class Source(Protocol):
@@ -43,3 +46,21 @@ class Observer(Protocol):
         """Called on every turn of the loop, idle ones too."""
 
     def close(self) -> None: ...
+
+
+class Board(Protocol):
+    """Keeps what cannot wait for a snapshot: new entries of the logbook, and what each receiver has been told."""
+
+    is_durable: bool  # it outlasts the run
+    is_shared: bool  # with other workers
+
+    def enter(self, entry: "Entry") -> None:
+        """Return once the entry is safe, and in force for this run's series. Call it between batches."""
+
+    def is_in_force(self, entry: "Entry") -> bool:
+        """For the series of every worker."""
+
+    def notices(self) -> dict[str, bytes]: ...
+
+    def keep_notices(self, changes: dict[str, bytes | None]) -> None:
+        """None deletes one."""

@@ -2,13 +2,14 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import nan
 
 import numpy as np
 
 from streamguard.detection.arrivals import Arrivals
 from streamguard.engine import Engine
+from streamguard.engine.endings import closed
 from streamguard.events import GAP_TRACK, Event
 from streamguard.records import Batch, Output
 from streamguard.vocabulary import WHOLE_INPUT
@@ -16,6 +17,7 @@ from streamguard.vocabulary import WHOLE_INPUT
 _LONGEST_STEP = 2.0  # seconds between caught-up turns that count as waiting; the rest was spent behind
 _PAUSE_MARGIN, _PAUSE_MEMORY = 3.0, 0.95
 _FEWEST = 16  # readings without times that must have come before more are missed
+_LOGBOOK_EVERY = 10.0  # seconds between looks at whether an entry has begun or ended
 
 _LISTENING = np.dtype(
     [
@@ -44,6 +46,7 @@ class Silence:
         self._open: dict[str, Event] = {}
         self._excused: set[str] = set()  # open without an alert of their own, as the whole input had stopped
         self._stop: Event | None = None
+        self._logbook_version = 0, 0.0
         engine.series.on_remove.append(self._remove)
 
     def watch(self, batch: Batch, output: Output) -> Output:
@@ -60,7 +63,7 @@ class Silence:
         if self._now - self._last_sweep < self._sweep_every:
             return output
         self._last_sweep = self._now
-        events = self._listen() + self._speak_up()
+        events = self._listen() + self._answered() + self._speak_up()
         return output._replace(events=output.events + events) if events else output
 
     @functools.cached_property
@@ -121,7 +124,7 @@ class Silence:
         slot, early = self._series.slots[name], self._drop(name)
         if not self._engine.detector.is_timeless(np.array([slot]))[0]:  # the readings were only held up on their way
             return early._replace(closed=True, points=0)
-        whole = self._arrivals.gap(slot, self._now - self._listening.records["heard"][slot])
+        whole = self._arrivals.gap(slot, self._now - self._listening.records["heard"][slot], self._engine.settings)
         return whole._replace(closed=True, severity=early.severity)
 
     def _resume(self) -> list[Event]:
@@ -145,14 +148,39 @@ class Silence:
         records["due"][due] = 0
         waits, timeless = self._now - records["heard"][due], self._engine.detector.is_timeless(due)
         overdue = self._engine.overdue(self._names(due[~timeless]), waits[~timeless])
-        overdue += [self._arrivals.gap(slot, wait) for slot, wait in zip(due[timeless], waits[timeless], strict=True)]
-        events = [event for event in overdue if not self._retired(event)]
+        overdue += [
+            self._arrivals.gap(slot, wait, self._engine.settings)
+            for slot, wait in zip(due[timeless], waits[timeless], strict=True)
+        ]
+        events = [event for event in overdue if not (self._retired(event) or self._excuse(event))]
+        if self._engine.logbook.entries:  # what excuses a silence may end before it does
+            unspoken = set(filter(self._engine.logbook.entries_on, self._names(due))) - {each.series for each in events}
+            self._engine.end_early(unspoken, time.time_ns())
+            self._await(unspoken)
         alerts = [event for event in events if event.severity and event.series not in self._excused]
         opening = []
         if alerts and not self._stop and self._all_quiet(due):
             self._stop, self._stopped_at = _stop_event(alerts[0]), self._now
             opening = [self._stop]
         return opening + [self._opened(event) for event in events]
+
+    def _answered(self) -> list[Event]:
+        """The closing record of each silence that the logbook has since made no news."""
+        version = self._engine.logbook.version, self._now // _LOGBOOK_EVERY
+        if version == self._logbook_version or not self._engine.logbook.entries:
+            return []
+        self._logbook_version = version
+        actions = {name: action for name, event in self._open.items() if (action := self._excuse(event))}
+        self._await(actions)
+        return [closed(self._drop(name), action) for name, action in actions.items()]
+
+    def _excuse(self, silence: Event) -> str | None:
+        limit = self._listening.records["limit"][self._series.slots[silence.series]]
+        return self._engine.logbook.excusing(silence, time.time_ns(), limit)
+
+    def _await(self, names: Iterable[str]) -> None:
+        records, slots = self._listening.records, [self._series.slots[name] for name in names]
+        records["due"][slots] = self._now + np.minimum(records["limit"][slots], _LOGBOOK_EVERY)
 
     def _all_quiet(self, due: np.ndarray) -> bool:
         """Whether nothing has come for long enough that several series were missed, and not only slow ones remain."""

@@ -38,6 +38,9 @@ class Vitals:
     commits: Attempts = field(default_factory=Attempts)
     snapshots: Attempts = field(default_factory=Attempts)
     snapshot_bytes: int = 0  # of the latest one
+    reloads: Attempts = field(default_factory=Attempts)
+    notifications: Attempts = field(default_factory=Attempts)
+    page: str | None = None  # the address of the live page
     reports: Attempts = field(default_factory=Attempts)
     report_figures: dict[str, float] = field(default_factory=dict)  # the latest report's, by snake_case name
 

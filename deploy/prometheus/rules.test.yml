@@ -5,7 +5,10 @@ tests:
   - name: each kind of incident raises its own alert and no other, which clears with the incident
     interval: 1m
     input_series:
-      - {series: 'streamguard_alert_active{series="a",site="x",severity="critical",kind="level_shift"}', values: 1 1 stale}
+      - {series: 'streamguard_alert_active{instance="v",series="a",series_id="1f",site="x",severity="critical",kind="level_shift"}', values: 1 1 stale}
+      - {series: 'streamguard_alert_value{instance="v",series_id="1f",severity="critical"}', values: "-9.25"}
+      - {series: 'streamguard_alert_usual{instance="v",series_id="1f",severity="critical"}', values: "-18.00012"}
+      - {series: 'streamguard_page_info{instance="v",url="https://guard.example"}', values: "1"}
       - {series: 'streamguard_alert_active{series="b",severity="warning",kind="additive"}', values: 1 1 stale}
       - {series: 'streamguard_alert_active{series="c",severity="warning",kind="gap"}', values: 1 1 stale}
       - {series: 'streamguard_alert_active{series="d",severity="critical",kind="stuck"}', values: 1 1 stale}
@@ -14,25 +17,26 @@ tests:
       - alertname: StreamguardCriticalIncident
         eval_time: 0m
         exp_alerts:
-          - exp_labels: {series: a, site: x, severity: critical, kind: level_shift}
+          - exp_labels: {instance: v, series: a, series_id: 1f, site: x, severity: critical, kind: level_shift}
             exp_annotations:
-              summary: "a has not done the like before: level_shift"
+              summary: a reads -9.25 where -18 is usual
+              url: https://guard.example/#/series/1f
               runbook: docs/runbook.md#streamguardcriticalincident
       - alertname: StreamguardIncident
         eval_time: 0m
         exp_alerts:
           - exp_labels: {series: b, severity: warning, kind: additive}
-            exp_annotations: {summary: "b has an incident: additive", runbook: docs/runbook.md#streamguardincident}
+            exp_annotations: {summary: b has an incident, url: "", runbook: docs/runbook.md#streamguardincident}
       - alertname: StreamguardSensorSilent
         eval_time: 0m
         exp_alerts:
           - exp_labels: {series: c, severity: warning, kind: gap}
-            exp_annotations: {summary: c has stopped sending readings, runbook: docs/runbook.md#streamguardsensorsilent}
+            exp_annotations: {summary: c has stopped sending readings, url: "", runbook: docs/runbook.md#streamguardsensorsilent}
       - alertname: StreamguardSensorStuck
         eval_time: 0m
         exp_alerts:
           - exp_labels: {series: d, severity: critical, kind: stuck}
-            exp_annotations: {summary: d keeps repeating one value, runbook: docs/runbook.md#streamguardsensorstuck}
+            exp_annotations: {summary: d keeps repeating one value, url: "", runbook: docs/runbook.md#streamguardsensorstuck}
       - alertname: StreamguardInputStopped
         eval_time: 0m
         exp_alerts:
@@ -212,3 +216,24 @@ tests:
               summary: w could not write its latest report
               runbook: docs/runbook.md#streamguardreportfailed
       - {alertname: StreamguardReportFailed, eval_time: 1m}
+
+  - name: a receiver that stays down, and settings that were refused
+    interval: 1m
+    input_series:
+      - {series: 'streamguard_notification_failing{instance="w"}', values: 1+0x5 0}
+      - {series: 'streamguard_reload_failing{instance="w"}', values: 1 0}
+    alert_rule_test:
+      - {alertname: StreamguardNotificationsFailing, eval_time: 4m}
+      - alertname: StreamguardNotificationsFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: w, severity: warning}
+            exp_annotations:
+              summary: w cannot reach a receiver of its notifications
+              runbook: docs/runbook.md#streamguardnotificationsfailing
+      - alertname: StreamguardReloadFailed
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {instance: w, severity: warning}
+            exp_annotations: {summary: w refused its new settings, runbook: docs/runbook.md#streamguardreloadfailed}
+      - {alertname: StreamguardReloadFailed, eval_time: 1m}

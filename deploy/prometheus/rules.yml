@@ -33,25 +33,36 @@ groups:
       - alert: StreamguardCriticalIncident
         expr: streamguard:alert_active{severity="critical", kind!~"gap|stuck"}
         annotations:
-          summary: "{{ $labels.series }} has not done the like before: {{ $labels.kind }}"
+          summary: &reading >-
+            {{ $labels.series }}
+            {{- $own := printf "{series_id=%q,severity=%q,instance=%q}[5m]" $labels.series_id $labels.severity $labels.instance }}
+            {{- with printf "last_over_time(streamguard_alert_value%s)" $own | query }} reads {{ first . | value | printf "%.6g" }}
+            {{- else }} has an incident{{ end }}
+            {{- with printf "last_over_time(streamguard_alert_usual%s)" $own | query }} where {{ first . | value | printf "%.4g" }} is usual{{ end }}
+          url: &link >-
+            {{ with printf "last_over_time(streamguard_page_info{instance=%q}[5m])" $labels.instance | query -}}
+            {{ first . | label "url" }}/#/series/{{ $labels.series_id }}{{ end }}
           runbook: docs/runbook.md#streamguardcriticalincident
 
       - alert: StreamguardIncident
         expr: streamguard:alert_active{severity="warning", kind!~"gap|stuck"}
         annotations:
-          summary: "{{ $labels.series }} has an incident: {{ $labels.kind }}"
+          summary: *reading
+          url: *link
           runbook: docs/runbook.md#streamguardincident
 
       - alert: StreamguardSensorSilent
         expr: streamguard:alert_active{kind="gap", series!="*"}
         annotations:
           summary: "{{ $labels.series }} has stopped sending readings"
+          url: *link
           runbook: docs/runbook.md#streamguardsensorsilent
 
       - alert: StreamguardSensorStuck
         expr: streamguard:alert_active{kind="stuck"}
         annotations:
           summary: "{{ $labels.series }} keeps repeating one value"
+          url: *link
           runbook: docs/runbook.md#streamguardsensorstuck
 
       # Input
@@ -158,3 +169,18 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} could not write its latest report"
           runbook: docs/runbook.md#streamguardreportfailed
+
+      - alert: StreamguardNotificationsFailing
+        expr: streamguard_notification_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach a receiver of its notifications"
+          runbook: docs/runbook.md#streamguardnotificationsfailing
+
+      - alert: StreamguardReloadFailed
+        expr: streamguard_reload_failing == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its new settings"
+          runbook: docs/runbook.md#streamguardreloadfailed

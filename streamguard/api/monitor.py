@@ -20,6 +20,7 @@ from streamguard.events import Event, named
 from streamguard.forecasting import Course, Forecaster
 from streamguard.forecasting.memory import FEWEST
 from streamguard.formats.frames import read_frame
+from streamguard.logbook import Entry, entries_of, with_entries
 from streamguard.records import ROW, Output, Reject
 from streamguard.settings import Settings
 from streamguard.settings.detection import Detection
@@ -40,6 +41,7 @@ _MODEL = "a river model"  # saved in place of one, which no snapshot can hold
 _OURS = {each.name for section in (Reading, Detection, Methods, Treating) for each in fields(section)} | {
     "state",
     "forecasts",
+    "logbook",
 }
 
 _log = logging.getLogger("streamguard")
@@ -55,8 +57,10 @@ class Monitor:
     def __init__(self, **options: Any) -> None:
         if foreign := sorted(options.keys() & declared().keys() - _OURS):
             raise SettingsError(f"'{foreign[0]}' is a setting of the command, and has no meaning in Python.")
-        self.settings: Settings = load_settings({"forecasts": True} | options)
+        self.settings: Settings = with_entries(load_settings({"forecasts": True} | options))
         self._options = {name: value for name, value in options.items() if name != "state"}
+        if self.settings.logbook is not None:
+            self._options["logbook"] = self.settings.logbook  # a table has become plain records
         self._begin(self.settings)
 
     def _begin(self, settings: Settings) -> None:
@@ -123,6 +127,20 @@ class Monitor:
         table = forecasts.table_of({str(series): ahead})
         return table.to_pandas() if self._gives_pandas else table
 
+    def note(self, action: str, series: str, start: Timestamp = None, end: Timestamp = None, **more: str) -> str:
+        """Make an entry in the logbook, in force from each series' next reading. Returns its id."""
+        logbook, record = self._engine.logbook, {"action": action, "series": series, "start": start, "end": end}
+        try:
+            entry = logbook.identified(entries_of([record | more], self.settings, live=True)[0])
+        except ValueError as error:
+            raise StreamguardError(f"The logbook refuses that: {error}.") from None
+        logbook.enter(logbook.placed(entry))
+        return entry.id
+
+    def logbook(self) -> list[dict[str, Any]]:
+        """Every entry, in the form that the keyword `logbook` takes."""
+        return [entry.as_dict() for entry in self._engine.logbook.entries.values()]
+
     def finish(self) -> list[Row]:
         """The end of the input: returns `released()` with every row that still waited, and writes open events."""
         self._release(self._engine.finish())
@@ -160,13 +178,15 @@ class Monitor:
         return cls(**options | {"state": folder})
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._options, state.encode(self._engine.export()), self._events, self._released, self._rejects
+        entries = [entry.stored() for entry in self._engine.logbook.entries.values()]
+        return self._options, state.encode(self._engine.export()), self._events, self._released, self._rejects, entries
 
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         options, snapshot, *uncollected = saved
         Monitor.__init__(self, **options)
         self._engine.restore(state.decode(snapshot))
-        self._events, self._released, self._rejects = (queue.copy() for queue in uncollected)
+        self._events, self._released, self._rejects = (queue.copy() for queue in uncollected[:3])
+        self._engine.logbook.load(Entry.from_stored(each) for entries in uncollected[3:] for each in entries)
 
     def _course(self, name: str) -> Course:
         stage = next((stage for stage in self._engine.stages if isinstance(stage, Forecaster)), None)
@@ -251,6 +271,7 @@ class Monitor:
     def _foreseen(self, readings: pl.DataFrame) -> list[Event]:
         trial = Engine(replace(self.settings, hindsight=False))
         trial.restore(self._engine.export())
+        trial.logbook.load(self._engine.logbook.entries.values())
         return trial.process(readings).events + trial.finish().events
 
     def _take(self, output: Output) -> pl.DataFrame:

@@ -41,8 +41,12 @@ def parse(words: Sequence[str] | None, environ: Mapping[str, str]) -> tuple[argp
         if word.startswith("-") or not hasattr(arguments, "files"):
             _refuse(word, parsers[arguments.command])
         arguments.files.append(word)  # files may stand on both sides of an option
+    return arguments, settings_of(arguments, environ)
+
+
+def settings_of(arguments: argparse.Namespace, environ: Mapping[str, str]) -> Settings:
     environ = environ if commands.ALL[arguments.command].configurable else {}
-    return arguments, load_settings(_given(vars(arguments)), environ=environ, as_options=True)
+    return load_settings(_given(vars(arguments)), environ=environ, as_options=True)
 
 
 def _given(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamguard.settings.declare import count, duration
+from streamguard.settings.metrics import address
 
 ABOUT = "Flags outliers in live time series as they arrive, and names their kind."
 
@@ -51,7 +52,20 @@ def _simulate(parser: ArgumentParser) -> None:
 
 def _demo(parser: ArgumentParser) -> None:
     parser.add_argument("--report", type=Path, metavar="DIR", help="End with an evaluation report in this folder.")
+    web: dict[str, Any] = {"type": _typed(address), "nargs": "?", "const": address(8080), "metavar": "[HOST:]PORT"}
+    parser.add_argument("--web", help="Show live sensors on the live page instead. Default port: 8080.", **web)
     _seed(parser)
+
+
+def _note(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("url", metavar="URL", help="The monitor's live page. Its token is read from STREAMGUARD_WEB_TOKEN.")
+    add("action", metavar="ACTION", help="maintenance, replaced, retired, normal or faulty; or withdrawn.")
+    add("pattern", metavar="PATTERN", help="The series, as a name or a glob; for withdrawn, the id of an entry.")
+    add("--for", dest="length", type=_typed(duration), metavar="DURATION", help="How long it lasts, from now.")
+    add("--start", metavar="TIME", help="When it begins. Default: with each series' next reading.")
+    add("--end", metavar="TIME", help="When it ends.")
+    add("--note", metavar="TEXT", help="Why, for whoever reads the logbook.")
 
 
 def _seed(parser: ArgumentParser) -> None:
@@ -122,7 +136,17 @@ ALL = {
         "Simulate, monitor, and show what was found beside what was planted.",
         "[OPTION...]",
         _demo,
-        ("streamguard demo --report demo-report",),
+        ("streamguard demo --report demo-report", "streamguard demo --web"),
+        configurable=False,
+    ),
+    "note": Command(
+        "Make an entry in the logbook of a running monitor.",
+        "URL ACTION PATTERN [OPTION...]",
+        _note,
+        (
+            "streamguard note http://127.0.0.1:8080 maintenance 'pump_*' --for 2h --note 'new bearings'",
+            "streamguard note http://127.0.0.1:8080 replaced freezer-3",
+        ),
         configurable=False,
     ),
     "compile": Command(

@@ -20,6 +20,7 @@ from streamguard.metrics.summary import Summary
 from streamguard.records import TIME, Batch
 from streamguard.settings import Settings
 from streamguard.settings.loading import declared, load_settings
+from streamguard.web.recent import Recent
 
 # A file with its newest row first, and a column that tells series apart, each take a kernel of their own.
 _SAMPLES = (
@@ -40,12 +41,13 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
             treatment.foresee(engine.stages, [])
         output = engine.process(readings)
         Summary(engine).take(Batch(), output, 0.0)
+        Recent(engine.series).take(output.records)
         engine.overdue(["a"], np.ones(1))
         engine.finish()
     list(json_lines(output.rows))
     arrivals = Arrivals(engine.settings, engine.series)
     arrivals.hear(np.zeros(1, np.int64), np.ones(1, np.int64), 1)
-    arrivals.gap(0, 1.0)
+    arrivals.gap(0, 1.0, engine.settings)
     blocks.judged(readings, Settings())
     holed = (
         pl.int_range(30, eager=True)

@@ -1,17 +1,19 @@
 """`demo`: simulates a pump, monitors it, and shows what was found beside what was planted."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 
 import polars as pl
 
+from streamguard.cli.live_demo import serve
 from streamguard.cli.simulate import START
 from streamguard.engine import Engine
 from streamguard.events import Event, iso
 from streamguard.reasons import counted
 from streamguard.records import READINGS
 from streamguard.settings import Settings
-from streamguard.settings.loading import load_settings
+from streamguard.settings.loading import load_settings, variable_of
 from streamguard.simulation import ERROR_CODE, Plant, Planted
 from streamguard.vocabulary import ALERTS
 
@@ -25,10 +27,13 @@ The monitor is told only that {ERROR_CODE:g} is an error code, and that flow and
 """
 _CLOSING = """
 Next, try your own data:  streamguard replay FILE
+or the live page:         streamguard demo --web
 or a live stream:         streamguard simulate --live --interval 1s --history 1h | streamguard run"""
 
 
 def main(arguments: Namespace, _settings: Settings) -> None:
+    if arguments.web:
+        return serve(arguments.web, os.environ.get(variable_of("web_token")), arguments.seed)
     print(_OPENING, flush=True)
     settings = load_settings(_SETTINGS)
     tables, faults = zip(*Plant(6, START, _INTERVAL, _CALM, arguments.seed).rounds(_STEPS), strict=True)

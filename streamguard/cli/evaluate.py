@@ -14,12 +14,13 @@ from streamguard.evaluation.labels import read_windows
 from streamguard.evaluation.origin import Origin, Unread
 from streamguard.evaluation.report import write_report
 from streamguard.formats.files import read_files
+from streamguard.logbook import with_entries
 from streamguard.settings import Settings
 from streamguard.settings.loading import PREFIX
 
 
 def main(arguments: Namespace, settings: Settings) -> None:
-    settings = replace(settings, hindsight=False)  # a settings file may have it for `replay`
+    settings = replace(with_entries(settings), hindsight=False)  # a settings file may have it for `replay`
     folder, labels = Path(arguments.folder), settings.label_windows
     inputs = [*arguments.files, *([labels] if labels else [])]
     check_outputs(inputs, [str(folder / name) for name in ("report.html", "report.json")])

@@ -13,11 +13,12 @@ from streamguard.cli.signals import stop_on_signal
 from streamguard.cli.terminal import EventLines, Progress, Tally
 from streamguard.engine import Engine
 from streamguard.errors import SettingsError, StreamguardError
+from streamguard.logbook import with_entries
 from streamguard.outputs import Outputs, Shape
-from streamguard.ports import Observer
+from streamguard.ports import Board, Observer
 from streamguard.records import Batch
 from streamguard.settings import Settings
-from streamguard.state import FolderKeeper, StateFolder
+from streamguard.state import FolderKeeper, LocalBoard, StateFolder
 from streamguard.vitals import Vitals
 
 
@@ -32,18 +33,23 @@ class Job:
         self.engine = Engine(settings)
         if settings.emit == "clean" and not settings.treats:
             raise SettingsError("--emit clean needs --treat, such as --treat impute.")
+        self.board: Board = LocalBoard(self.engine)
         self.tally = Tally(shows_rejects=settings.rejects is None)
         self.observers: list[Observer] = [self.tally]
 
     def observe(self, live: bool) -> None:
         for observer in self._observers(live):
-            self.observers.append(observer)
-            self.resources.callback(observer.close)
+            self.add(observer)
+
+    def add(self, observer: Observer) -> None:
+        self.observers.append(observer)
+        self.resources.callback(observer.close)
 
     def restore(self, interval: float | None) -> FolderKeeper | None:
         if not self.settings.state:
             return None
         folder = self.resources.enter_context(StateFolder(self.settings.state))
+        self.board = self.resources.enter_context(contextlib.closing(LocalBoard(self.engine, folder)))
         return FolderKeeper(folder, self.engine, self.vitals, interval)
 
     def outputs(self, sinks: Sinks, shape: Shape) -> Outputs:
@@ -64,10 +70,14 @@ class Job:
 
     def _observers(self, live: bool) -> Iterator[Observer]:
         settings = self.settings
-        if settings.metrics:
+        if settings.metrics or settings.web:
             from streamguard.metrics import MetricsObserver
 
-            yield MetricsObserver(self.engine, self.vitals)
+            yield (metrics := MetricsObserver(self.engine, self.vitals))
+        if settings.web:
+            from streamguard.web import LivePage
+
+            yield LivePage(self.engine, self.vitals, lambda: self.board, metrics.pages)
         if settings.reports:
             from streamguard.evaluation.periodic import PeriodicReports
 
@@ -83,6 +93,7 @@ class Job:
 @contextlib.contextmanager
 def started(settings: Settings, inputs: Sequence[str | None], *, live: bool) -> Iterator[Job]:
     """A job that signals can stop. Afterwards all that it holds is released, and what it did is summed up."""
+    settings, inputs = with_entries(settings), [*inputs, settings.logbook]
     check_outputs([name for name in inputs if name], [_rows_address(settings), settings.events, settings.rejects])
     with stop_on_signal() as stop, ExitStack() as resources:
         job = Job(settings, stop, resources)

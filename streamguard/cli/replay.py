@@ -74,6 +74,7 @@ def _first_pass(job: Job, batches: Iterable[Batch]) -> Iterator[Event]:
     """The events that the replay is going to find."""
     engine = Engine(replace(job.settings, hindsight=False))
     engine.restore(job.engine.export())
+    engine.logbook.load(job.engine.logbook.entries.values())
     level = log.level
     log.setLevel(logging.ERROR)  # the second pass says the same of the input
     for batch in iter(Playback(batches, job.stop).read, None):

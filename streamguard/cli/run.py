@@ -1,39 +1,63 @@
 """`run`: watches a live source."""
 
+import os
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
+from streamguard.cli.arguments import settings_of
 from streamguard.cli.connections import Sinks
 from streamguard.cli.job import Job, started
+from streamguard.cli.reload import Reloader
 from streamguard.errors import SettingsError
 from streamguard.loop import watch
 from streamguard.outputs import Emit
 from streamguard.records import Batch, Output
 from streamguard.settings import Settings
 from streamguard.silence import Silence
-from streamguard.state import History
+from streamguard.state import History, LocalBoard
 from streamguard.transports.schemes import SOURCES, Run, Scheme, forms, scheme_of
+
+if TYPE_CHECKING:
+    from streamguard.notify.receivers import Receiver
 
 
 def main(arguments: Namespace, settings: Settings) -> None:
-    kind = _checked(settings)
+    kind, receivers = _checked(settings), _receivers(settings)
     with (
         started(settings, [settings.source, *settings.history, arguments.config], live=True) as job,
         Sinks(settings, job.vitals, append=True) as sinks,
     ):
+        job.add(reloader := Reloader(job, lambda: settings_of(arguments, os.environ)))
         silence = Silence(job.engine)
         run = _warmed(job)
         source, keeper = sinks.scheme(kind).source(settings.source, run)
         job.resources.callback(source.close)
-        outputs = job.outputs(sinks, Emit(settings, shows_arrival=True))
+        job.board = getattr(keeper, "board", job.board)  # a consumer group has its own
+        outputs = job.outputs(sinks, emit := Emit(settings, shows_arrival=True))
+        reloader.followers.append(lambda reloaded: setattr(emit, "settings", reloaded))
+        if receivers:
+            from streamguard.notify import Notifier
+
+            job.add(Notifier(receivers, job.engine, job.board, job.vitals))
         flush = settings.flush or not (settings.state or settings.consumer_group)
 
         def amend(batch: Batch, output: Output) -> Output:
+            if isinstance(job.board, LocalBoard):
+                job.board.follow_clock()
             return silence.watch(batch, run.history.news(batch, output))
 
         watch(source, job.engine, outputs, observers=job.observers, keeper=keeper, amend=amend, flush=flush)
         if keeper:
             keeper.close(outputs.confirm)
         job.check_something_was_read()
+
+
+def _receivers(settings: Settings) -> "list[Receiver]":
+    if not settings.notify:
+        return []
+    from streamguard.notify import receivers_of
+
+    return receivers_of(settings)
 
 
 def _warmed(job: Job) -> Run:

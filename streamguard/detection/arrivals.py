@@ -14,7 +14,7 @@ from streamguard.vocabulary import OK
 
 class Arrivals:
     def __init__(self, settings: Settings, series: SeriesTable) -> None:
-        self._settings, self._series = settings, series
+        self._series = series
         self._clocks = series.bank(clock.CLOCK)
         self._zone = zone_offsets(settings.timezone)
 
@@ -24,10 +24,10 @@ class Arrivals:
         rows["slot"], rows["time"], rows["position"] = slots, time, counts - 1
         return _hear(self._clocks.records, rows, self._zone)
 
-    def gap(self, slot: int, silence: float) -> Event:
+    def gap(self, slot: int, silence: float, settings: Settings) -> Event:
         """The open gap that follows a series' last arrival."""
         journals = np.zeros(1, journal.JOURNAL)
-        alerts = self._settings.for_series(self._series.names[slot]).alerts
+        alerts = settings.for_series(self._series.names[slot]).alerts
         _open_gap(journals, self._clocks.records, int(slot), float(silence), alerts)
         events = journals["events"][:, GAP_TRACK]
         events["slot"] = slot

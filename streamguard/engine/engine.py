@@ -8,26 +8,54 @@ import polars as pl
 from streamguard import forecasting, groups, methods, treatment
 from streamguard.detection import Detector
 from streamguard.engine import columns
+from streamguard.engine.endings import Endings
 from streamguard.engine.eviction import Usage
 from streamguard.engine.learned import Carrier, Learned
 from streamguard.events import EVENT, Event, named
+from streamguard.logbook import Act, Entry, Logbook
 from streamguard.records import FEW, ROW, Output
 from streamguard.series.table import SeriesTable
 from streamguard.settings import Settings
 from streamguard.stage import Judged
+from streamguard.vocabulary import NO_TIME
+
+_PIECE = 256  # series that are carried over at a time
 
 
 class Engine:
     def __init__(self, settings: Settings, threaded: bool = True) -> None:
         """Unless `threaded`, it keeps to the caller's thread."""
-        self.settings = settings
+        self._threaded = threaded
         self.series = SeriesTable(settings.max_series)
         self._usage = Usage(self.series)
-        self.detector = Detector(settings, self.series, methods.rule(settings, self.series), threaded)
-        self._groups = groups.stages(settings, self.series)
-        self.stages = treatment.stages(settings, self.series, self._groups) + forecasting.stages(settings, self.series)
-        self._carrier = Carrier(settings, self.series)
+        self.logbook = Logbook(self.series)
+        self.logbook.load(settings.entries)
+        self._endings = Endings(self.logbook)
+        self._fit(settings)
         self._has_origin = False
+
+    def _fit(self, settings: Settings) -> None:
+        self.settings = settings
+        with self.series.refitting():
+            self.detector = Detector(settings, self.series, methods.rule(settings, self.series), self._threaded)
+            self._groups = groups.stages(settings, self.series)
+            self.stages = treatment.stages(settings, self.series, self._groups)
+            self.stages += forecasting.stages(settings, self.series)
+            self._carrier = Carrier(settings, self.series)
+
+    def reconfigure(self, settings: Settings) -> None:
+        """Go on under other settings, as a restart would. If they are refused, nothing has changed."""
+        known = list(self.series.slots)
+        pieces = [known[first : first + _PIECE] for first in range(0, len(known), _PIECE)]
+        trial = Engine(settings)
+        for names in pieces:
+            trial.restore(self.export(names))
+            trial.forget(names)
+        banks, ended = self._carrier.banks(), self.ended()
+        self._fit(settings)
+        self._carrier.ended, self._carrier.said = ended, trial._carrier.said
+        for names in pieces:
+            self.restore(Learned(names, {name: bank.take(self._slots(names)) for name, bank in banks.items()}))
 
     def process(self, readings: pl.DataFrame) -> Output:
         """Judge a table of `READINGS`."""
@@ -50,11 +78,50 @@ class Engine:
 
     def judge(self, rows: np.ndarray) -> Judged:
         """Judge `ROW` records of which `slot`, `time`, `value` and `origin` are set."""
+        if (marked := self.logbook.mark(rows)) == len(rows):
+            return self._judge(rows)
+        parts = [_copied(self._judge(rows[:marked]))]
+        while len(rows := rows[marked:]):
+            name = self.series.names[rows[0]["slot"]]
+            parts += [_copied(self._act(name, act)) for act in self.logbook.acts(name, int(rows[0]["time"]))]
+            marked = self.logbook.mark(rows, acted=True)
+            parts.append(_copied(self._judge(rows[:marked])))
+        return np.concatenate([rows for rows, _ in parts]), np.concatenate([events for _, events in parts])
+
+    def _judge(self, rows: np.ndarray) -> Judged:
         self._usage.count(rows)
         events = self.detector.judge(rows)
         for stage in self.stages:
             rows, events = stage.push(rows, events)
         return rows, events
+
+    def _act(self, name: str, act: Act) -> Judged:
+        """Do what an entry of the logbook asks before a series' next reading."""
+        slots = self._slots([name])
+        if act.action == "replaced":
+            judged = self._last_words(slots)
+            self.logbook.renew(name)
+            return judged
+        if act.action != "normal":
+            self.detector.excuse(slots, act.end)
+        return np.empty(0, ROW), np.empty(0, EVENT)
+
+    def enter(self, entry: Entry, now: int) -> None:
+        """Put an entry in force that a person has just made, at the time `now`."""
+        self.logbook.enter(entry)
+        self.end_early(self.logbook.names(entry.series), NO_TIME if entry.filed else now)
+
+    def end_early(self, names: Iterable[str], now: int = NO_TIME) -> None:
+        """Let the next output close the events that the logbook ends, without waiting for these series' readings."""
+        standing = named(self._open_events(self._slots(names)), self.series.names)
+        self._carrier.ended += self._endings.announce(standing, now)
+
+    def _last_words(self, slots: np.ndarray) -> Judged:
+        """What series that are about to be forgotten still hold, and the closing records of their events."""
+        rows, events = self.flush(slots)
+        ended = self._open_events(slots)
+        ended["closed"] = True
+        return rows, np.concatenate([events, ended])
 
     def preview(self, row: np.ndarray) -> None:
         """Let the detector alone judge one record of a known series, and then put back what it knew."""
@@ -67,10 +134,7 @@ class Engine:
     def evict(self) -> tuple[Output, np.ndarray]:
         """Make room in a full table. Returns what the evicted series still held, and their slots."""
         slots = self._usage.idlest()
-        rows, events = self.flush(slots)
-        ended = self._open_events(slots)
-        ended["closed"] = True
-        output = self._output(rows, np.concatenate([events, ended]))
+        output = self._output(*self._last_words(slots))
         self.series.remove([self.series.names[slot] for slot in slots.tolist()])
         self.series.evicted += len(slots)
         return output, slots
@@ -79,7 +143,9 @@ class Engine:
         """The end of the input: open events as they stand and, with `flush`, the rows that still wait."""
         slots = self._slots(self.series.slots)
         rows, events = self.flush(slots if flush else slots[:0])
-        return self._output(rows, np.concatenate([events, self._open_events(slots)]))
+        output, standing = self._output(rows, events), named(self._open_events(slots), self.series.names)
+        ended = [event for event in self._endings.announce(standing, self.logbook.newest()) if event.closed]
+        return output._replace(events=output.events + ended + self._endings.still_open(standing))
 
     def flush(self, slots: np.ndarray) -> Judged:
         """The records that these series still hold back, as they stand."""
@@ -91,11 +157,12 @@ class Engine:
 
     def open_events(self, names: Iterable[str]) -> list[Event]:
         """The events that these series have open. Changes nothing."""
-        return named(self._open_events(self._slots(names)), self.series.names)
+        return self._endings.still_open(named(self._open_events(self._slots(names)), self.series.names))
 
     def overdue(self, names: list[str], silent_seconds: np.ndarray) -> list[Event]:
         """The open `gap` event of each of these series for which that long a silence is one. Changes nothing."""
-        return named(self.detector.overdue(self._slots(names), silent_seconds), self.series.names)
+        gaps = named(self.detector.overdue(self._slots(names), silent_seconds), self.series.names)
+        return [gap for gap in gaps if not self.logbook.excusing(gap, gap.end_time)]
 
     def export(self, names: Iterable[str] | None = None) -> Learned:
         """A copy of what is known of these series, or of all."""
@@ -157,7 +224,13 @@ class Engine:
         table += verdicts.columns()
         if self._has_origin:
             table.append(pl.Series("origin", rows["origin"].copy()))
-        return Output(pl.DataFrame(table), self.ended() + named(events, self.series.names), rows)
+        records = self._endings.without_repeats(named(events, self.series.names))
+        return Output(pl.DataFrame(table), self.ended() + records, rows)
+
+
+def _copied(judged: Judged) -> Judged:
+    """A stage may write its next records over its last."""
+    return judged[0].copy(), judged[1].copy()
 
 
 def _joined(steps: list[tuple[Output, np.ndarray]], slot_count: int) -> Output:

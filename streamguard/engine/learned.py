@@ -40,12 +40,14 @@ class Carrier:
         self._series = series
         self._keys = sorted({"method"}.union(*(bank.depends for bank in series.banks.values())))
         self._digests = series.options(settings, np.dtype([(key, "u4") for key in self._keys]), self._digest)
-        self._said: set[str] = set()
+        self.said: set[str] = set()
         self.ended: list[Event] = []  # the closing records of events that were open in what had to be dropped
 
+    def banks(self) -> dict[str, Bank]:
+        return self._series.banks | {_SETTINGS: self._digests}
+
     def export(self, names: list[str], slots: np.ndarray) -> Learned:
-        banks = self._series.banks | {_SETTINGS: self._digests}
-        return Learned(names, {name: bank.take(slots) for name, bank in banks.items()})
+        return Learned(names, {name: bank.take(slots) for name, bank in self.banks().items()})
 
     def restore(self, learned: Learned, slots: np.ndarray) -> None:
         changed = self._changed(learned.banks.get(_SETTINGS), slots)
@@ -98,8 +100,8 @@ class Carrier:
             self.ended += named(events[~_past_limits(events, {})], self._series.names)
 
     def _say(self, message: str, example: str = "") -> None:
-        if message not in self._said:
-            self._said.add(message)
+        if message not in self.said:
+            self.said.add(message)
             logging.getLogger("streamguard").warning("%s%s; the rest of the state is kept.", message, example)
 
 

@@ -1,29 +1,18 @@
 """Known incidents, given as windows of time."""
 
 import csv
-import io
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 import polars as pl
 
 from streamguard.errors import StreamguardError
-from streamguard.evaluation.season import DAY
-from streamguard.formats.frames import read_frame
+from streamguard.formats.spans import column, is_json, json_content, table_records, times
 from streamguard.settings import Settings, matches
-
-_COLUMNS = {
-    "start": ("start", "from", "begin", "starttime", "startdate"),
-    "end": ("end", "to", "stop", "until", "endtime", "enddate"),
-    "series": ("series", "sensor", "metric"),
-}
-_DATE_ALONE = re.compile(r"\w+[-/. ]+\w+[-/., ]+\d+")
 
 
 class Window(NamedTuple):
@@ -36,7 +25,7 @@ def read_windows(path: Path, settings: Settings, timed: bool) -> list[Window]:
     """From rows or JSON records with start, end and perhaps series, or from JSON of {series: [[start, end], ...]}."""
     try:
         text = path.read_text(settings.encoding).removeprefix("\N{BYTE ORDER MARK}")
-        records = list(_json_records(text) if text.lstrip().startswith(("{", "[")) else _table_records(text))
+        records = list(_json_records(text) if is_json(text) else table_records(text, ("start", "end")))
         ends = [_cell(record, side, number) for number, record in enumerate(records, 1) for side in ("start", "end")]
         places = _times(ends, settings) if timed else [_position(end) for end in ends]
         windows = [
@@ -102,35 +91,15 @@ def _numbered(which: np.ndarray) -> str:
     return f"{len(numbers):,} of the {len(which):,} label windows (number {listed})"
 
 
-def _column(name: str) -> str | None:
-    word = re.sub(r"[\W_]", "", name.lower())
-    return next((column for column, words in _COLUMNS.items() if word in words), None)
-
-
-def _table_records(text: str) -> Iterator[dict[Any, Any]]:
-    for separator in ",;\t|":
-        lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        headers = ([_column(cell) for cell in line] for line in lines)
-        if header := next((names for names in headers if "start" in names and "end" in names), None):
-            filled = (line for line in lines if "".join(line).strip() and not line[0].startswith("#"))
-            return (dict(zip(header, line, strict=False)) for line in filled)
-    raise ValueError("no row names the columns start and end")
-
-
 def _json_records(text: str) -> Iterator[dict[Any, Any]]:
-    try:
-        content = orjson.loads(text)
-    except orjson.JSONDecodeError:
-        if not text.lstrip().partition("\n")[0].rstrip().endswith("}"):
-            raise
-        content = [orjson.loads(line) for line in text.split("\n") if line.strip()]
+    content = json_content(text)
     by_series = isinstance(content, dict) and all(isinstance(spans, list) for spans in content.values())
     for series, spans in (
         content.items() if by_series else [(None, content if isinstance(content, list) else [content])]
     ):
         for span in spans:
             if isinstance(span, dict):
-                yield {"series": series} | {_column(key): value for key, value in span.items()}
+                yield {"series": series} | {column(key): value for key, value in span.items()}
             elif isinstance(span, list) and len(span) == 2:
                 yield {"series": series, "start": span[0], "end": span[1]}
             else:
@@ -150,15 +119,9 @@ def _position(text: str) -> int:
 
 
 def _times(texts: list[str], settings: Settings) -> list[int]:
-    """Starts and ends in turn, read as the times of readings are. An end that is a date takes in that whole day."""
-    if not texts:
-        return []
-    reading = Settings(timezone=settings.timezone, date_order=settings.date_order, time_unit=settings.time_unit)
-    readings = read_frame(pl.DataFrame({"timestamp": texts, "value": 0.0}), reading).readings.drop_nulls("timestamp")
-    times = dict(zip(readings["origin"], readings["timestamp"].to_physical(), strict=True))
-    for place, text in enumerate(texts):
-        if place not in times:
-            raise ValueError(f"{text!r:.60} in window {place // 2 + 1} is not a time")
-        if place % 2 and _DATE_ALONE.fullmatch(text):
-            times[place] += DAY * 10**9 - 1
-    return [times[place] for place in range(len(texts))]
+    """Starts and ends in turn."""
+    read = times(texts, [False, True] * (len(texts) // 2), settings)
+    if None in read:
+        place = read.index(None)
+        raise ValueError(f"{texts[place]!r:.60} in window {place // 2 + 1} is not a time")
+    return [time for time in read if time is not None]

@@ -3,7 +3,6 @@
 import base64
 import functools
 import gzip
-import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 
@@ -38,9 +37,7 @@ def report_page(report: Figures, plots: list[Figures]) -> str:
             library=packed_library.result(),
             plots=packed_plots,
             # The page runs these two scripts and no other, whatever a name in it holds.
-            allowed_scripts=[
-                base64.b64encode(hashlib.sha256(code).digest()).decode() for code in (script.encode(), library)
-            ],
+            allowed_scripts=[pages.digest(code) for code in (script.encode(), library)],
         )
     )
 

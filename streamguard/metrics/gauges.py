@@ -85,18 +85,21 @@ class Gauges:
     def __init__(self, settings: Settings, series: SeriesTable) -> None:
         self._settings = settings
         self._standings = series.bank(_STANDING)
-        self._selective = any("gauges" in rule.values for rule in settings.rules)
         places = min(settings.metrics_max_series, settings.max_series)
         self._latest = np.zeros(places, LATEST)
         self._free = np.arange(places, dtype=np.int32)[::-1].copy()
         self._tallies = np.zeros(1, TALLY)
         self._tallies["free"] = places
 
-    def add(self, slot: int, name: str) -> None:
-        """A series that is restored over itself is added again, and keeps its place."""
+    def add(self, slot: int, name: str, settings: Settings) -> None:
+        """A series that is restored over itself, as at a reload, is added again and keeps its place."""
         series = self._standings.records[slot]
-        if (self._settings.for_series(name) if self._selective else self._settings).gauges:
+        is_selective = any("gauges" in rule.values for rule in settings.rules)
+        if (settings.for_series(name) if is_selective else settings).gauges:
             series["standing"] = max(series["standing"], _WANTED)
+        elif series["standing"] != _LEFT_OUT:
+            self.release(np.array([slot]))
+            series["standing"] = _LEFT_OUT
 
     def take(self, rows: np.ndarray, now: float) -> None:
         """Count `ROW` records, and note the latest of each exported series."""

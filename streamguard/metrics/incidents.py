@@ -15,7 +15,8 @@ class Incident(NamedTuple):
 
 
 class _Open(NamedTuple):
-    incident: Incident
+    incident: Incident  # with the kind that its alert began with: to Prometheus, another label is another alert
+    event: Event
     shown_since: float | None  # None while it is part of a backlog
 
 
@@ -23,9 +24,9 @@ class Incidents:
     def __init__(self, hold: float) -> None:
         self._hold = hold
         self._open: dict[str, dict[int, _Open]] = {}  # by series and track
-        self._held: dict[Incident, float] = {}  # closed, and shown until this time
+        self._held: dict[Incident, tuple[float, Event]] = {}  # closed, and shown until this time
         self._unshown: set[str] = set()  # series with events that opened while the run was behind
-        self._ended_in_burst: set[Incident] = set()
+        self._ended_in_burst: dict[Incident, Event] = {}
         self._last_caught_up: float | None = None
         self._caught_up = False
 
@@ -48,31 +49,36 @@ class Incidents:
         for name in names:
             self._open.pop(name, None)
         self._unshown -= names
-        self._ended_in_burst = {incident for incident in self._ended_in_burst if incident.series not in names}
-        self._held = {incident: until for incident, until in self._held.items() if incident.series not in names}
+        self._ended_in_burst = {one: event for one, event in self._ended_in_burst.items() if one.series not in names}
+        self._held = {incident: held for incident, held in self._held.items() if incident.series not in names}
 
     def expire(self, now: float) -> None:
-        self._held = {incident: until for incident, until in self._held.items() if until > now}
+        self._held = {incident: held for incident, held in self._held.items() if held[0] > now}
 
-    def current(self) -> tuple[set[Incident], set[str]]:
-        """What to show, and the series that are silent. All else that is known of a silent series is stale."""
-        shown = [one.incident for tracks in self._open.values() for one in tracks.values() if one.shown_since]
+    def current(self) -> tuple[dict[Incident, Event], set[str]]:
+        """What to show, with its latest record; and the silent series, of which all else that is known is stale."""
+        shown = {
+            one.incident: one.event for tracks in self._open.values() for one in tracks.values() if one.shown_since
+        }
         silent = {incident.series for incident in shown if incident.kind == "gap"}
-        return {one for one in (*shown, *self._held) if one.kind == "gap" or one.series not in silent}, silent
+        shown = {incident: event for incident, (_, event) in self._held.items()} | shown
+        return {one: event for one, event in shown.items() if one.kind == "gap" or one.series not in silent}, silent
 
     def _follow(self, event: Event, news: bool, in_burst: bool, now: float) -> None:
         incident = Incident(event.series, event.kind, event.severity)
         tracks = self._open.setdefault(event.series, {})
         before = tracks.pop(event.track, None)
+        if before and before.shown_since and event.severity and before.incident.severity == event.severity:
+            incident = before.incident if before.event.key == event.key else incident
         since = self._shown_since(event, before, news, now)
         if not event.closed:
-            tracks[event.track] = _Open(incident, since)
+            tracks[event.track] = _Open(incident, event, since)
             if since is None:
                 self._unshown.add(event.series)
         elif since is not None:
-            self._held[incident] = max(since + self._hold, self._held.get(incident, 0))
+            self._held[incident] = max(since + self._hold, self._held.get(incident, (0,))[0]), event
         elif in_burst and event.kind != "gap":
-            self._ended_in_burst.add(incident)
+            self._ended_in_burst[incident] = event
         if not tracks:
             del self._open[event.series]
 
@@ -89,8 +95,9 @@ class Incidents:
     def _catch_up(self, now: float) -> None:
         self._last_caught_up = now
         while self._ended_in_burst:
-            self._held[self._ended_in_burst.pop()] = now + self._hold
+            incident, event = self._ended_in_burst.popitem()
+            self._held[incident] = now + self._hold, event
         while self._unshown:
             tracks = self._open.get(self._unshown.pop(), {})
             for track, one in tracks.items():
-                tracks[track] = _Open(one.incident, one.shown_since or now)
+                tracks[track] = one._replace(shown_since=one.shown_since or now)

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from streamguard.engine import Engine
 from streamguard.metrics.run_text import RunText
 from streamguard.metrics.series_text import SeriesText
-from streamguard.metrics.server import Server
+from streamguard.metrics.server import Page, Server
 from streamguard.metrics.summary import Summary
 from streamguard.records import Batch, Output
 from streamguard.vitals import Vitals
@@ -16,20 +16,22 @@ from streamguard.vitals import Vitals
 class MetricsObserver:
     def __init__(self, engine: Engine, vitals: Vitals) -> None:
         settings = engine.settings
-        assert settings.metrics
         self._vitals = vitals
         self._stall_after = settings.stall_after
         self._started = False
         self._summary = Summary(engine)
         self._series_text = SeriesText(settings.alert_hold)
-        pages = {
+        self.pages: dict[str, Page] = {
             "/metrics": self._metrics,
             "/healthz": lambda: _verdict(self._stall()),
             "/readyz": lambda: _verdict(self._unreadiness()),
         }
-        self._server = Server(settings.metrics, pages)
-        self.url = f"http://{self._server.address}"
-        logging.getLogger("streamguard").info("Serving metrics at %s/metrics", self.url)
+        # The live page serves these too.
+        is_apart = settings.metrics and (settings.metrics != settings.web or not settings.metrics.port)
+        self._server = Server(settings.metrics, self.pages) if settings.metrics and is_apart else None
+        if self._server:
+            self.url = f"http://{self._server.address}"
+            logging.getLogger("streamguard").info("Serving metrics at %s/metrics", self.url)
 
     def see(self, batch: Batch, output: Output) -> None:
         self._summary.take(batch, output, time.time())
@@ -41,7 +43,8 @@ class MetricsObserver:
             vitals.progressed()
 
     def close(self) -> None:
-        self._server.close()
+        if self._server:
+            self._server.close()
 
     def _metrics(self) -> tuple[HTTPStatus, bytes]:
         view = self._summary.view()

@@ -26,6 +26,9 @@ class RunText(Collector):
         yield _gauge("start_time_seconds", "When the run began.", self._vitals.started)
         yield _gauge("healthy", "1 while /healthz passes.", self._healthy)
         yield _gauge("ready", "1 while /readyz passes.", self._ready)
+        yield _gauge(
+            "page_info", "1, with the address of the live page.", {url: 1 for url in [self._vitals.page] if url}, "url"
+        )
         yield from _stream(self._view)
         yield from _source(self._vitals)
         yield from _keeping(self._vitals)
@@ -64,6 +67,8 @@ def _keeping(vitals: Vitals) -> Iterator[Metric]:
     yield from _attempts("commit", vitals.commits)
     yield from _attempts("snapshot", vitals.snapshots)
     yield _gauge("snapshot_bytes", "The size of the latest snapshot.", vitals.snapshot_bytes)
+    yield from _attempts("reload", vitals.reloads)
+    yield from _attempts("notification", vitals.notifications)
     yield from _attempts("report", vitals.reports)
     figures = {name: value for name, value in vitals.report_figures.items() if math.isfinite(value)}
     yield _gauge("report_figure", "The headline figures of the latest report.", figures, "figure")

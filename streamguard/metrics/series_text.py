@@ -7,8 +7,8 @@ meanwhile. Polars joins the same lines in a few milliseconds, without that lock.
 import numpy as np
 import polars as pl
 
-from streamguard.metrics.labels import label_text
 from streamguard.metrics.summary import View
+from streamguard.tags import labels_of, tag_text
 
 _READING = {
     "value": "The latest reading.",
@@ -26,7 +26,7 @@ class SeriesText:
 
     def render(self, view: View, now: float) -> bytes:
         known, wanted = self._labels, {*view.names, *(one.series for one in view.incidents if one.severity)}
-        self._labels = labels = {name: known.get(name) or label_text(name) for name in wanted}
+        self._labels = labels = {name: known.get(name) or tag_text(labels_of(name)) for name in wanted}
         return "".join(self._readings(view, labels, now) + _incidents(view, labels)).encode()
 
     def _readings(self, view: View, labels: dict[str, str], now: float) -> list[str]:
@@ -45,15 +45,29 @@ class SeriesText:
 
 def _incidents(view: View, labels: dict[str, str]) -> list[str]:
     exported = set(view.names)
-    alerts = [
-        f'{labels[one.series]},severity="{one.severity}",kind="{one.kind}"' for one in view.incidents if one.severity
-    ]
-    events = {f'{labels[one.series]},kind="{one.kind}"' for one in view.incidents if one.series in exported}
+    alerts = {one: event for one, event in view.incidents.items() if one.severity}
+    texts = [f'{labels[one.series]},severity="{one.severity}",kind="{one.kind}"' for one in alerts]
+    kinds = {f'{labels[one.series]},kind="{one.kind}"' for one in view.incidents.values() if one.series in exported}
+    values, usual = [event.value for event in alerts.values()], [event.expected for event in alerts.values()]
     return [
-        _family(name, about, pl.DataFrame({"labels": texts}, {"labels": pl.String}).with_columns(value=1))
-        for name, about, texts in (
-            ("alert_active", "1 while the series has an alert, and absent otherwise.", alerts),
-            ("event_active", "1 while the series has an event, with or without an alert.", list(events)),
+        _family(name, about, pl.DataFrame([own, numbers], {"labels": pl.String, "value": kind}, orient="col"))
+        for name, about, own, numbers, kind in (
+            (
+                "alert_active",
+                "1 while the series has an alert, and absent otherwise.",
+                texts,
+                [1] * len(texts),
+                pl.Int8,
+            ),
+            ("alert_value", "The reading at the peak of that alert.", texts, values, pl.Float64),
+            ("alert_usual", "What is usual for the series at that time.", texts, usual, pl.Float64),
+            (
+                "event_active",
+                "1 while the series has an event, with or without an alert.",
+                [*kinds],
+                [1] * len(kinds),
+                pl.Int8,
+            ),
         )
     ]
 

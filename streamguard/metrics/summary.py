@@ -24,7 +24,7 @@ class View(NamedTuple):
     names: list[str]  # of the exported series
     latest: np.ndarray  # a `LATEST` record for each of them
     tally: np.void
-    incidents: set[Incident]
+    incidents: dict[Incident, Event]
     silent: set[str]
     events: dict[str, int]
     alerts: dict[str, int]
@@ -118,7 +118,7 @@ class Summary:
                 self._gauges.postpone_retirement(slot, now)
 
     def _add(self, slot: int, name: str) -> None:
-        self._gauges.add(slot, name)
+        self._gauges.add(slot, name, self._engine.settings)
         self._newcomers.add(name)
 
     def _remove(self, slots: np.ndarray) -> None:

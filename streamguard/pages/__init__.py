@@ -1,6 +1,8 @@
 """What every page shares: the style, the plot of a series and the list of its events. Light to import."""
 
+import base64
 import functools
+import hashlib
 import re
 from importlib import resources
 
@@ -16,6 +18,11 @@ def script() -> str:
 
 def plotly_library() -> bytes:
     return resources.files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+
+
+def digest(code: bytes) -> str:
+    """How a Content-Security-Policy names a script that may run."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(code).digest()).decode()
 
 
 @functools.cache

@@ -127,7 +127,7 @@ def rounded(line: np.ndarray, values: np.ndarray, digits: int = 3) -> np.ndarray
 
 
 def _listed(event: Event, start: int, end: int, last_heard: np.ndarray) -> dict[str, Any]:
-    told = {"kind": event.kind.replace("_", " "), "severity": event.severity, "reason": event.reason}
+    told = {"id": event.id, "kind": event.kind.replace("_", " "), "severity": event.severity, "reason": event.reason}
     if is_silence(event) and len(last_heard) and last_heard[0] <= start:
         told["reason"] = f"no readings since {wall_clock(int(last_heard[0]) * 10**6)}"
     return told | {"start": start, "end": end, "open": not event.closed, "score": float(f"{event.score:.3g}")}

@@ -1,6 +1,7 @@
 """The table of known series. Each has a slot, and each stage keeps one record in that slot."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ class SeriesTable:
         self._free: list[int] = []
         self._capacity = 0
         self._blanks: dict[Bank, np.ndarray | None] = {}  # every bank, with a new series' record if that is not zeros
+        self._fitted: list[Any] = []  # the banks and callbacks of the stages
+        self._spare: dict[str, Bank] = {}
         self._index: _Index | None = None
         self._labels = pl.Series("series", [], pl.String)  # `names` as a column, as they were
         self._relabelled = np.zeros(0, bool)  # the slots whose names have changed since
@@ -32,11 +35,28 @@ class SeriesTable:
 
     def bank(self, layout: np.dtype, name: str | None = None, **terms: Any) -> Bank:
         """A new bank. One with a name is learned state, and goes into snapshots on the terms that `Bank` lists."""
-        bank = Bank(np.zeros(self._capacity, layout), **terms)
+        spare = self._spare.get(name or "")
+        bank = Bank(
+            spare.records if spare and spare.records.dtype == layout else np.zeros(self._capacity, layout), **terms
+        )
         self._blanks[bank] = None
         if name:
             self.banks[name] = bank
         return bank
+
+    @contextmanager
+    def refitting(self) -> Iterator[None]:
+        """Stages that are made within take the place of those made within before, and take over their banks' memory."""
+        old = set(self._fitted)
+        self._spare = {name: bank for name, bank in self.banks.items() if bank in old}
+        self.banks = {name: bank for name, bank in self.banks.items() if bank not in old}
+        self._blanks = {bank: blank for bank, blank in self._blanks.items() if bank not in old}
+        self.on_add = [callback for callback in self.on_add if callback not in old]
+        self.on_remove = [callback for callback in self.on_remove if callback not in old]
+        kept = {*self._blanks, *self.on_add, *self.on_remove}
+        yield
+        self._fitted = [each for each in (*self._blanks, *self.on_add, *self.on_remove) if each not in kept]
+        self._spare = {}
 
     def options(self, settings: Settings, layout: np.dtype, record: Callable[[Settings], tuple[Any, ...]]) -> Bank:
         """A bank of each series' own settings. `record` is called for each combination of rules."""

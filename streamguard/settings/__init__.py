@@ -1,14 +1,15 @@
 """Every setting, each declared once. Nothing here imports a heavy library, so that `--help` is quick."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 from streamguard.settings.detection import Detection
 from streamguard.settings.kafka import Kafka
 from streamguard.settings.keeping import Keeping
+from streamguard.settings.live import Live
 from streamguard.settings.methods import Methods
 from streamguard.settings.metrics import Metrics
 from streamguard.settings.reading import Reading
@@ -16,6 +17,9 @@ from streamguard.settings.reporting import Reporting
 from streamguard.settings.running import Running
 from streamguard.settings.servers import Servers
 from streamguard.settings.treating import Treating
+
+if TYPE_CHECKING:
+    from streamguard.logbook import Entry
 
 
 def matches(name: str, pattern: str) -> bool:
@@ -32,8 +36,9 @@ class SeriesRule:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, Servers, Metrics, Reporting):
+class Settings(Running, Reading, Detection, Methods, Treating, Keeping, Kafka, Servers, Metrics, Live, Reporting):
     rules: tuple[SeriesRule, ...] = ()
+    entries: tuple["Entry", ...] = field(default=(), compare=False, repr=False)  # of `logbook`, once it is read
 
     @property
     def treats(self) -> bool:

@@ -25,13 +25,14 @@ class About:
     repeatable: bool = False  # the value is a tuple, and `parse` takes one item
     # A dict: a table in TOML, KEY=VALUE as an option, NAME_SOME_KEY in the environment. It may hold secrets.
     table: bool = False
+    secret: bool = False  # no message shows its value
 
 
 def setting(default: Any, help: str, **about: Any) -> Any:
     metadata = {"about": About(help, **about)}
     if about.get("table"):
         return field(default_factory=dict, metadata=metadata, hash=False, repr=False)
-    return field(default=default, metadata=metadata)
+    return field(default=default, metadata=metadata, repr=not about.get("secret"))
 
 
 def duration(text: Any) -> float:

@@ -92,7 +92,8 @@ def _one(about: About, value: Any, label: str) -> Any:
         if about.choices and isinstance(result, str) and (result := result.strip().lower()) not in about.choices:
             raise ValueError(f"expected one of {', '.join(about.choices)}")
     except (ValueError, TypeError) as error:
-        raise SettingsError(f"Wrong value {value!r} for {label}: {str(error).rstrip('.')}.") from None
+        shown = "" if about.secret else f" {value!r}"
+        raise SettingsError(f"Wrong value{shown} for {label}: {str(error).rstrip('.')}.") from None
     return result
 
 

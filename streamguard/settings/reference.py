@@ -1,8 +1,10 @@
 """Describes the declared settings, for `--help` and for the manual."""
 
 from dataclasses import fields
+from typing import Any
 
 from streamguard.settings import Settings
+from streamguard.settings.detection import Season
 from streamguard.settings.loading import declared
 
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "m"))
@@ -16,6 +18,7 @@ _TITLES = {
     "Kafka": "Kafka",
     "Servers": "MQTT and Prometheus",
     "Metrics": "metrics",
+    "Live": "logbook, live page and notifications",
     "Reporting": "reports",
 }
 
@@ -27,13 +30,22 @@ def sections() -> dict[str, list[str]]:
 
 def default_of(name: str) -> str:
     """A setting's default as a user would type it; empty where there is none."""
-    value = getattr(Settings, name, None)
+    return as_typed(name, getattr(Settings, name, None))
+
+
+def as_typed(name: str, value: Any) -> str:
     if value is None:
         return ""
+    if isinstance(value, Season):
+        return str(value.points or (_as_duration(value.seconds) if value.seconds else "none"))
     if isinstance(value, bool):
         return str(value).lower()
     if declared()[name].metavar == "DURATION" and value:
-        size, unit = next((pair for pair in _UNITS if value % pair[0] == 0), (1, "s"))
-        return f"{value / size:g}{unit}"
+        return _as_duration(value)
     items = value if isinstance(value, tuple) else [value]
-    return ",".join(f"{item:g}" if isinstance(item, float) else str(item) for item in items)
+    return ",".join(f"{item:.12g}" if isinstance(item, float) else str(item) for item in items)
+
+
+def _as_duration(seconds: float) -> str:
+    size, unit = next((pair for pair in _UNITS if seconds % pair[0] == 0), (1, "s"))
+    return f"{seconds / size:g}{unit}"

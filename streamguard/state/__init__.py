@@ -1,5 +1,6 @@
 """What was learned, kept between runs."""
 
+from streamguard.state.board import LocalBoard
 from streamguard.state.folder import StateFolder
 from streamguard.state.history import History
 from streamguard.state.keeper import WORK_TO_SAVING, FolderKeeper, Receipt
@@ -10,6 +11,7 @@ __all__ = [
     "DamagedSnapshot",
     "FolderKeeper",
     "History",
+    "LocalBoard",
     "NewerSnapshot",
     "Receipt",
     "StateFolder",

@@ -3,7 +3,7 @@
 import fcntl
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -12,10 +12,11 @@ import polars as pl
 
 from streamguard.engine import Engine
 from streamguard.errors import StreamguardError
+from streamguard.logbook import Entry
 from streamguard.state import snapshot
 from streamguard.state.journal import Journal
 
-_FILE = "snapshot"
+_FILE, _LOGBOOK = "snapshot", "logbook"
 _PART_BYTES = 4 << 20  # series are copied out and in this much at a time, so that memory is never doubled
 
 
@@ -61,27 +62,28 @@ class StateFolder:
             return notes | self._journal.notes(self._generation)
 
     def restore(self, engine: Engine, progressed: Callable[[], None] = lambda: None) -> None:
-        if not self.file.exists():
-            return
-        with self._reading() as (file, _, parts):
-            for _ in range(parts):
-                engine.restore(snapshot.decode(_read_part(file)))
-                progressed()
-            for readings in self._journal.readings(self._generation):
-                engine.learn(readings)
-                progressed()
+        engine.logbook.load(self._saved_logbook())
+        if self.file.exists():
+            with self._reading() as (file, _, parts):
+                for _ in range(parts):
+                    engine.restore(snapshot.decode(_read_part(file)))
+                    progressed()
+                for readings in self._journal.readings(self._generation):
+                    engine.learn(readings)
+                    progressed()
+        for entry in engine.logbook.revisions(engine.settings.entries):
+            engine.logbook.enter(engine.logbook.placed(entry))
 
     def save(self, engine: Engine, notes: dict[str, Any], progressed: Callable[[], None] = lambda: None) -> int:
         """Replace the snapshot in one step, and return its size. Whatever fails, the earlier one stands."""
+        if engine.logbook.entries:
+            self.save_logbook(engine.logbook.entries.values())
         with self._draft() as file:
             generation = self._generation + self._journal.exists()
             for part in _parts(engine, {"notes": notes, "generation": generation}):
                 file.writelines([len(part).to_bytes(8, "little"), part])
                 progressed()
-            file.flush()
-            os.fsync(file.fileno())
-            Path(file.name).replace(self.file)
-            os.fsync(self._lock)
+            self._put_in_place(file, self.file)
             self._generation = generation
             self._journal.clear()
             return file.tell()
@@ -91,6 +93,26 @@ class StateFolder:
         with self._failing("saved"):
             if self._journal.append(self._generation, notes, readings):
                 os.fsync(self._lock)
+
+    def save_logbook(self, entries: Iterable[Entry]) -> None:
+        """Entries say where they take effect, so they may be ahead of the snapshot."""
+        with self._draft() as file:
+            file.write(json.dumps([entry.stored() for entry in entries]).encode())
+            self._put_in_place(file, self.path / _LOGBOOK)
+
+    def _saved_logbook(self) -> list[Entry]:
+        path = self.path / _LOGBOOK
+        try:
+            with self._failing("read"), snapshot.reading():
+                return [Entry.from_stored(each) for each in json.loads(path.read_bytes())] if path.exists() else []
+        except snapshot.DamagedSnapshot as error:
+            raise self._error(f"{error}; put back a copy, or delete {path} to do without its entries") from None
+
+    def _put_in_place(self, draft: BinaryIO, path: Path) -> None:
+        draft.flush()
+        os.fsync(draft.fileno())
+        Path(draft.name).replace(path)
+        os.fsync(self._lock)
 
     def check_writable(self) -> None:
         """So that a run fails before it takes any input, rather than at its first save."""
