@@ -13,8 +13,6 @@ from pathlib import Path
 
 import numpy as np
 from paho.mqtt import client as paho
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 
 from benchmarks.common import COMMAND, readings, scratch, show
 from tools.broker import free_port
@@ -36,18 +34,17 @@ def publish(port, lines):
 
 
 def bare(port, lines):
-    """The same terms as ours: MQTT 5, QoS 1, a persistent session and a wide window."""
-    terms, count = Properties(PacketTypes.CONNECT), itertools.count(1)
-    terms.SessionExpiryInterval, terms.ReceiveMaximum = 3600, 65_535
+    """With paho's defaults, of which MQTT 3.1.1 is its fastest, but for QoS 1 and a persistent session."""
+    count = itertools.count(1)
 
     def receive(client, _, message):
         json.loads(message.payload)
         if next(count) == len(lines):
             client.disconnect()
 
-    client = paho.Client(paho.CallbackAPIVersion.VERSION2, "bare", protocol=paho.MQTTv5)
+    client = paho.Client(paho.CallbackAPIVersion.VERSION2, "bare", clean_session=False)
     client.on_message, client.on_subscribe = receive, lambda client, *_: client.disconnect()
-    client.connect("127.0.0.1", port, clean_start=False, properties=terms)
+    client.connect("127.0.0.1", port)
     client.subscribe("plant/#", 1)
     client.loop_forever()
     publish(port, lines)
@@ -58,20 +55,19 @@ def bare(port, lines):
 
 
 def ours(port, lines, folder):
-    """From the first rows to the last, each on disk before its message is acknowledged."""
+    """From its connection to the last row, each on disk before its message is acknowledged."""
     rows = folder / "rows.jsonl"
     words = *COMMAND, "run", f"mqtt://127.0.0.1:{port}/plant/#", "--state", folder / "state", "-o", rows
     with running(*words, stderr=subprocess.PIPE) as process:
         next(line for line in process.stderr if b"Subscribed" in line)
     publish(port, lines)
-    with running(*words, "-q") as process, rows.open("rb") as file:
-        count, first = 0, None
+    with running(*words, stderr=subprocess.PIPE) as process, rows.open("rb") as file:
+        next(line for line in process.stderr if b"Subscribed" in line)
+        count, began, used = 0, time.perf_counter(), cpu_seconds(process)
         while count < len(lines):
             time.sleep(0.01)
             count += file.read().count(b"\n")
-            first = first or (count and (count, time.perf_counter(), cpu_seconds(process)))
-        count -= first[0]
-        return count / (time.perf_counter() - first[1]), count / (cpu_seconds(process) - first[2])
+        return count / (time.perf_counter() - began), count / (cpu_seconds(process) - used)
 
 
 def cpu_seconds(process):

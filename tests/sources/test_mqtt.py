@@ -13,6 +13,7 @@ import pytest
 from streamguard.formats.topics import TopicDecoder
 from streamguard.settings import Settings
 from streamguard.transports.mqtt import client
+from streamguard.transports.mqtt.packets import Message
 from streamguard.transports.mqtt.repeats import Repeats
 from tests.ops.stack import output_of, program
 from tests.sources.servers import Mosquitto, Process, certificate, monitor, recipe, records
@@ -92,7 +93,8 @@ def test_a_retained_message_is_no_reading_and_a_forgotten_session_is_told(starte
     broker = started(Mosquitto(tmp_path))
     broker.publish("plant/a", [1], "-r")
     guard = watch(broker.url + "plant/+", "--state", "state", "--rejects", "rejects.jsonl")
-    broker.publish("plant/a", [2, "online", 3], "-r")
+    broker.publish("plant/a", [2, "online"], "-r", "-V", "5", "-D", "publish", "user-property", "note", "x" * 300)
+    broker.publish("plant/a", [3], "-q", "0")
     guard.until(lambda: len(rows()) >= 2)
     assert [row["value"] for row in rows()] == [2, 3]
     rejects = guard.until(lambda: records(tmp_path / "rejects.jsonl"))
@@ -252,9 +254,7 @@ def test_a_message_is_read_by_itself(topic, payload, readings):
 
 def test_only_what_was_read_before_is_dropped_as_a_repeat():
     def message(packet_id, payload, again):
-        made = client.Message(packet_id, b"plant/a")
-        made.payload, made.dup = payload, again
-        return made
+        return Message("plant/a", payload, packet_id, again, retained=False)
 
     before = Repeats([])
     before.without([message(1, b"20", False), message(2, b"20", False)])

@@ -15,6 +15,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from streamguard.errors import StreamguardError
+from streamguard.transports.mqtt.packets import Message, Paho
 from streamguard.transports.network import Address, Outage, cause_of, tls_context
 
 PATIENCE = 10.0  # seconds
@@ -26,7 +27,6 @@ _LARGEST_PACKET = 268_435_455
 _WRONG_VERSION, _UNTRUSTED = 0x84, -1  # MQTT's reason code, and one for a refusal of our own
 _TRY_AGAIN = (0x88, 0x89)  # server unavailable, server busy
 
-Message = paho.MQTTMessage
 matches = paho.topic_matches_sub
 
 
@@ -79,8 +79,7 @@ class Client:
         """What came on an earlier connection is sent again, and acknowledged then."""
         with self._changed:
             if connection == self.connection:
-                for packet_id in packet_ids:
-                    self._paho.ack(packet_id, 1)
+                self._paho.acknowledge(packet_ids)
 
     def publish(self, topic: str, payload: bytes) -> None:
         """paho keeps the message until the broker has taken it, across reconnections."""
@@ -104,9 +103,7 @@ class Client:
     def _start(self, version: MQTTProtocolVersion) -> None:
         is_5 = version == paho.MQTTv5
         clean_session = None if is_5 else not self._persistent
-        client = paho.Client(
-            CallbackAPIVersion.VERSION2, self._id, clean_session, protocol=version, manual_ack=self._persistent
-        )
+        client = Paho(CallbackAPIVersion.VERSION2, self._id, clean_session, protocol=version)
         self._paho, self._refusal = client, 0
         if self._address.scheme == "mqtts":
             client.tls_set_context(tls_context(self._login))
@@ -116,7 +113,7 @@ class Client:
         client.reconnect_delay_set(1, 2)
         client.on_connect, client.on_connect_fail, client.on_disconnect = self._answered, self._missed, self._lost
         client.on_subscribe, client.on_publish = self._subscribed, self._published
-        client.on_message = lambda _client, _data, message: self.on_message(message)
+        client.receive = self.on_message
         session: dict[str, Any] = {}
         if is_5:
             properties = Properties(PacketTypes.CONNECT)

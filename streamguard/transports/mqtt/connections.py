@@ -41,7 +41,8 @@ class Connections:
         source = Subscription(client, address.path, notes, self._settings, self._vitals, stop)
         client.open(stop)
         try:
-            client.await_subscriptions()
+            if session.get("filter") != address.path:  # or else the answer is known, and comes behind the backlog
+                client.await_subscriptions()
             if keeper and session["filter"] != address.path and not stop.is_set():
                 session["filter"] = address.path
                 keeper.begin()

@@ -3,7 +3,7 @@
 import zlib
 from collections import deque
 
-from streamguard.transports.mqtt.client import Message
+from streamguard.transports.mqtt.packets import Message
 
 _BATCHES = 4  # acknowledgements lag by no more; an earlier message would come twice, which loses nothing
 
@@ -20,11 +20,11 @@ class Repeats:
         return list(self._recent)
 
     def without(self, messages: list[Message]) -> list[Message]:
-        prints = [each.mid << 32 | zlib.crc32(each.payload, zlib.crc32(each.topic.encode())) for each in messages]
-        if any(message.dup for message in messages):
+        prints = [each.packet_id << 32 | zlib.crc32(each.payload, zlib.crc32(each.topic.encode())) for each in messages]
+        if any(message.again for message in messages):
             seen, new = set().union(*self._recent), []
             for message, fingerprint in zip(messages, prints, strict=True):
-                if not (message.dup and fingerprint in seen):
+                if not (message.again and fingerprint in seen):
                     new.append((message, fingerprint))
                 seen.add(fingerprint)
             messages, prints = [message for message, _ in new], [fingerprint for _, fingerprint in new]

@@ -10,7 +10,8 @@ from streamguard.formats.topics import TopicDecoder
 from streamguard.records import Batch
 from streamguard.settings import Settings
 from streamguard.state import Receipt
-from streamguard.transports.mqtt.client import Client, Message
+from streamguard.transports.mqtt.client import Client
+from streamguard.transports.mqtt.packets import Message
 from streamguard.transports.mqtt.repeats import Repeats
 from streamguard.vitals import Vitals
 
@@ -21,7 +22,7 @@ _BACKLOG = 5000  # messages in a batch
 
 
 class Subscription:
-    """Under --state a message is acknowledged through its batch's receipt, and else at once."""
+    """Under --state a message is acknowledged through its batch's receipt, and else as soon as it is read."""
 
     def __init__(
         self, client: Client, topic_filter: str, notes: dict[str, Any], settings: Settings, vitals: Vitals, stop: Event
@@ -47,14 +48,17 @@ class Subscription:
             inbox, self._inbox, self._bytes = self._inbox, [], 0
             self._arrived.notify()
         # A broker marks as retained only the stored copy that it sends to a new subscription. An empty one clears it.
-        news = [message for _, message in inbox if message.payload and not message.retain]
+        news = [message for _, message in inbox if message.payload and not message.retained]
         news = self._repeats.without(news) if self._persistent else news
-        batch = self._decoder.decode([each.topic for each in news], [bytes(each.payload) for each in news])
-        if inbox and self._persistent:
+        batch = self._decoder.decode([each.topic for each in news], [each.payload for each in news])
+        if inbox:
             last = inbox[-1][0]
-            packet_ids = [message.mid for connection, message in inbox if message.qos and connection == last]
+            packet_ids = [each.packet_id for connection, each in inbox if each.packet_id and connection == last]
             acknowledge = partial(self._client.acknowledge, last, packet_ids)
-            batch.position = Receipt({"mqtt-read": self._repeats.fingerprints}, acknowledge)
+            if self._persistent:
+                batch.position = Receipt({"mqtt-read": self._repeats.fingerprints}, acknowledge)
+            else:
+                acknowledge()
         self._vitals.connected = self._client.connected
         batch.caught_up = self._client.connected and len(inbox) < _BACKLOG
         return batch
