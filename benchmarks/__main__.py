@@ -15,7 +15,7 @@ TOPICS = {
     "latency": "--lines 1000",
     "python": "--rows 1000000",
     "forecasts": "",
-    "archive": "--rows 6000000",
+    "archive": "",
     "formats": "--rows 300000",
     "methods": "--rows 400000",
     "treatments": "--rows 500000",

@@ -1,6 +1,7 @@
 """`detect` on a Dask cluster of two processes, over an archive that is larger than their memory."""
 
 import argparse
+import logging
 import resource
 import time
 
@@ -11,7 +12,11 @@ from distributed import Client, LocalCluster
 import streamguard
 from benchmarks.common import readings, scratch, show, state
 
-PARTITION = 250_000  # rows
+PARTITION = 125_000  # rows
+NAME = (  # as Prometheus would have it
+    'site_electricity_active_power_watts{building="north-campus-7",cluster="metering-eu-west",'
+    'instance="gateway-12.metering.example:9100",job="meters",meter="{}"}'
+).split("{}")
 
 
 def peak_bytes():
@@ -20,7 +25,7 @@ def peak_bytes():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=24_000_000)
+    parser.add_argument("--rows", type=int, default=12_000_000)
     parser.add_argument("--series", type=int, default=2000)
     parser.add_argument("--memory", default="1GB", help="the limit of each worker")
     size = parser.parse_args()
@@ -28,10 +33,13 @@ def main():
         (folder / "in").mkdir()
         for first in range(0, size.rows, PARTITION):
             part = readings(size.series, min(PARTITION, size.rows - first), first)
-            part = part.with_columns(series="building-7/floor-2/electricity/" + pl.col("series"))
+            part = part.with_columns(series=NAME[0] + pl.col("series") + NAME[1])
             part.write_parquet(folder / "in" / f"{first:012}.parquet")
         workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": size.memory, "local_directory": str(folder)}
-        with LocalCluster(host="127.0.0.1", dashboard_address=None, **workers) as cluster, Client(cluster) as client:
+        with (
+            LocalCluster(host="127.0.0.1", dashboard_address=None, silence_logs=logging.ERROR, **workers) as cluster,
+            Client(cluster) as client,
+        ):
             archive = dd.read_parquet(folder / "in")
             began = time.perf_counter()
             streamguard.detect(archive).to_parquet(folder / "out")
