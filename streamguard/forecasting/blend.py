@@ -30,10 +30,14 @@ class Blend:
         known = count // 3 + np.flatnonzero(np.isfinite(values[count // 3 :]))
         targets, steps = _spread(known, len(self._horizons) * _TRIALS, _MEMORY * count), self._horizons.repeat(_TRIALS)
         misses = (usual[targets] - self._naive(targets - steps, steps)).reshape(-1, len(self._horizons), _TRIALS)
-        self._errors = np.abs(misses).mean(2) + 1e-9 * self._range + _TINY
+        # A trial that all forecasts failed, as in a storm, counts for no more than an ordinary one.
+        sizes, floor = np.abs(misses), 1e-9 * self._range + _TINY
+        hardness = sizes.mean(0) + floor
+        ordinary = np.sort(hardness)[:, _TRIALS // 2, None]
+        self._errors = (sizes * np.minimum(ordinary / hardness, 1)).mean(2) + floor
 
         misses = np.einsum("fh,fht->ht", _weights(self._errors), misses)
-        scales = np.abs(misses).mean(1) + 1e-9 * self._range + _TINY
+        scales = np.abs(misses).mean(1) + floor
         self._scales, self._known = np.maximum.accumulate(scales), len(known)
         ratios, phases = np.abs(misses / scales[:, None]).ravel(), self._phase(targets)
         self._by_phase = (np.bincount(phases, ratios, _PHASES) + _PRIOR) / (np.bincount(phases, None, _PHASES) + _PRIOR)

@@ -17,6 +17,7 @@ class Naive:
             spans = (1, 3, 7) if count > 5 * cycle else (1, 3)
             shapes += [(cycle, _earlier_mean(past, cycle, span, fallback)) for span in spans]
             fallback = shapes[-1][1]
+            shapes.append((cycle, _earlier_median(past, cycle, fallback)))
         self._cycles = np.array([cycle for cycle, _ in shapes])[:, None]
         self._shapes = np.array([shape for _, shape in shapes])
         self._misses = values - self._shapes[:, :count]
@@ -49,3 +50,11 @@ def _earlier_mean(values: np.ndarray, cycle: int, span: int, fallback: np.ndarra
     means = (totals / np.minimum(np.maximum(np.arange(rounds), 1), span)[:, None]).ravel()[: len(values)]
     means[:cycle] = fallback[:cycle]
     return means
+
+
+def _earlier_median(values: np.ndarray, cycle: int, fallback: np.ndarray) -> np.ndarray:
+    """Of the three cycles before, so that one odd day or week is not expected again."""
+    medians, count = fallback.copy(), max(len(values) - 3 * cycle, 0)
+    a, b, c = (values[start : start + count] for start in (0, cycle, 2 * cycle))
+    medians[3 * cycle :] = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    return medians
