@@ -1,7 +1,8 @@
 """Readings from messages that each stand alone."""
 
 import codecs
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
 
 import numpy as np
 import polars as pl
@@ -13,23 +14,28 @@ from streamguard.formats.decoding.note import Note
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.scanner import LineScanner
 from streamguard.formats.kernels import sheet
-from streamguard.formats.kernels.faults import REJECTS, TOMBSTONE
+from streamguard.formats.kernels.faults import BINARY, REJECTS, TOMBSTONE
 from streamguard.records import READINGS, Batch, Reject, joined
 from streamguard.settings import Settings
 from streamguard.vocabulary import NO_TIME
 
 _CODES = {"auto": sheet.ANY, "json": sheet.JSON, "influx": sheet.INFLUX, "mqtt": sheet.MQTT, "csv": sheet.PLAIN}
 _LATEST_STAMP = 9 * 10**12
+_CONTROLS = bytes(set(range(sheet.SPACE)) - set(b"\t\n\r"))
+_BINARY = re.compile(b'[^"]*?[%s]' % _CONTROLS)  # within quotes, such a byte may be text
 
 
 class MessageDecoder:
-    """A message's readings depend on no other message, so a worker may begin anywhere."""
+    """A message's readings depend on no other message, so a worker may begin anywhere.
 
-    def __init__(self, settings: Settings, source: str = "kafka") -> None:
+    Only whether an `id` is a tag is learned as they come, or from the `known` series.
+    """
+
+    def __init__(self, settings: Settings, source: str = "kafka", known: Container[str] = ()) -> None:
         self._settings = settings
         self._scanner = LineScanner(sheet.new_sheets(), settings, None, _CODES[settings.format])
         self._typed = TypedScanner(settings)
-        self._decoder = Decoder(settings, source, forgetful=True)
+        self._decoder = Decoder(settings, source, known, forgetful=True, live=True)
         self._note = Note()
 
     def decode(self, payloads: Sequence[bytes | None], stamps: Sequence[int] | np.ndarray) -> Batch:
@@ -38,10 +44,16 @@ class MessageDecoder:
         texts: Sequence = [payload or b"" for payload in payloads] if empty else payloads
         if self._settings.encoding != "utf-8":
             texts = [text.decode(self._settings.encoding, "replace").encode(errors="replace") for text in texts]
+        data, binary = _joined_text(texts), []
+        if len(data.translate(None, _CONTROLS)) < len(data):
+            binary = [index for index, text in enumerate(texts) if _is_binary(text)]
+            texts = [b"" if _is_binary(text) else text for text in texts]
+            data = _joined_text(texts)
         limits = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) - 1
-        stamps, scanned = _nanoseconds(stamps), self._scanner.scan(_joined_text(texts), 1, True, limits)
+        stamps, scanned = _nanoseconds(stamps), self._scanner.scan(data, 1, True, limits)
         batch = _joined([self._decode(each, np.searchsorted(limits, each.starts), stamps)[0] for each in scanned])
-        batch.rejects += [Reject(self._decoder.source, index, *REJECTS[TOMBSTONE], b"") for index in empty]
+        for fault, indexes in ((TOMBSTONE, empty), (BINARY, binary)):
+            batch.rejects += [Reject(self._decoder.source, at, *REJECTS[fault], payloads[at] or b"") for at in indexes]
         batch.rejects.sort(key=lambda reject: reject.position)
         return batch
 
@@ -74,6 +86,11 @@ def _nanoseconds(stamps: Sequence[int] | np.ndarray) -> np.ndarray:
 
 def _joined(batches: list[Batch]) -> Batch:
     return joined(batches) if batches else Batch(pl.DataFrame(schema={**READINGS, "origin": pl.Int64}))
+
+
+def _is_binary(message: bytes) -> bool:
+    """The integer 49 is the digit 1 and three zero bytes. Text in C ends in one, and is rarely as long as a number."""
+    return bool(_BINARY.match(message if len(message) in (1, 2, 4, 8) else message.removesuffix(b"\0")))
 
 
 def _joined_text(texts: Sequence[bytes]) -> bytearray:

@@ -15,7 +15,7 @@ class StreamDecoder:
     def __init__(self, settings: Settings, source: str = "stdin", known: Container[str] = ()) -> None:
         """The `known` series began in earlier input, so an empty cell of theirs is a missing reading."""
         self._scanner = TextScanner(settings)
-        self._decoder = Decoder(settings, source, known)
+        self._decoder = Decoder(settings, source, known, live=True)
         self._note = Note()
 
     def feed(self, data: bytes, final: bool = False) -> Batch:

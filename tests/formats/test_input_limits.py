@@ -7,6 +7,7 @@ import pytest
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding import ledger
+from streamguard.formats.decoding.excess import MAX_SERIES, MAX_SHAPES
 from streamguard.formats.files import read_files
 from streamguard.formats.kernels.faults import MAX_COLUMNS, MAX_DEPTH, MAX_KEPT, MAX_LINE, MAX_NAME
 from streamguard.formats.kernels.sheet import RECORDS
@@ -47,6 +48,22 @@ def test_a_message_past_the_limit(from_messages):
 def test_an_array_that_would_multiply_its_envelope(from_messages):
     bomb = fields(10_000)[:-1] + ',"data":[' + ",".join(["{}"] * 10_000) + "]}"
     assert from_messages(GOOD, bomb, GOOD)[:2] == ([(None, "a", 1.0)] * 2, [(1, "too_large")])
+
+
+@pytest.mark.parametrize(
+    ("item", "count"), [('{"k%d":1}', MAX_SHAPES + 1), ('{"name":"s%d","a":1,"b":2}', MAX_SERIES // 2 + 1)]
+)
+def test_a_message_with_too_many_shapes_or_series_is_refused_whole(from_messages, from_stream, item, count):
+    items = ",".join(item % number for number in range(count))
+    for message in (f"[{items}]", f'{{"data":[{items}]}}'):
+        assert from_messages(GOOD, message, GOOD)[:2] == ([(None, "a", 1.0)] * 2, [(1, "too_large")])
+    assert from_stream(GOOD + message + "\n" + GOOD)[:2] == ([(None, "a", 1.0)] * 2, [(2, "too_large")])
+
+
+def test_a_long_backlog_in_one_message_is_read(from_messages):
+    items = ",".join(f'{{"id":{number},"ts":{number},"a":1}}' for number in range(MAX_SERIES + 1))
+    readings, rejects, _ = from_messages(f'{{"device":"x","data":[{items}]}}')
+    assert (len(readings), {name for _, name, _ in readings}, rejects) == (MAX_SERIES + 1, {'a{device="x"}'}, [])
 
 
 def test_a_table_with_too_many_columns(from_files):

@@ -23,6 +23,8 @@ SAVED = {
     "bars": PLAIN.replace(",", "|"),
     "padding": PLAIN.replace(",", " , "),
     "capitals": "TIMESTAMP , Series,VALUE \n" + ROWS,
+    "single quotes": "".join(", ".join(f"'{cell}'" for cell in line.split(",")) + "\n" for line in PLAIN.splitlines()),
+    "kept as text": PLAIN.replace("\n2", "\n'2"),
     "quoted": "".join(",".join(f'"{cell}"' for cell in line.split(",")) + "\n" for line in PLAIN.splitlines()),
     "decimal commas": PLAIN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
     "thousands": PLAIN.replace("-1200.25", '"-1,200.25"'),
@@ -110,6 +112,61 @@ def test_a_logger_file_with_unit_rows_and_an_error_code(from_both, caplog):
         '3 rows around the header skipped; -999 in "Air" is likely an error code (--error-code=-999 says so). '
         'It begins with "Air" = -999 at 2024-01-31T13:00:00Z.'
     )
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("#YY  MM DD hh mm  a  b\n#yr  mo dy hr mn  C  m", "2024 01 31 13 00 1.5 MM", "2024 01 31 14 00 2.5 MM"),
+        ("YY MM DD hh a", "24 01 31 13 1.5", "24 01 31 14 2.5"),
+        ("yr,mon,day,time,a", "2024,1,31,13:00,1.5", "2024,1,31,14:00,2.5"),
+        ("time,year,month,day,a", f"{T0},2024,1,31,1.5", f"{T1},2024,1,31,2.5"),
+        ("start,end,a", "202401311300,202401311400,1.5", "202401311400,202401311500,2.5"),
+        ("window_start,window_end,a", "1706706000,1706709600,1.5", "1706709600,1706713200,2.5"),
+        ("last_changed,last_updated,a", f"{T0},{T0},1.5", f"{T0},{T1},2.5"),
+        ('"(PDH-CSV 4.0) (Pacific Standard Time)(480)","a"', '"01/31/2024 05:00",1.5', '"01/31/2024 06:00",2.5'),
+        ("time,entry_id,msg_no,a", f"{T0},7,3,1.5", f"{T1},8,4,2.5"),
+        ("'time' 'a'", "'2024-01-31 13:00' 1.5", "'2024-01-31 14:00' 2.5"),
+    ],
+)
+def test_what_tells_the_time_or_counts_rows_is_no_series(from_both, header, first, second):
+    assert from_both(f"{header}\n{first}\n{second}\n")[:2] == ([(T0, "a", 1.5), (T1, "a", 2.5)], [])
+
+
+@pytest.mark.parametrize(
+    ("lines", "names"),
+    [
+        (
+            ["                  Wind    Hi", "    Date   Time  Speed  Speed   Bar", "-" * 35, "31/01/24 13:00 1 2 3"],
+            ["Wind Speed", "Hi Speed", "Bar"],
+        ),
+        (
+            ["\t\tWind\tHi\t", "Date\tTime\tSpeed\tSpeed\tBar", "31/01/24\t13:00\t1\t2\t3"],
+            ["Wind Speed", "Hi Speed", "Bar"],
+        ),
+        (
+            [",Boiler,,Chiller,", "time,in,out,in,out", f"{T0},1,2,3,4"],
+            ["Boiler in", "Boiler out", "Chiller in", "Chiller out"],
+        ),
+        ([",C,%", "time,heat,damp", f"{T0},1,2"], ["heat", "damp"]),
+        (["Station   Mill Lane", "time                 heat  damp", f"{T0}  1     2"], ["heat", "damp"]),
+    ],
+)
+def test_names_that_begin_in_the_row_above(from_both, lines, names):
+    readings, rejects, _ = from_both("\n".join(lines) + "\n")
+    assert ([reading[:2] for reading in readings], rejects) == ([(T0, name) for name in names], [])
+
+
+def test_a_labview_file_is_read_by_its_last_header(from_both):
+    content = (
+        "LabVIEW Measurement\t\nWriter_Version\t2\nSeparator\tTab\nDate\t2024/01/31\nTime\t13:00:00.25\n"
+        "***End_of_Header***\t\n\t\nChannels\t2\t\t\nSamples\t2\t2\t\nDate\t2024/01/31\t2024/01/31\t\n"
+        "Time\t13:00:00.25\t13:00:00.25\t\nX0\t0.0E+0\t0.0E+0\t\nDelta_X\t0.5\t0.5\t\n***End_of_Header***\t\t\t\n"
+        "X_Value\tStrain\tLoad\tComment\n0.000000\t1.5\t7\n0.500000\t2.5\t8\n"
+    )
+    start, later = "1970-01-01T00:00:00", "1970-01-01T00:00:00.500"
+    wanted = [(start, "Strain", 1.5), (start, "Load", 7), (later, "Strain", 2.5), (later, "Load", 8)]
+    assert from_both(content)[:2] == (wanted, [])
 
 
 def test_entities_and_their_states(from_both):

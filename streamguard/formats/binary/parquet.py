@@ -1,6 +1,5 @@
 """Parquet, through pyarrow: polars refuses a whole file for one column of a type or zone that it does not know."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,14 +12,13 @@ from streamguard.formats.decoding.table import Table
 from streamguard.formats.decoding.typed import Keys, map_keys
 from streamguard.formats.planning.columns import distinct
 
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _DIGITS = 38  # the most that a decimal has in polars
 
 
 def open_parquet(path: Path) -> Table:
     with _as_read_error(), pq.ParquetFile(path) as file:
         schema, footer = file.schema_arrow, file.metadata
-    wanted = [each.name for each in schema if _readable(each.type) and not _numbers_rows(each)]
+    wanted = [each.name for each in schema if _readable(each.type)]
     texts = [each.name for each in schema if each.type in (pa.string(), pa.large_string())]
 
     def slices(rows: int, names: list[str] = wanted) -> Iterator[pl.DataFrame]:
@@ -41,11 +39,6 @@ def _as_read_error() -> Iterator[None]:
         yield
     except pa.ArrowException as error:
         raise OSError(str(error)) from None
-
-
-def _numbers_rows(field: pa.Field) -> bool:
-    """pandas saves an index that has no name, such as the numbers that rows had before they were sorted."""
-    return bool(_PANDAS_INDEX.fullmatch(field.name)) and pa.types.is_integer(field.type)
 
 
 def _readable(kind: pa.DataType) -> pa.DataType | None:

@@ -11,6 +11,7 @@ from streamguard.formats.kernels.times import UNITS
 from streamguard.formats.planning.plan import Plan
 
 _MAX_FIELDS = 1 << 20
+_PLAN_FIELDS = 12  # as many take the memory of a plan without any
 _MARKS = {"point": (POINT, COMMA), "comma": (COMMA, POINT), "auto": (POINT, NO_MARK), "likely comma": (COMMA, NO_MARK)}
 
 
@@ -39,6 +40,8 @@ class Book:
         self.records = Growing(PLAN)
         self.cells = Growing(np.int32)
         self.units = Growing(np.int64)
+        self.has_layouts = False
+        self.ids: dict[tuple[str, ...], list[int]] = {}  # for an id and the names beside it, the plans that have them
         self._fields = 0
 
     @property
@@ -51,7 +54,10 @@ class Book:
         self.units.grow_to(self.cells.size - len(plan.values))
         self.units.extend([packed_unit(value.unit) for value in plan.values])
         limits = plan.widths.start, plan.widths.stop - 1
+        self.has_layouts |= bool(plan.layout or plan.may_be_senml)
+        for each in plan.ids:
+            self.ids.setdefault((each.name, *sorted(name.name for name in plan.naming)), []).append(len(self.plans))
         self.plans.append(plan)
-        self._fields += len(plan.fields) + 2
+        self._fields += len(plan.fields) + _PLAN_FIELDS
         how = UNITS.index(plan.timing.unit), *_MARKS[plan.decimal]
         return self.records.extend([(plan.fault, *limits, *how, at, *map(len, groups))])

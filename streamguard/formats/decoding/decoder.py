@@ -11,6 +11,7 @@ from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.cells import Cells, read_cells
 from streamguard.formats.decoding.ledger import Ledger, Taken
 from streamguard.formats.decoding.records import Records
+from streamguard.formats.decoding.running_ids import RunningIds
 from streamguard.formats.kernels import faults
 from streamguard.formats.kernels.numerals import NUMBER, TEXT
 from streamguard.formats.kernels.times import DAY_FIRST, EITHER_FIRST, LOCAL
@@ -42,13 +43,17 @@ class Decoded(NamedTuple):
 
 
 class Decoder:
-    def __init__(self, settings: Settings, source: str, known: Container[str] = (), forgetful: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, source: str, known: Container[str] = (), forgetful: bool = False, live: bool = False
+    ) -> None:
+        """`live` input has not been looked through beforehand."""
         self.settings = settings
         self.source = source
         self.date_order = settings.date_order
         self._year_last: bool | None = None
-        self._known, self._forgetful = known, forgetful
+        self.known, self._forgetful = known, forgetful
         self._ledger: Ledger | None = None
+        self._ids = RunningIds(known) if live else None
 
     def begun(self) -> list[str]:
         """The series that have had a number."""
@@ -73,7 +78,7 @@ class Decoder:
         """`stamps` has a time for each record that lacks its own; `positions` places rejects, where lines do not."""
         records, ledger = cells.records, self._ledger
         if ledger is None or ledger.crowded or ledger.book is not records.book:
-            ledger = self._ledger = Ledger(records.book, self.settings, self._known, self._forgetful)
+            ledger = self._ledger = Ledger(records.book, self.settings, self.known, self._forgetful)
         _find_totals(cells)
         later = _to_utc(cells)
         if stamps is not None:
@@ -83,6 +88,8 @@ class Decoder:
                 else False
             )
             cells.times = later = np.where(cells.times == NO_TIME, stamps, np.where(nearer, later, cells.times))
+        if self._ids:
+            self._ids.blank(cells)
         taken, culprits = ledger.take(cells, later)
         columns = [
             pl.Series("timestamp", taken.times.view("datetime64[ns]")).cast(TIME),  # NO_TIME is numpy's NaT

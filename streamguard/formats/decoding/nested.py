@@ -8,9 +8,10 @@ import polars as pl
 
 from streamguard.formats.decoding.book import Book
 from streamguard.formats.decoding.typed import Columns, Leaf, leaves
-from streamguard.formats.planning.fields import Field, Kind
+from streamguard.formats.planning.envelopes import Shape
+from streamguard.formats.planning.fields import Field, Kind, Path
 from streamguard.formats.planning.plan import Syntax
-from streamguard.formats.planning.shapes import plan_of_fields
+from streamguard.formats.planning.shapes import plan_of_nested
 from streamguard.settings import Settings
 
 _SYNTAX = Syntax("typed messages", str)
@@ -25,7 +26,7 @@ class _Level(NamedTuple):
 
     outer: list[Leaf]
     own: list[Leaf]
-    array: str
+    within: tuple[Path, ...]
     messages: np.ndarray
 
 
@@ -37,30 +38,30 @@ class TypedScanner:
 
     def scan(self, frame: pl.DataFrame) -> Iterator[tuple[Columns, np.ndarray, np.ndarray]]:
         """Records of one shape at a time, with the message of each and its place among all records."""
-        levels, place = [_Level([], leaves(frame), "", np.arange(len(frame)))] if len(frame) else [], 0
+        levels, place = [_Level([], leaves(frame), (), np.arange(len(frame)))] if len(frame) else [], 0
         for level in levels:
             arrays = [leaf for leaf in level.own if _holds_objects(leaf.column)]
             level = level._replace(own=[leaf for leaf in level.own if not leaf.column.dtype.is_nested()])
             levels += filter(None, (_inside(level, array) for array in arrays))
             columns = [leaf.column for leaf in level.outer + level.own]
             for kinds, rows in _shapes(level.outer + level.own) if level.own else ():
-                number = self._plan(level, kinds, bool(arrays))
+                number = self._plan(level, kinds, tuple(leaf.path for leaf in arrays))
                 part = columns if len(rows) == len(level.messages) else [column.gather(rows) for column in columns]
                 yield Columns.of(part, self._book, number, 1), level.messages[rows], place + rows
             place += len(level.messages)
 
-    def _plan(self, level: _Level, kinds: tuple[int, ...], has_arrays: bool) -> int:
-        paths = tuple(leaf.path for leaf in level.outer + level.own)
-        shape = paths, kinds, len(level.outer), level.array, has_arrays
+    def _plan(self, level: _Level, kinds: tuple[int, ...], arrays: tuple[Path, ...]) -> int:
+        columns = tuple((leaf.path, leaf.column.dtype.is_integer()) for leaf in level.outer + level.own)
+        shape = columns, kinds, len(level.outer), level.within, arrays
         if shape not in self._plans:
             if self._book.crowded:
                 self._book, self._plans = Book(), {}
             fields = [
-                Field(cell, path, _KINDS[kind], outer=cell < len(level.outer))
-                for cell, (path, kind) in enumerate(zip(paths, kinds, strict=True))
+                Field(cell, path, _KINDS[kind], outer=cell < len(level.outer), is_whole=is_whole)
+                for cell, ((path, is_whole), kind) in enumerate(zip(columns, kinds, strict=True))
                 if kind != _ABSENT
             ]
-            plan = plan_of_fields(fields, level.array, has_arrays, _SYNTAX, self._settings, None)
+            plan = plan_of_nested(Shape(fields, list(level.within), list(arrays)), _SYNTAX, self._settings, None)
             self._plans[shape] = self._book.add(plan)
         return self._plans[shape]
 
@@ -79,7 +80,7 @@ def _inside(level: _Level, array: Leaf) -> _Level | None:
         for path, column, absent in level.outer + level.own
     ]
     objects = array.column.filter(counts > 0).explode().struct.unnest()
-    return _Level(outer, leaves(objects), array.path[-1], level.messages[rows])
+    return _Level(outer, leaves(objects), (*level.within, array.path), level.messages[rows])
 
 
 def _shapes(columns: list[Leaf]) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:

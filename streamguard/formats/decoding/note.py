@@ -1,7 +1,10 @@
 """The opening line that says how the input was understood."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Container
 
+import numpy as np
 import polars as pl
 
 from streamguard.errors import StreamguardError
@@ -9,7 +12,7 @@ from streamguard.formats.decoding.decoder import Decoded, Decoder, quoted
 from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.kernels.times import INSTANT
-from streamguard.formats.planning.fields import Field
+from streamguard.formats.planning.fields import NAMING, Field
 from streamguard.formats.planning.plan import Plan
 from streamguard.records import READINGS
 from streamguard.vocabulary import NO_TIME
@@ -22,6 +25,7 @@ _UNITS = {
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _SHOWN = 4
 _FIRST_READINGS = 100
+_FEW_ALONE, _MANY_ALONE = 3, 1000  # records of series that have no other, at the end of the input and before it
 
 
 log = logging.getLogger("streamguard")
@@ -36,12 +40,14 @@ class Note:
         self._first = READINGS.to_frame()
         self._why_none = ""
         self._rejected = False
+        self._loners = _Loners()
 
     def see(self, decoder: Decoder, decoded: Decoded, *remarks: str) -> None:
         self._rejected |= bool(decoded.batch.rejects)
         if not len(decoded.taken.times):
             self._why_none = self._why_none or _why_none(decoder, decoded)
             return
+        self._loners.see(decoded, decoder.known)
         if decoder is not self._told:
             self._told, self._first = decoder, READINGS.to_frame()
             self._tell(decoder, decoded, remarks)
@@ -53,6 +59,7 @@ class Note:
     def end(self) -> None:
         if self._why_none and not self._told and not self._rejected:
             raise StreamguardError(self._why_none)
+        self._loners.end()
 
     def _tell(self, decoder: Decoder, decoded: Decoded, remarks: tuple[str, ...]) -> None:
         record, readings = decoded.taken.records[0], decoded.batch.readings
@@ -64,6 +71,52 @@ class Note:
             self._said.add(understood)
             codes = _error_codes(readings, decoder.settings.error_code)
             log.info("Reading %s as %s%s. It begins with %s.", decoder.source, understood, codes, _opening(readings))
+
+
+class _Loners:
+    """Says so when no series gets a second reading, as then nothing is judged."""
+
+    def __init__(self) -> None:
+        self._is_open = True
+        self._series: set[str] = set()
+        self._times: set[int] = set()
+        self._texts: dict[str, set[str]] = defaultdict(set)  # of each naming field, in the first records
+        self._records = 0
+
+    def see(self, decoded: Decoded, known: Container[str]) -> None:
+        if not self._is_open:
+            return
+        records, taken, names = decoded.cells.records, decoded.taken, decoded.batch.readings["series"]
+        count = len(self._series) + len(names)
+        if np.bincount(taken.series).max() == 1:
+            self._series.update(names.to_list())
+        if len(self._series) < count or names[0] in known:
+            self._close()
+            return
+        rows = np.unique(taken.records)
+        for record in rows[: max(0, _FIRST_READINGS - self._records)].tolist():
+            for each in records.plan(record).naming:
+                self._texts[each.name].add(records.text(record, each.cell))
+        self._records += len(rows)
+        self._times.update(taken.times[:_MANY_ALONE].tolist())
+        is_one_sweep = NO_TIME in self._times or max(self._times) - min(self._times) < 60 * 10**9  # of many devices
+        if self._records >= _MANY_ALONE * (100 if is_one_sweep else 1):
+            self.end()
+
+    def end(self) -> None:
+        if self._is_open and self._records >= _FEW_ALONE:
+            name = max(self._texts, key=lambda name: len(self._texts[name]), default="")
+            if name and len(self._texts[name]) > 1:
+                why = f"{quoted(name)} keeps changing. If it names no series, leave it out with --ignore-field"
+            else:
+                why = "each record has fields of its own"
+            log.warning(
+                "No series has had a second reading in %d records, so nothing is judged: %s.", self._records, why
+            )
+        self._close()
+
+    def _close(self) -> None:
+        self._is_open, self._series, self._times = False, set(), set()
 
 
 def _why_none(decoder: Decoder, decoded: Decoded) -> str:
@@ -80,8 +133,8 @@ def _opening(readings: pl.DataFrame) -> str:
 
 
 def _warn_of_merged_series(readings: pl.DataFrame, plan: Plan) -> None:
-    """Only in a table that is a file can the columns that tell series apart be found beforehand."""
-    texts = [each for each in _unused(plan) if each.is_text]
+    """Only in a file can the columns that tell series apart be found beforehand."""
+    texts = [each for each in _unused(plan) if each.is_text] + [each for each in _readings(plan) if each.word in NAMING]
     timed = readings.drop_nulls("timestamp")
     if texts and timed.n_unique(["timestamp", "series"]) < 0.75 * timed.n_unique():
         why = "Series have several readings at one time. If %s tells them apart, name every tag with --tag-field."
@@ -116,6 +169,7 @@ def _series(plan: Plan) -> list[str]:
     values = [each for each in values if each.kind != "empty"] or values if empty else values
     named = f"series named by {_listed(plan.heads)}, " if plan.heads else ""
     tags = f", tags {_listed([tag for _, tag in plan.tags])}" if plan.tags else ""
+    tags += "".join(f" ({quoted(each.name)} only if it repeats)" for each in plan.ids if plan.likely_runs(each))
     source = "values from" if named or tags else f"{len(values)} series from"
     waiting = [f"no number yet in {_listed(empty)}"] if empty and empty != values else []
     return [f"{named}{source} {_listed(values)}{tags}", *waiting]

@@ -1,11 +1,14 @@
 """From bytes to records, for each syntax."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 
 from streamguard.formats.decoding.book import Book
+from streamguard.formats.decoding.excess import MAX_SHAPES, refuse_many_series, refuse_many_shapes
 from streamguard.formats.decoding.records import Records
+from streamguard.formats.decoding.unfolding import Unfolding
 from streamguard.formats.kernels import faults, sheet
 from streamguard.formats.kernels.memo import Keys, Memo
 from streamguard.formats.kernels.scan_lines import scan_lines
@@ -51,31 +54,58 @@ class LineScanner(Scanner):
         self._code = code
         self._syntax = _WANTED[code]
         self._shapes = Memo()
+        self._unfolding: Unfolding | None = None
 
     def scan(self, data: bytearray, line: int, final: bool, limits: np.ndarray | None = None) -> Iterator[Records]:
-        limits = np.array([len(data) - 1]) if limits is None else limits
+        for records in self._scan(data, line, final, limits):
+            if records.book.has_layouts and not self._unfolding:
+                plain = LineScanner(sheet.new_sheets(), self._settings, self._label, sheet.MQTT)
+                self._unfolding = Unfolding(functools.partial(plain._scan, line=1, final=True, limits=None))
+            yield from self._unfolding.unfolded(records) if self._unfolding else [records]
+        if self._unfolding:
+            self._unfolding.leave(data, self.done)
+
+    def _scan(self, data: bytearray, line: int, final: bool, limits: np.ndarray | None) -> Iterator[Records]:
+        stops = np.array([len(data) - 1]) if limits is None else limits
         self.done = 0
         while True:
             if self._shapes.crowded or self._book.crowded:
                 self._shapes, self._book = Memo(), Book()
-            self.done = scan_lines(self._sheets, np.frombuffer(data, np.uint8), self.done, limits, self._code, final)
+            self.done = scan_lines(self._sheets, np.frombuffer(data, np.uint8), self.done, stops, self._code, final)
             records = self._records(data, line, self._syntax)
             if len(records):
-                self._find_plans(records)
+                self._find_plans(records, limits)
+                refuse_many_series(records, limits)
                 yield records
             if not self._sheets["full"][0] or not len(records):
                 return
 
-    def _find_plans(self, records: Records) -> None:
-        count, bounds = self._sheets["shapes"][0], self._sheet["shape_bounds"]
-        steps = np.arange(count + 1, dtype=np.int32)
-        keys = Keys(self._sheet["shape_text"], bounds, bounds[1:], steps, np.zeros(count, np.int32))
-        plans = self._shapes.meanings(keys, self._add_plan)
+    def _find_plans(self, records: Records, limits: np.ndarray | None) -> None:
+        count, bounds, text = self._sheets["shapes"][0], self._sheet["shape_bounds"], self._sheet["shape_text"]
+        groups = np.zeros(count, np.int32)
+
+        def shape(number: int) -> bytes:
+            return text[bounds[number] : bounds[number + 1]].tobytes()
+
+        if count > MAX_SHAPES:
+            refuse_many_shapes(records, limits, shape)
+            groups[np.setdiff1d(np.arange(count), records.plans[records.faults == faults.SOUND])] = -1
+        examples: dict[bytes, int] = {}  # the first record of each shape, found only if a plan asks
+
+        def example(key: bytes, cell: int) -> str:
+            if not examples:
+                for record in np.flatnonzero(records.faults == faults.SOUND).tolist():
+                    examples.setdefault(shape(records.plans[record]), record)
+            return records.text(examples[key], cell) if key in examples else ""
+
+        def add_plan(_group: int, key: bytes) -> int:
+            first = functools.partial(example, key[:-1])
+            return self._book.add(plan_of_shape(key, first, self._settings, self._label))
+
+        keys = Keys(text, bounds, bounds[1:], np.arange(count + 1, dtype=np.int32), groups)
+        plans = self._shapes.meanings(keys, add_plan)
         if count:
             records.plans = plans.take(records.plans, mode="clip")
-
-    def _add_plan(self, _group: int, shape: bytes) -> int:
-        return self._book.add(plan_of_shape(shape, self._settings, self._label))
 
 
 class TableScanner(Scanner):

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from streamguard.formats.decoding.cells import Cells
+from streamguard.formats.decoding.records import Records
 from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.planning.fields import DATE_PARTS, Field
@@ -12,6 +13,7 @@ from streamguard.vocabulary import NO_TIME
 
 _CELLS_TO_JUDGE = 5_000_000
 _MAX_SUSPECTS = 12
+_SAMPLES = 20
 _PERIODS = (*DATE_PARTS, "quarter", "week", "doy", "period")
 
 
@@ -36,8 +38,13 @@ class KeyColumns:
             return
         if self._plan is None and len(rows):
             self._plan = records.plan(rows[0])
-            self._suspects = _suspects(self._plan)
-        if not (self._suspects and self._plan and len(rows) and records.plan(rows[0]) is self._plan):
+            self._suspects = _suspects(self._plan, records, rows[records.plans[rows] == records.plans[rows[0]]])
+        if not (self._suspects and self._plan and len(rows)):
+            self.is_open = False
+            return
+        plans = {number: records.book.plans[number] for number in np.unique(records.plans[rows]).tolist()}
+        if any(_names(plan) != _names(self._plan) for plan in plans.values()):
+            self._times = self._times if self._plan.syntax.is_table else []  # other messages may have other tags
             self.is_open = False
             return
         fields = [each.cell for each in self._plan.naming + self._suspects]
@@ -45,7 +52,9 @@ class KeyColumns:
         self._hashes.append(records.hashes(rows, fields))
         self._varied = self._varied | (self._hashes[-1] != self._hashes[0][0]).any(axis=0)[-len(self._suspects) :]
         self._cells += len(rows) * (len(fields) + 1)
-        self.is_open = not self._varied.all() and self._cells < _CELLS_TO_JUDGE
+        self.is_open = not self._varied.all() and self._cells < _CELLS_TO_JUDGE // (
+            1 if self._plan.syntax.is_table else 10
+        )
 
     def tags(self, ignored: list[str]) -> list[str]:
         """The plan's own tags with the keys, or none if there is no key."""
@@ -59,18 +68,29 @@ class KeyColumns:
         return [each.name for each in [tag for _, tag in self._plan.tags if tag in naming] + keys] if keys else []
 
 
-def _suspects(plan: Plan) -> list[Field]:
-    """The columns that could be keys, the likeliest first. The last column of numbers stays a reading."""
-    if not (plan.syntax.is_table and plan.timing.fields):
+def _names(plan: Plan) -> list[str]:
+    return [each.name for each in plan.fields]
+
+
+def _suspects(plan: Plan, records: Records, rows: np.ndarray) -> list[Field]:
+    """The columns that could be keys, the likeliest first. Of whole numbers alone, the last stays a reading."""
+    if not plan.timing.fields or (not plan.syntax.is_table and any(each.declared for each in plan.fields)):
         return []
+
+    def has_fractions(field: Field) -> bool:
+        if plan.syntax.is_table or not field.is_number:
+            return field.has_fractions
+        return any("." in records.text(record, field.cell) for record in rows[:_SAMPLES].tolist())
+
     numbers = [value.field for value in plan.values if value.field.is_number or value.certainty == THE_VALUE]
-    taken = {*plan.timing.fields, *plan.naming, *numbers[-1:]}
+    sure = [value.field for value in plan.values if value.certainty == THE_VALUE or has_fractions(value.field)]
+    taken = {*plan.timing.fields, *plan.naming, *(sure or numbers[-1:])}
     found = [
         each
         for each in plan.fields
         if each.kind in ("words", "number") and each.name and each not in taken and each.word not in _PERIODS
     ]
-    found = [each for each in found if not each.has_fractions]
+    found = [each for each in found if not has_fractions(each)]
     return sorted(found, key=lambda each: (each.is_number, each.is_remark))[:_MAX_SUSPECTS]
 
 

@@ -9,6 +9,7 @@ from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.history.direction import Trend, start_if_descending
+from streamguard.formats.history.ids import RowIds
 from streamguard.formats.history.inputs import HEAD, Input
 from streamguard.formats.history.keys import KeyColumns
 from streamguard.formats.kernels.faults import OPEN_NUMBER, SOUND
@@ -17,7 +18,6 @@ from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.planning.spellings import decimal_of
 from streamguard.settings import Settings
 
-_IDS_TO_JUDGE = 500_000  # more than there can be series
 _CELLS_TO_JUDGE = 10_000_000  # enough to say what a column is
 
 
@@ -33,7 +33,7 @@ def survey(source: Input, settings: Settings, label: str | None) -> Survey:
     if source.size is None:
         return Survey(settings)
     decoder, result = Decoder(settings, source.name), Survey(settings)
-    columns, ids, keys, decimal, trend = _Columns(), _RowIds(), KeyColumns(), _Decimal(decoder), Trend()
+    columns, ids, keys, decimal, trend = _Columns(), RowIds(), KeyColumns(), _Decimal(decoder), Trend()
     questions = (columns, decimal, trend) if settings.tag_field else (columns, decimal, trend, ids, keys)
     for records in source.records(settings, label, HEAD):
         cells = decoder.read(records)
@@ -93,30 +93,6 @@ class _Columns:
             for name, (numbers, texts, low, high) in self._counts.items()
             if numbers and texts and (texts > numbers or low == high == 0) and name and len(self._counts) > 1
         ]
-
-
-class _RowIds:
-    """Finds whether `id` names series or, as it never repeats, rows."""
-
-    def __init__(self) -> None:
-        self.is_open, self._name = True, ""
-        self._ids: set[str] = set()
-
-    def see(self, cells: Cells) -> None:
-        sound = np.flatnonzero(cells.faults == SOUND)
-        if not self.is_open or not len(sound):
-            return
-        plan = cells.records.plan(sound[0])
-        sound = sound[cells.records.plans[sound] == cells.records.plans[sound[0]]]
-        found = [tag for _, tag in plan.tags if tag.word == "id" and not tag.declared]
-        count = len(self._ids) + len(sound)
-        self._ids.update(cells.records.texts(sound, found[0].cell) if found else ())
-        is_snapshot = len(plan.naming) == 1 and plan.timing.fields and np.ptp(cells.times[sound]) == 0
-        self._name = found[0].name if len(self._ids) == count > 4 and not is_snapshot else ""
-        self.is_open = len(self._ids) == count < _IDS_TO_JUDGE
-
-    def not_tags(self) -> list[str]:
-        return [self._name] if self._name else []
 
 
 class _Decimal:

@@ -21,7 +21,7 @@ class History:
         self.done = 0
 
     def read(self, size: int = CHUNK, known: Container[str] = ()) -> Iterator[Decoded]:
-        self.decoder = Decoder(self.survey.settings, self.source.name, known)
+        self.decoder = Decoder(self.survey.settings, self.source.name, known, live=self.source.size is None)
         records = self.source.records(self.survey.settings, self._label, size)
         for each in self._reversed(records) if self.survey.descending else records:
             self.done = self.done if self.survey.descending else self.source.done

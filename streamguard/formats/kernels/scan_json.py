@@ -13,13 +13,13 @@ from streamguard.formats.kernels.sheet import (
     COMMA,
     LEFT_BRACE,
     LEFT_BRACKET,
+    LIST,
     NEWLINE,
     OPEN,
     QUOTE,
     RIGHT_BRACE,
     RIGHT_BRACKET,
     SPACE,
-    WORDS,
     add_cell,
     add_record,
     end_record,
@@ -79,7 +79,7 @@ def _scan_object(sheet: np.void, data: np.ndarray, at: int, limit: int, record: 
                 mark = OPEN if byte == LEFT_BRACE else ARRAY
                 if mark == ARRAY and data[_skip_space(data, at + 1, limit)] != LEFT_BRACE:  # no records, and no number
                     add_cell(sheet, at, at + 1)
-                    mark = WORDS
+                    mark = LIST
                 write_mark(sheet, mark)
             elif depth and byte == LEFT_BRACE and arrays == 1 << (depth - 1):
                 child = add_record(sheet, at)

@@ -46,6 +46,7 @@ SHEET = np.dtype(
 # A shape is a record without its values: the syntax, then each key followed by a mark. UTF-8 never has these bytes.
 JSON, INFLUX, MQTT, PLAIN, ANY = range(5)
 BARE, WORDS, DIGITS, DATE, EPOCH, OPEN, CLOSE, ARRAY, CHILD, TAG = range(0xF5, 0xFF)
+LIST = 0xC1  # an array of anything but objects
 
 
 wide: Any = np.int64  # so that a step is not compiled once more for each width of integer

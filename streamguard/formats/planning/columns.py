@@ -43,7 +43,8 @@ def plan_of_table(names: Sequence[str], rows: Rows, heading: Heading, settings: 
     # Some writers leave off empty cells at the end; otherwise a short row was cut off, and cannot be trusted.
     short = [len(row) for row in rows if len(row) < width]
     ragged = len(short) > max(1, len(rows) / 20) and len(plan.values) > 1
-    plan.widths = range(max(1, -(-width // MAX_PADDING)) if ragged else width, width + 1)
+    lacks_remark = width > 1 and fields[-1].is_remark and short == [width - 1] * len(rows)
+    plan.widths = range(max(1, -(-width // MAX_PADDING)) if ragged else width - lacks_remark, width + 1)
     if settings.decimal == "auto":
         plan.decimal = _decimal(plan, separator, len(rows))
     return plan

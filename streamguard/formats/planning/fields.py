@@ -24,10 +24,10 @@ def _words(text: str) -> dict[str, int]:
 
 
 TIMES = _words(
-    "timestamp time datetime date_time time_stamp ts last_changed last_updated date_and_time date epoch unix_time "
+    "timestamp time datetime date_time time_stamp ts last_updated last_changed date_and_time date epoch unix_time "
     "unixtime zeitstempel zeit datum fecha horodatage 时间 日時"
 )
-TABLE_TIMES = _words("seconds elapsed elapsed_time time_s")  # in a message these are more often durations
+TABLE_TIMES = _words("seconds elapsed elapsed_time time_s x_value")  # in a message these are more often durations
 TIMELY = _words(
     "time timestamp datetime date stamp ts t dt tst at when epoch unix utc seen created updated received measured "
     "recorded observed logged"
@@ -37,6 +37,8 @@ EPOCHS = re.compile(
     r"(t|dt|tst|when|created|updated|last_seen|\w+_at|(\w+_)?(timestamp|ts|epoch|datetime|date)|(unix_|utc_|event_|"
     r"sample_|record_|log_|server_|device_|start_|end_|local_|measurement_|reading_)?time)(_(s|ms|us|ns|utc|unix))?"
 )
+BOUNDS = _words("start begin end stop until")  # of the period that a reading is for
+RECEIVED = ("line", "received_at")  # the path of a time that leads a line
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 VALUES = _words("value val reading")
 # What names a series outright, and what does so only beside a value.
@@ -49,13 +51,22 @@ PLACES = _words(  # names when they are text
     "turbine well meter probe logger gateway vehicle store customer interface cpu disk endpoint tags symbol ticker"
 )
 ASPECTS = _words("type model source phase axis line cell path pump motor tank")  # names when text, beside a value
+NUMBERED = _words(  # names when they are whole numbers, in a message that has no other name
+    "meter station machine site plant building turbine logger gateway vehicle store customer asset equipment"
+)
+SENDERS = _words("device node sensor meter machine station logger imei mac eui")  # a name that needs no other
+LINKS = _words("wifi wi_fi wlan radio lora network net rf link")  # whose `channel` is no name
 NAMING = IDS | PLACES | SERIES | SOURCES
 INFLUX = ("_measurement", "_field", "_value")
 ONE_OFFS = re.compile(
-    r"(uu|gu)id|(message|msg|event|request|trace|span|correlation|record|row|reading|packet)_?id|version|firmware|fw"
+    r"(uu|gu)id|version|firmware|fw|(message|msg|event|request|trace|span|correlation|record|row|reading|packet|entry|"
+    r"log|seq|sequence|tx|transaction|deduplication)_?id"
 )
-COUNTERS = _words("# record recnum record_number index row row_number rownum seq sequence unnamed_0 index_level_0")
-LIKELY_COUNTERS = _words("no nr n sample scan step")
+COUNTERS = re.compile(
+    r"#|record|recnum|index|row|rownum|seq|sequence|unnamed_0|f_?cnt|"
+    r"(record|row|entry|seq|sequence|message|msg|packet|frame)_?(no|nr|num|number|counter)"
+)
+LIKELY_COUNTERS = _words("no nr n sample scan step counter s_no sr_no sl_no")
 REMARKS = _words(
     "remark remarks note notes comment comments description message msg status state quality flag flags unit units "
     "uom label labels kind fault error qualifier annotation event mode tz timezone"
@@ -109,6 +120,9 @@ class Field:
     kind: Kind
     samples: Sequence[str] = ()  # a table's first filled cells
     outer: bool = False  # belongs to the object around an array
+    is_whole: bool = False  # in a message: a whole number
+    is_list: bool = False
+    written: str = ""  # its name in the input, where `path` is without an envelope
 
     @classmethod
     def column(cls, cell: int, path: Path, cells: Iterable[str]) -> "Field":
@@ -127,7 +141,7 @@ class Field:
 
     @property
     def name(self) -> str:
-        return ".".join(self.path)
+        return self.written or ".".join(self.path)
 
     @property
     def declared(self) -> Literal["tag", "reading"] | None:
@@ -167,5 +181,5 @@ class Field:
         return any(
             matches(name.casefold(), pattern.strip().casefold())
             for pattern in patterns
-            for name in (self.name, self.path[-1])
+            for name in (self.name, ".".join(self.path), self.path[-1])
         )

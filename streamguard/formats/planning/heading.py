@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -26,16 +26,20 @@ _LINES = {
     ),
     sheet.MQTT: re.compile(
         rb'(?=[^\s,;]*/|[a-z_$][^\sA-Z,;]* [-\d{]|[^\s,;]+ \{")'  # unlike a title
-        rb'(?![\d/]+ )[^,;\t"]{1,500}? (\{".*|-?\d[\d.e+-]*( \d{10})?)\s*$'
+        rb'(?![\d/]+ )[^,;\t"]{1,500}? (\[? ?\{ ?".*|-?\d[\d.e+-]*( \d{10})?)\s*$'
+        rb"|[a-zA-Z][\w-]*[.;][^\s,\"]* +(-?\d[\d.e+-]*|(?i:nan)) +(\d{10}(\.\d+)?|-1)\s*$"  # Graphite
         rb"|[^\s,;/]*/[^\s,;/]+/[^\s,;]+ -?\d+,\d+\s*$"  # a decimal comma, where the topic is beyond doubt
     ),
 }
+_STAMP = re.compile(rb'(\d{10,19}(\.\d+)?|\d{4}-\d\d-\d\d[T ]\d\d:\S+) (?=\{"|[^\s,;"/]*[a-zA-Z][^\s,;"]*/.* \S)')
+_END_OF_PREAMBLE = re.compile(rb"^(?:[*#<\[ -]{0,9}end[ _]of[ _]header|\[data\])[^\w\n]*\n", re.I | re.M)
+_RULE = re.compile(r"[-=_+ ]*")
 _TOPIC_AND_TEXT = re.compile(rb'(?=[^\s/]*+/)[^\s,;"\d][^\s,;"]*+ \S')  # or a title, so it has no vote
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/?A)$")
 _SPOILT = re.compile(rf"(^| )-?\d+(\.\d+)?$|^{_SPREADSHEET_ERROR.pattern}")
 _SEPARATORS = "\t;|, \n"  # the line feed stands for a table of one column
 _CELLS_TO_SEE = 20_000
-_KNOWN = TIMES | VALUES | SERIES | {"year": 0, "field": 0}
+_KNOWN = TIMES | VALUES | SERIES | {"year": 0, "yy": 0, "yyyy": 0, "field": 0}
 
 
 class Row(NamedTuple):
@@ -59,11 +63,15 @@ def recognise(head: bytes, sheets: np.ndarray, settings: Settings, complete: boo
         return _CODES[settings.format]
     lines = [line[:4096] for line in head.split(b"\n", 300)[:300] if line.strip() and line[:1] not in b"#`"]
     lines = [line for line in lines if not line.startswith(b"//")] if settings.format == "auto" else []
+    if is_stamped := bool(lines and _STAMP.match(lines[0])):  # as `mosquitto_sub -F` puts a time before each message
+        lines = [_STAMP.sub(b"", line, count=1) for line in lines]
     codes = [next((code for code, pattern in _LINES.items() if pattern.match(line)), None) for line in lines]
     code, votes = next(iter(Counter(code for code in codes if code is not None).most_common(1)), (None, 0))
     voters = sum(code is not None or not _TOPIC_AND_TEXT.match(line) for code, line in zip(codes, lines, strict=True))
     if codes[:1] == [sheet.JSON] or (code is not None and votes * 2 > voters and not settings.separator):
-        return sheet.JSON if codes[0] == sheet.JSON else code
+        return sheet.MQTT if is_stamped else sheet.JSON if codes[0] == sheet.JSON else code
+    if is_stamped and not complete:
+        return None
     heading = _find_table(head, sheets, settings, complete)
     if heading and (heading.samples or code is None):
         return heading
@@ -108,17 +116,26 @@ def trimmed(cells: Sequence[str]) -> int:
 def _find_table(head: bytes, sheets: np.ndarray, settings: Settings, complete: bool) -> Heading | None:
     hint = re.match(rb'"?sep=([\t -~])"?\n', head, re.I)
     stated = settings.separator or (hint and hint[1].decode())
+    start = max([hint.end() if hint else 0, *(end.end() for end in _END_OF_PREAMBLE.finditer(head))])
+    if head.startswith(b"LabVIEW Measurement"):  # its preamble has two parts, and rows that look like data
+        if not (header := re.search(rb"^X_Value", head, re.M)) and not complete:
+            return None
+        start = header.start() if header else start
     best, top = None, 0.0
     for separator in stated or _SEPARATORS:
         is_decimal = separator == "," and settings.decimal == "comma" and b'"' not in head
         if not stated and (is_decimal or separator.encode() not in head + b"\n"):
             continue
-        rows = list(_rows(head, hint.end() if hint else 0, sheets, separator, complete))
+        rows = list(_rows(head, start, sheets, separator, complete))
         heading = _heading(rows, separator, complete, bool(stated))
         heading = heading or (_header_alone(rows, separator, len(head)) if complete else None)
         score = (len(heading.samples) + 0.1) * (2 if heading.names else 1) if heading else 0
         if score > top * 1.5:  # a later separator, such as the comma of 1,5, must be clearly better
             best, top = heading, score
+    if best and not best.names and not hint:
+        best.start = start
+    if best and best.names and best.separator == " ":
+        best.names = _aligned_names(best, head)
     if best and not stated and not best.names and settings.decimal == "auto":
         texts = [best.separator.join(cells) for cells in best.samples]
         if all(re.fullmatch(r"-?\d{1,9},\d+", text) for text in texts):
@@ -173,10 +190,15 @@ def _heading(rows: list[Row], separator: str, complete: bool, stated: bool) -> H
         if not evident and (separator == " " or not (complete or len(data) >= 5)):
             return None
         return Heading(separator, [], [row.cells for row in data if len(row.cells) == width], 0, [])
-    header = max(fitting, key=lambda row: (_is_known(row), not is_comment(row.cells), sum(map(bool, row.cells))))
+    header = max(
+        fitting,
+        key=lambda row: (_is_known(row), not _is_rule(row), not is_comment(row.cells), sum(map(bool, row.cells))),
+    )
     below = [row for row in rows if row.start > header.start]
     start = next(row.start for row in below if row is first or not _is_units(row, header))
     names = _names(header, fitting, first)
+    if upper := [row for row in rows if row.start < header.start][-1:]:
+        names = _with_upper(names, upper[0].cells)
     names[0] = re.sub(r"^#\s*(?=\w)", "", names[0])
     samples = [row.cells for row in below if row.start >= start and not is_comment(row.cells) and is_data(row.cells)]
     return Heading(separator, names, samples, start, [row.cells for row in rows if row.start < start])
@@ -196,6 +218,40 @@ def _names(header: Row, fitting: list[Row], first: Row) -> list[str]:
     is_aligned = word_of(header.cells[0]) in TIMES and kind_of(first.cells[0]) in ("date", "epoch")
     has_row_names = trimmed(first.cells) == len(header.cells) + 1 and not is_aligned  # as R writes them
     return [""] * has_row_names + header.cells
+
+
+def _with_upper(names: list[str], upper: list[str]) -> list[str]:
+    """Names that repeat may be told apart in the row above, where a merged cell reaches over those to its right."""
+    filled = [name for name in names if name]
+    if len(set(filled)) == len(filled) or upper[0] or not 1 < trimmed(upper) <= len(names):
+        return names
+    is_merged = not any(left and right for left, right in pairwise(upper))
+    upper = upper + [""] * (len(names) - len(upper))
+    for place in range(1, len(upper)) if is_merged else ():
+        upper[place] = upper[place] or upper[place - 1]
+    return [
+        f"{above} {name}".strip() if word_of(name) not in TIMES else name
+        for above, name in zip(upper, names, strict=False)
+    ]
+
+
+def _aligned_names(heading: Heading, head: bytes) -> list[str]:
+    """In columns of fixed width, a name may begin in the line above: then each word there stands over one name."""
+    lines = head[: heading.start].decode(errors="surrogateescape").split("\n")
+    at = next((at for at, line in enumerate(lines) if at and line.split() == heading.names), 0)
+    if not at or "   " not in lines[at - 1]:
+        return heading.names
+    spans, names = [word.span() for word in re.finditer(r"\S+", lines[at])], heading.names.copy()
+    for word in re.finditer(r"\S+", lines[at - 1]):
+        below = [place for place, (start, end) in enumerate(spans) if start < word.end() and word.start() < end]
+        if len(below) != 1 or below == [0] or names[below[0]] != heading.names[below[0]]:
+            return heading.names
+        names[below[0]] = f"{word[0]} {names[below[0]]}"
+    return names
+
+
+def _is_rule(row: Row) -> bool:
+    return bool(_RULE.fullmatch("".join(row.cells)))
 
 
 def _header_alone(rows: list[Row], separator: str, end: int) -> Heading | None:
@@ -228,6 +284,8 @@ def _is_known(row: Row) -> bool:
 
 def _is_units(row: Row, header: Row) -> bool:
     """Unlike a first row of data that has no readable number."""
+    if is_comment(row.cells) or _is_rule(row):
+        return True
     if trimmed(row.cells) > len(header.cells) or is_data(row.cells):
         return False
     return not any(

@@ -1,16 +1,17 @@
 """Gives each field of a record its role: time, name, tag, reading or none. Every format shares these rules."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import mode
 
 from streamguard.formats.kernels.faults import NO_READING, NO_SERIES, SKIPPED, SOUND
 from streamguard.formats.kernels.readings import NUMERIC, THE_VALUE, UNPROVEN
 from streamguard.formats.planning import fields as words
-from streamguard.formats.planning.fields import Field, word_of
+from streamguard.formats.planning.fields import Field, Path, word_of
 from streamguard.formats.planning.plan import Plan, Syntax, Value
 from streamguard.formats.planning.spellings import split_unit
-from streamguard.formats.planning.timing import find_timing, is_timely
+from streamguard.formats.planning.timing import find_timing, further_times, is_timely
 from streamguard.settings import Settings
 
 _TRUTHS = re.compile(r"[01]([.,]0*)?|true|false", re.I)
@@ -23,7 +24,8 @@ def make_plan(fields: Sequence[Field], syntax: Syntax, settings: Settings, label
     roles.take(timing.fields)
     labels = roles.take(each for each in roles.free if len(roles.free) > 1 and _is_label(each, label))
     chosen = roles.take(each for each in roles.free if not each.outer and each.is_named(settings.value_field))
-    roles.take(each for each in roles.free if len(roles.free) > 1 and roles.is_bookkeeping(each))
+    times = further_times(roles.free, timing)
+    roles.take(each for each in roles.free if len(roles.free) > 1 and roles.is_bookkeeping(each, each in times))
     the_value = roles.take_the_value(chosen)
     heads = roles.take(roles.heads(the_value))
     tags = roles.take_tags(heads, the_value)
@@ -44,7 +46,11 @@ def make_plan(fields: Sequence[Field], syntax: Syntax, settings: Settings, label
     fault = SOUND if values else SKIPPED if settings.value_field else NO_READING
     fault = NO_SERIES if values and settings.series_field and not heads else fault
     by_key = {_tag_key(tag): tag for tag in tags}
-    return Plan(syntax, fields, timing, heads, sorted(by_key.items()), values, fault, settings.decimal)
+    plan = Plan(syntax, fields, timing, heads, sorted(by_key.items()), values, fault, settings.decimal)
+    if not settings.tag_field:
+        plan.ids = [tag for tag in by_key.values() if _may_run(tag)]
+        plan.scopes = _scopes(heads, tags, readings)
+    return plan
 
 
 class _Roles:
@@ -60,17 +66,21 @@ class _Roles:
         self.free = [each for each in self.free if each not in taken]
         return list(taken)
 
-    def is_bookkeeping(self, each: Field) -> bool:
+    def is_bookkeeping(self, each: Field, is_time: bool) -> bool:
         """Row counters, ids of single messages, and further times."""
         if each.declared or each.is_named(self._settings.tag_field + self._settings.series_field):
             return False
         if self.is_influx and each.word in ("result", "table", "start", "stop"):
             return True
-        if each.word in words.COUNTERS or (not each.word and each.cell == 0):
+        if each.word == "channel" and each.inside and word_of(each.inside[-1]) in words.LINKS:
+            return True
+        if each.path[-1].startswith("__") and each.kind != "words":  # as pandas and Debezium mark their own
+            return each.path[-1] != "__name__"
+        if words.COUNTERS.fullmatch(each.word) or (not each.word and each.cell == 0):
             return each.kind != "words" and not each.has_fractions and (len(each.samples) < 3 or each.counts_rows)
         if each.word in words.LIKELY_COUNTERS:
             return len(each.samples) >= 3 and each.counts_rows
-        return bool(words.ONE_OFFS.fullmatch(each.word)) or is_timely(each)
+        return bool(words.ONE_OFFS.fullmatch(each.word)) or is_timely(each) or is_time
 
     def take_the_value(self, chosen: list[Field]) -> Field | None:
         """The field that holds the one reading of a record in long form."""
@@ -109,6 +119,10 @@ class _Roles:
             usual = [each for each in self.free if each.kind == "words" and not each.is_remark]
         elif self._syntax.is_table and not the_value and len(self.free) == 1 and not self._settings.value_field:
             usual = []  # a lone column named `channel` is the reading
+        if not (heads or usual or self._settings.tag_field):
+            numbered = [each for each in self.free if each.is_whole and each.word in words.NUMBERED]
+            has_reading = the_value or any(each.kind != "words" and each not in numbered for each in self.free)
+            usual = numbered if has_reading or self._settings.value_field else []
         named = [each for each in self.free if each.is_named(self._settings.tag_field)]
         self.take(usual + named)
         return named if self._settings.tag_field else usual
@@ -142,6 +156,29 @@ def _is_tag(each: Field, is_whole: bool, is_long: bool) -> bool:
     )
 
 
+def _may_run(tag: Field) -> bool:
+    """Unlike `device_id`, a name such as `id`, `upload_id` or `serial` does not say that it is a thing's."""
+    parts = {*tag.word.split("_"), *(part for around in tag.inside for part in word_of(around).split("_"))}
+    return not tag.declared and bool(parts & {"id", "serial"}) and not any(map(_is_thing, parts - {"id", "serial"}))
+
+
+def _is_thing(word: str) -> bool:
+    return word in words.NAMING or word in words.ASPECTS
+
+
+def _scopes(heads: list[Field], tags: list[Field], readings: list[Field]) -> dict[Field, Path]:
+    """Where several objects hold readings, the id inside one is its own, as long as the sender has another name."""
+    holders = {each.path[:-1] for each in readings if each.inside and each.kind != "words"}
+    inner = [tag for tag in tags if tag.path[:-1] in holders and not (tag.declared or tag.outer)]
+    keys = Counter(tag.word for tag in inner)
+    is_named = bool(heads) or len(inner) < len(tags)
+    return {
+        tag: tag.path[:-1]
+        for tag in inner
+        if keys[tag.word] > 1 or (is_named and len(holders) > 1 and not _is_thing(word_of(tag.path[-2])))
+    }
+
+
 def _tag_key(tag: Field) -> str:
     if tag.declared:
         return tag.path[-1]
@@ -155,7 +192,7 @@ def _suffix(each: Field, is_the_value: bool, prefix: str, has_head: bool, is_alo
         return prefix
     if around and each.word == "value" and not each.declared:
         return ".".join(around)
-    is_plain = is_the_value and is_alone and each.name.lower() == "value"
+    is_plain = is_the_value and is_alone and ".".join(each.path).lower() == "value"
     return "value" if is_plain else ".".join([*around, each.path[-1] or each.column_name])
 
 

@@ -2,17 +2,21 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import BY_COLUMN, LONG_NAME, MALFORMED, MAX_NAME, SKIPPED
-from streamguard.formats.planning.fields import Field, Kind, Path, kind_of
+from streamguard.formats.planning.envelopes import Shape, opened
+from streamguard.formats.planning.fields import NUMBERED, RECEIVED, Field, Kind, Path, kind_of
+from streamguard.formats.planning.layouts import is_senml, layout_of
 from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
 from streamguard.settings import Settings
 
-_KEY_AND_MARK = re.compile(rb"([^\xf5-\xff]*)([\xf5-\xfe])")
+_KEY_AND_MARK = re.compile(rb"([^\xc1\xf5-\xff]*)([\xc1\xf5-\xfe])")
 _KINDS: dict[int, Kind] = {sheet.WORDS: "words", sheet.DIGITS: "digits", sheet.DATE: "date", sheet.EPOCH: "epoch"}
+_KINDS[sheet.LIST] = "words"
 
 
 def _unquote_json(text: str) -> str:
@@ -46,7 +50,8 @@ SYNTAXES = {
 _NUMBERS = Syntax("bare numbers", str.strip)
 
 
-def plan_of_shape(shape: bytes, settings: Settings, label: str | None) -> Plan:
+def plan_of_shape(shape: bytes, example: Callable[[int], str], settings: Settings, label: str | None) -> Plan:
+    """`example` gives a cell of the first record with this shape."""
     code, marks = shape[0], [(key.decode(errors="replace"), mark[0]) for key, mark in _KEY_AND_MARK.findall(shape, 1)]
     syntax = SYNTAXES[code]
     if code == sheet.INFLUX:
@@ -61,18 +66,27 @@ def plan_of_shape(shape: bytes, settings: Settings, label: str | None) -> Plan:
         fields = _listed([("topic",), ("value",), ("timestamp",)])
         named = marks[0][1] == sheet.TAG
         return make_plan(fields if named else fields[1:], syntax if named else _NUMBERS, settings, label)
-    fields, array, has_arrays = _nested(marks, _listed([("topic",)] if code == sheet.MQTT else []))
-    return plan_of_fields(fields, array, has_arrays, syntax, settings, label)
+    nested, objects = _nested(marks, _listed([("topic",)] if code == sheet.MQTT else []))
+    fields = [
+        replace(each, is_whole=True) if each.word in NUMBERED and example(each.cell).isdigit() else each
+        for each in nested.fields
+    ]
+    plan = plan_of_nested(nested._replace(fields=fields), syntax, settings, label)
+    if plan.fields:
+        plan.layout = layout_of(fields, objects)
+        plan.may_be_senml = not (settings.value_field or settings.series_field) and is_senml(fields[syntax.has_topic :])
+    return plan
 
 
-def plan_of_fields(
-    fields: list[Field], array: str, has_arrays: bool, syntax: Syntax, settings: Settings, label: str | None
-) -> Plan:
-    """For a record with nested fields. `array` is the key of the array in which it stands."""
-    if any(len(array) + sum(map(len, each.path)) > MAX_NAME for each in fields):  # each name would repeat it
+def plan_of_nested(whole: Shape, syntax: Syntax, settings: Settings, label: str | None) -> Plan:
+    around = len(whole.within[-1][-1]) if whole.within else 0
+    if any(around + sum(map(len, each.path)) > MAX_NAME for each in whole.fields):  # each name would repeat it
         return replace(make_plan([], syntax, settings, label), fault=LONG_NAME)
+    if not (shape := opened(whole, settings, syntax.has_topic)):
+        return replace(make_plan([], syntax, settings, label), fault=SKIPPED)
+    fields, array = shape.fields, shape.within[-1][-1] if shape.within else ""
     plan = make_plan(fields, syntax, settings, label, array)
-    if has_arrays and all(value.field.kind == "words" for value in plan.values):
+    if shape.arrays and all(value.field.kind == "words" for value in plan.values):
         plan.fault = SKIPPED  # an envelope: its readings are in the records of its arrays
     elif len(plan.values) > 1 and all(kind_of(value.field.path[-1]) in ("date", "epoch") for value in plan.values):
         plan.fault = BY_COLUMN  # as pandas writes by default; each time would become a series
@@ -84,22 +98,29 @@ def _listed(paths: list[Path], marks: list[tuple[str, int]] | None = None) -> li
     return [Field(cell, path, "words" if cell in quoted else "empty") for cell, path in enumerate(paths)]
 
 
-def _nested(marks: list[tuple[str, int]], fields: list[Field]) -> tuple[list[Field], str, bool]:
-    """The fields of a JSON record, the key of the array in which it stands, and whether it has arrays itself."""
-    around: list[str] = []
-    array, has_arrays = "", False
-    for written, mark in marks:
+def _nested(marks: list[tuple[str, int]], fields: list[Field]) -> tuple[Shape, set[Path]]:
+    """The shape of a JSON record, and the objects that it has."""
+    around: Path = ()
+    within: list[Path] = []
+    beside: tuple[Path, ...] = ()
+    arrays: dict[str, Path] = {}
+    objects: set[Path] = set()
+    for place, (written, mark) in enumerate(marks):
         key = _unquote_json(f'"{written}"').strip()
         if mark == sheet.OPEN:
-            around.append(key)
+            around = (*around, key)
+            objects.add(around)
         elif mark == sheet.CLOSE:
-            del around[-1:]
+            around = around[:-1]
         elif mark == sheet.ARRAY:
-            has_arrays = True
+            arrays[key] = (*around, key)
         elif mark == sheet.CHILD:
-            fields = [Field(each.cell, each.path, each.kind, outer=True) for each in fields]
-            array, has_arrays = key, False
+            fields = [replace(each, outer=True) for each in fields]
+            within.append(arrays.get(key, (key,)))
+            beside, arrays, objects = (*beside, *arrays.values()), {}, set()
+        elif (place, key, mark) == (0, "", sheet.DATE):
+            fields.append(Field(len(fields), RECEIVED, "date"))
         else:
-            fields.append(Field(len(fields), (*around, key), _KINDS.get(mark, "number")))
+            fields.append(Field(len(fields), (*around, key), _KINDS.get(mark, "number"), is_list=mark == sheet.LIST))
     last = {(each.path, each.outer): each for each in fields}  # of a repeated key
-    return list(last.values()), array, has_arrays
+    return Shape(list(last.values()), within, list(arrays.values()), beside), objects

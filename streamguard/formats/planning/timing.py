@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 from zoneinfo import available_timezones
 
 from streamguard.formats.kernels.times import ZONES
-from streamguard.formats.planning.fields import DATE_PARTS, EPOCHS, TABLE_TIMES, TIMELY, TIMES, Field
+from streamguard.formats.planning.fields import BOUNDS, DATE_PARTS, EPOCHS, TABLE_TIMES, TIMELY, TIMES, Field, word_of
 from streamguard.settings import Settings
 
 _CALENDAR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])([0-2]\d[0-5]\d([0-5]\d)?)?")
 _YEAR = re.compile(r"(1[7-9]|20)\d\d(\.0+)?")
 _MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])")
+_PARTS = ("y{2,4}|yr|year", "mm|mo|mon|month", "dd|dy|day", "hh|hr|hour", "mm|mn|mi|min|minute", "ss|sec|second")
+_OTHER_NAMES = re.compile(r"|index|x|ds|(\w+_)?start")  # under which a table may have an epoch
 _PERIODS = ("month", "period", "year_month", "yyyymm")
 _SERIAL = re.compile(r"[2-5]\d{4}([.,]\d+)?")  # a spreadsheet's count of days
 _DOTTED_CLOCK = re.compile(r"[0-2]?\d\.[0-5]\d\.[0-5]\d")
@@ -50,13 +53,32 @@ def find_timing(fields: Sequence[Field], settings: Settings, is_table: bool) -> 
 
 def is_timely(field: Field) -> bool:
     """Whether the field holds a time of some sort, be it the reading's or not."""
-    return field.kind in ("date", "clock") or (field.kind == "epoch" and bool(EPOCHS.fullmatch(field.word)))
+    return field.kind in ("date", "clock") or (
+        field.kind == "epoch" and bool(EPOCHS.fullmatch(field.word) or _is_bound(field))
+    )
+
+
+def further_times(fields: Sequence[Field], timing: Timing) -> set[Field]:
+    """Columns of numbers that tell the time once more, or the end of its period."""
+    if not timing.fields or not (time := timing.fields[0]).samples:
+        return set()
+    spelling = _SERIAL if timing.unit == "excel" else _CALENDAR
+    named = (each for each in fields if _is_bound(each) or any(word in TIMELY for word in each.word.split("_")))
+    found = {each for each in named if _all(each, spelling)}
+    found |= {each for each in fields if each.name.startswith(f"{time.name}#")}
+    return found | set(_parts_in_a_row(fields))
+
+
+def _is_bound(field: Field) -> bool:
+    return any(word in BOUNDS for word in field.word.split("_"))
 
 
 def _usual(fields: list[Field], is_table: bool) -> list[Field]:
     by_word = {field.word: field for field in fields}
     ranked = sorted((rank, field.cell, field) for field in fields if (rank := _rank(field, is_table)) is not None)
     best = ranked[0][2] if ranked else None
+    if is_table and (best is None or best.kind not in ("date", "epoch")) and (parts := _parts_in_a_row(fields)):
+        return parts + (_time_of_day(fields) if len(parts) == 3 else [])
     if "year" in by_word and (best is None or (is_table and best.kind not in ("date", "epoch"))):
         return _date_parts(fields, by_word)
     if best is None:
@@ -94,7 +116,7 @@ def _rank(field: Field, is_table: bool) -> tuple | None:
         rank = TIMES[field.word]
     elif evident and is_timely(field) and any(word in TIMELY for word in field.word.split("_")):
         rank = len(TIMES)
-    elif is_table and (field.kind == "date" or (field.kind == "epoch" and field.word in ("", "index", "x", "ds"))):
+    elif is_table and (field.kind == "date" or (field.kind == "epoch" and _OTHER_NAMES.fullmatch(field.word))):
         rank = len(TIMES) + 1
     elif is_table and field.cell == 0 and field.kind == "number" and _counts_time(field):
         rank = len(TIMES) + 2
@@ -106,6 +128,8 @@ def _rank(field: Field, is_table: bool) -> tuple | None:
 def _counts_time(field: Field) -> bool:
     if field.word in _PERIODS:
         return _all(field, _MONTH)
+    if _is_bound(field) and _all(field, _CALENDAR):
+        return True
     return field.word in TABLE_TIMES or field.name == "t" or field.word.split("_")[0] in ("time", "timestamp")
 
 
@@ -113,6 +137,19 @@ def _time_of_day(fields: list[Field]) -> list[Field]:
     clocks = [field for field in fields if field.kind == "clock"]
     hours = [field for word in ("time", *DATE_PARTS[3:]) for field in fields if field.word == word]
     return clocks[:1] or [field for field in hours if field.kind == "number" and not field.has_fractions]
+
+
+def _parts_in_a_row(fields: Sequence[Field]) -> list[Field]:
+    """Year, month, day and so on. Only by its place is `MM` the month or the minute."""
+
+    def is_part(pattern: str, field: Field) -> bool:
+        name = field.word if "#" not in field.name else word_of(field.name.partition("#")[0])
+        return bool(re.fullmatch(pattern, name)) and field.kind == "number" and not field.has_fractions
+
+    start = next((place for place, field in enumerate(fields) if is_part(_PARTS[0], field)), len(fields))
+    pairs = takewhile(lambda pair: is_part(*pair), zip(_PARTS, fields[start:], strict=False))
+    parts = [field for _, field in pairs]
+    return parts if len(parts) >= 3 else []
 
 
 def _date_parts(fields: list[Field], by_word: dict[str, Field]) -> list[Field]:
@@ -127,6 +164,8 @@ def _date_parts(fields: list[Field], by_word: dict[str, Field]) -> list[Field]:
 def _unit(fields: list[Field]) -> str:
     field = fields[0]
     is_date_field = field.word == "date" and not field.samples and field.kind != "epoch"
+    if len(fields) >= 3 and re.fullmatch(_PARTS[0], field.word):
+        return "parts"
     if field.word == "year" or len(fields) > 1 or is_date_field:
         return "calendar"
     for unit, spellings in _UNITS.items():
@@ -148,6 +187,8 @@ def _unit(fields: list[Field]) -> str:
 def _zone(header: str) -> str | int | None:
     if offset := re.search(r"(?:gmt|utc) ?([+\-\u2212])(\d\d?)(?::?(\d\d))?", header, re.I):
         return (int(offset[2]) * 60 + int(offset[3] or 0)) * (1 if offset[1] == "+" else -1)
+    if bias := re.fullmatch(r"\(PDH-.*\((-?\d{1,3})\)", header):  # Windows counts minutes to the west
+        return -int(bias[1])
     found = {ZONES[word] for word in re.findall("[a-z]+", header.lower()) if word in ZONES and len(word) > 2}
     if len(found) == 1:
         return found.pop() * 60

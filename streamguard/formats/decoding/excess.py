@@ -1,0 +1,57 @@
+"""Refuses a message that would take far more memory than its size: each shape needs a plan, each series state."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from streamguard.formats.decoding.records import Records
+from streamguard.formats.kernels.faults import SKIPPED, SOUND, TOO_WIDE
+
+MAX_SHAPES, MAX_SERIES = 10_000, 100_000  # in one message
+
+
+def refuse_many_shapes(records: Records, limits: np.ndarray | None, shape: Callable[[int], bytes]) -> None:
+    """Before the records have plans, when `plans` still numbers their shapes."""
+    for rows in _messages(records, limits, np.ones(len(records), np.int64), MAX_SHAPES):
+        if len(set(map(shape, np.unique(records.plans[rows]).tolist()))) > MAX_SHAPES:
+            _refuse(records, rows)
+
+
+def refuse_many_series(records: Records, limits: np.ndarray | None) -> None:
+    widths = records.book.records.items["values"].take(records.plans, mode="clip")
+    for rows in _messages(records, limits, widths, MAX_SERIES):
+        rows = rows[np.argsort(records.plans[rows], stable=True)]
+        alike = np.split(rows, np.flatnonzero(np.diff(records.plans[rows])) + 1)
+        if sum(_series(records, each) for each in alike) > MAX_SERIES:
+            _refuse(records, np.sort(rows))
+
+
+def _messages(records: Records, limits: np.ndarray | None, sizes: np.ndarray, most: int) -> Iterator[np.ndarray]:
+    """The sound records of each message whose sizes come to more than `most`. Without `limits`, an object is one."""
+    if sizes.sum() <= most:
+        return
+    if limits is None:
+        is_first = np.concatenate([[True], records.starts[1:] >= np.maximum.accumulate(records.ends)[:-1]])
+        messages = np.cumsum(is_first)
+    else:
+        messages = np.searchsorted(limits, records.starts)
+    sound = records.faults == SOUND
+    for message in np.flatnonzero(np.bincount(messages, sizes * sound) > most).tolist():
+        yield np.flatnonzero((messages == message) & sound)
+
+
+def _series(records: Records, rows: np.ndarray) -> int:
+    """How many these records of one plan name. An id beside times that all differ numbers readings."""
+    plan = records.plan(rows[0])
+
+    def distinct(fields: list) -> int:
+        cells = [each.cell for each in fields]
+        return len(np.unique(records.hashes(rows, cells), axis=0)) if cells else 1
+
+    ids = plan.ids if plan.ids and distinct(plan.timing.fields) > len(rows) / 2 else []
+    return distinct([each for each in plan.naming if each not in ids]) * len(plan.values)
+
+
+def _refuse(records: Records, rows: np.ndarray) -> None:
+    records.faults[rows] = SKIPPED
+    records.faults[rows[0]], records.ends[rows[0]] = TOO_WIDE, records.ends[rows].max()
