@@ -33,7 +33,7 @@ def main(arguments: Namespace, settings: Settings) -> None:
     with started(settings, [*files, arguments.config], live=False) as job:
         keeper = job.restore(interval=None)  # the output appears only at the end, and state must not be ahead of it
         marks, known = keeper.marks if keeper else None, list(job.engine.series.slots)
-        table = OwnTable(settings.treats) if settings.emit == "table" else None
+        table = OwnTable(settings.treats, settings.flags) if settings.emit == "table" else None
         batches = read_files(files, settings, marks=marks, known=known, table=table)
         timed = paced(batches, settings.speed, job.stop) if settings.speed else batches
         playback = Playback(timed, job.stop, keeps_position=keeper is not None)
@@ -58,6 +58,8 @@ def main(arguments: Namespace, settings: Settings) -> None:
 
 
 def _check(files: list[str], settings: Settings) -> None:
+    if settings.flags != "outlier" and settings.emit != "table":
+        raise SettingsError(f"--flags {settings.flags} needs --emit table.")
     for name in files:
         if name != "-" and scheme_of(name) in SOURCES:
             raise SettingsError("'replay' reads files; for a live source, use 'run', perhaps with --stop-at-end.")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from streamguard.errors import SettingsError
+from streamguard.formats import qartod
 from streamguard.formats.decoding.decoder import Decoded
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.typed import Columns
@@ -14,7 +15,10 @@ from streamguard.formats.encode import Dialect
 from streamguard.formats.history.timeline import History
 from streamguard.formats.kernels.faults import SKIPPED, SOUND
 from streamguard.formats.planning.columns import distinct
+from streamguard.formats.planning.fields import kind_of
 from streamguard.formats.planning.heading import Heading
+from streamguard.records import ROWS
+from streamguard.vocabulary import KINDS
 
 _BARE = r"^[0-9.:+\-TZ]+$"  # a number or a time, which has nothing to unquote
 
@@ -28,16 +32,16 @@ class _Block:
     origin: int  # of the first reading
     rows: np.ndarray  # for each reading
     columns: np.ndarray
-    flags: np.ndarray  # 0, 1, or NaN while there is none
-    clean: np.ndarray
+    verdicts: dict[str, np.ndarray]  # for each added column, as numbers; NaN while there is none
     waiting: int
 
 
 class OwnTable:
     """One thread may `add` while another calls `fill`."""
 
-    def __init__(self, treats: bool) -> None:
-        self._added = ("flag", "clean") if treats else ("flag",)
+    def __init__(self, treats: bool, flags: str = "outlier") -> None:
+        self._is_qartod = flags == "qartod"
+        self._added = ["flag", *["kind"] * self._is_qartod, *["clean"] * treats]
         self._columns: dict[str, int] = {}
         self._judged: set[str] = set()
         self._blocks: deque[_Block] = deque()
@@ -82,22 +86,20 @@ class OwnTable:
                     blank = pl.repeat(None, len(kept), dtype=pl.String, eager=True)
                     cells.setdefault(each.column_name, blank).scatter(rows, _texts(records, kept[rows], each.cell))
         count, origin = len(taken.records), self._readings
-        rows, verdicts = np.searchsorted(kept, taken.records), np.full((2, count), np.nan)
-        self._blocks.append(
-            _Block(cells, len(kept), origin, rows, self._columns_of(decoded), verdicts[0], verdicts[1], count)
-        )
+        rows, verdicts = np.searchsorted(kept, taken.records), {name: np.full(count, np.nan) for name in self._added}
+        self._blocks.append(_Block(cells, len(kept), origin, rows, self._columns_of(decoded), verdicts, count))
         self._readings += count
         return decoded.batch.readings.with_columns(origin=np.arange(origin, origin + count))
 
     def fill(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Take verdicts, and return the rows of the table that are now complete."""
         origins = rows["origin"].to_numpy() if len(rows) else np.empty(0, np.int64)
+        verdicts = {name: self._verdicts(rows, name) for name in self._added} if len(rows) else {}
         for block in self._blocks.copy():
             own = np.flatnonzero((origins >= block.origin) & (origins < block.origin + len(block.rows)))
             if len(own):
-                block.flags[origins[own] - block.origin] = rows["outlier"].to_numpy()[own]
-                if "clean" in self._added:
-                    block.clean[origins[own] - block.origin] = rows["clean"].to_numpy()[own]
+                for name, numbers in verdicts.items():
+                    block.verdicts[name][origins[own] - block.origin] = numbers[own]
                 block.waiting -= len(own)
         ready = []
         while self._blocks and not self._blocks[0].waiting:
@@ -108,25 +110,48 @@ class OwnTable:
         """The remaining rows, as they stand."""
         return self._table([self._blocks.popleft() for _ in range(len(self._blocks))])
 
+    def _verdicts(self, rows: pl.DataFrame, name: str) -> np.ndarray:
+        if name == "flag":
+            return (qartod.flags(rows) if self._is_qartod else rows["outlier"]).to_numpy()
+        return rows[name].to_physical().to_numpy()
+
     def _columns_of(self, decoded: Decoded) -> np.ndarray:
         return decoded.for_each_reading(lambda value: self._columns.get(value.field.column_name, -1))
 
     def _table(self, blocks: list[_Block]) -> pl.DataFrame:
         none = np.empty(0, np.int64)
-        return pl.concat(map(self._rows_of, blocks or [_Block({}, 0, 0, none, none, none, none, 0)]))
+        return pl.concat(
+            map(self._rows_of, blocks or [_Block({}, 0, 0, none, none, dict.fromkeys(self._added, none), 0)])
+        )
 
     def _rows_of(self, block: _Block) -> pl.DataFrame:
         columns: list[pl.Series] = []
         for name, number in self._columns.items():
             blank = pl.repeat(None, block.height, dtype=self._types.get(name, pl.String), eager=True)
-            columns.append(block.cells.get(name, blank).alias(name))
+            columns.append(cells := block.cells.get(name, blank).alias(name))
             own = np.flatnonzero(block.columns == number)
-            for suffix, verdicts in zip(self._added * (name in self._judged), (block.flags, block.clean), strict=False):
+            for suffix in self._added if name in self._judged else ():
                 spread = np.full(block.height, np.nan)
-                spread[block.rows[own]] = verdicts[own]
-                column = pl.Series(f"{name}_{suffix}", spread, nan_to_null=True)
-                columns.append(column.cast(pl.Boolean) if suffix == "flag" else column)
+                spread[block.rows[own]] = block.verdicts[suffix][own]
+                columns.append(
+                    self._shown(pl.Series(spread, nan_to_null=True), suffix, cells).alias(f"{name}_{suffix}")
+                )
         return pl.DataFrame(dict(zip(distinct([column.name for column in columns]), columns, strict=True)))
+
+    def _shown(self, numbers: pl.Series, suffix: str, cells: pl.Series) -> pl.Series:
+        if suffix == "kind":
+            return pl.Series(KINDS[1:], dtype=ROWS["kind"]).gather(numbers.cast(pl.UInt32))
+        if suffix == "flag":
+            return _for_every_cell(numbers, cells) if self._is_qartod else numbers.cast(pl.Boolean)
+        return numbers
+
+
+def _for_every_cell(flags: pl.Series, cells: pl.Series) -> pl.Series:
+    """A cell that gave no reading is missing, unless it holds a number that was rejected or left out."""
+    flags, rest = flags.cast(pl.UInt8), flags.is_null().arg_true()
+    texts = cells.gather(rest).cast(pl.String).fill_null("")
+    numbers = [text for text in texts.unique() if kind_of(text) in ("number", "epoch")]
+    return flags.scatter(rest, np.where(texts.is_in(numbers), qartod.NOT_JUDGED, qartod.MISSING))
 
 
 def _texts(records: Records, rows: np.ndarray, cell: int) -> pl.Series:

@@ -31,6 +31,12 @@ class Running:
         "Every row; flagged rows; just the time, series and treated value; or, in replay, the input's own table.",
         choices=("all", "flagged", "clean", "table"),
     )
+    flags: str = setting(
+        "outlier",
+        "What the flag columns of --emit table hold: whether it is an outlier, or QARTOD's 1, 2, 3, 4 and 9.",
+        choices=("outlier", "qartod"),
+        commands=("replay",),
+    )
     speed: float | None = setting(
         None, "Replay at this many times real time. Default: full speed.", parse=positive, commands=("replay",)
     )

@@ -36,6 +36,7 @@ from streamguard.cli.commands import ALL
         ("run -o in.jsonl", 2, "both an input and an output"),
         ("run -o in.csv", 2, "its columns are not timestamp, series, value, expected"),
         ("run --emit table", 2, "only in 'replay'"),
+        ("replay in.csv --flags qartod", 2, "needs --emit table"),
         ("run --consumer-group a", 2, "only to a kafka:// source"),
         ("run --kafka secret", 2, "KEY=VALUE"),
         ("simulate --sensors 0", 2, "1 or more"),

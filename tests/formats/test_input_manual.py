@@ -11,7 +11,7 @@ MESSAGES = re.findall(r"^\| [^|]+ \| `([^`]+)` \| `([^`]+)` \|$", PAGE, re.MULTI
 
 
 def test_the_table_of_messages(from_both, from_messages):
-    assert len(MESSAGES) == 10
+    assert len(MESSAGES) == 16
     for message, series in MESSAGES:
         for read in (from_both, from_messages):
             assert [reading[1:] for reading in read(message).readings] == [(series, 21.5)]
@@ -32,4 +32,9 @@ def test_the_examples(tmp_path):
     assert (tmp_path / "checked.csv").read_text().splitlines()[:2] == [
         "Date;Time;Flow;Flow_flag;Flow_clean;Pump",
         "31.01.2024;13:05;1.204,5;false;1204,5;on",
+    ]
+    assert (tmp_path / "flagged.csv").read_text().splitlines() == [
+        "Date;Time;Flow;Flow_flag;Flow_kind;Pump",
+        "31.01.2024;13:05;1.204,5;4;out_of_range;on",
+        "31.01.2024;13:10;1.198,0;2;;on",
     ]
