@@ -45,7 +45,7 @@ def assess(histories: Histories, ranking: list[str]) -> list[Figures]:
     found = []
     for place, (label, names) in enumerate(groups.members(histories.settings, ranking).items()):
         figures: Figures = {"name": label, "members": sorted(names)}
-        if place < histories.settings.report_detail:
+        if place < histories.settings.report_detail and len(names) <= groups.LARGEST_GROUP:
             figures |= _detail([histories[name] for name in sorted(names)], histories.settings)
         found.append(figures)
     return found

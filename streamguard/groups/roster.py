@@ -4,7 +4,6 @@ import zlib
 
 import numpy as np
 
-from streamguard.errors import SettingsError
 from streamguard.groups.layout import LARGEST_GROUP, MEMBER, PLAN
 from streamguard.groups.membership import group_of
 from streamguard.series import Bank, SeriesTable
@@ -22,10 +21,13 @@ class Roster:
         self.plans = series.options(settings, PLAN, _plan_of)
         self.labels = [""]  # by line; line 0 stands for no group
         self.largest = 1
+        self.excess: dict[int, int] = {}  # the line of each slot that is one too many for a group not yet disbanded
         self._settings, self._members = settings, members
         self._seats = np.full((1, LARGEST_GROUP), -1, np.int32)
         self._lines: dict[str, int] = {}
         self._slots: dict[int, set[int]] = {}
+        self._line_of: dict[int, int] = {}  # a plan's `group` is 0 while its group is too large
+        self._disbanded: set[int] = set()
         self._free: list[int] = []
         self._changed: set[int] = set()
         series.on_add.append(self._add)
@@ -37,20 +39,29 @@ class Roster:
             self._seat(self._changed.pop())
         return self._seats
 
+    def slots(self, line: int) -> np.ndarray:
+        return np.array(sorted(self._slots[line]), np.int64)
+
+    def disband(self, line: int) -> None:
+        """Leave each member on its own, for as long as there are too many."""
+        slots = self.slots(line)
+        self.plans.records["group"][slots] = self._members.records["seat"][slots] = 0
+        self._forget(slots.tolist())
+        self._disbanded.add(line)
+        self._changed.add(line)
+        self.excess = {slot: its for slot, its in self.excess.items() if its != line}
+
     def _add(self, slot: int, name: str) -> None:
         if (label := group_of(self._settings, name)) is None:
             return
-        line = self._lines.get(label) or self._open(label)
-        if len(self._slots[line]) == LARGEST_GROUP and slot not in self._slots[line]:
-            raise SettingsError(
-                f"The group {label} would have more than {LARGEST_GROUP} series with {name}, and that is the most "
-                "allowed: narrow --group, or split it with --group-by."
-            )
+        line = self._line_of[slot] = self._lines.get(label) or self._open(label)
         self._slots[line].add(slot)
         self._changed.add(line)
-        self.largest = max(self.largest, len(self._slots[line]))
-        plan = self.plans.records[slot]
-        plan["group"], plan["key"] = line, zlib.crc32(label.encode(errors="replace"))
+        self.largest = max(self.largest, min(len(self._slots[line]), LARGEST_GROUP))
+        plan, fits = self.plans.records[slot], len(self._slots[line]) <= LARGEST_GROUP
+        plan["group"], plan["key"] = line * fits, zlib.crc32(label.encode(errors="replace"))
+        if not fits and line not in self._disbanded:
+            self.excess[slot] = line
 
     def _open(self, label: str) -> int:
         if not self._free:
@@ -63,11 +74,16 @@ class Roster:
         return line
 
     def _remove(self, slots: np.ndarray) -> None:
-        for slot, line in zip(slots.tolist(), self.plans.records["group"][slots].tolist(), strict=True):
-            if not line:
+        for slot in slots.tolist():
+            if not (line := self._line_of.pop(slot, 0)):
                 continue
             self._slots[line].remove(slot)
+            self.excess.pop(slot, None)
             self._changed.add(line)
+            if len(self._slots[line]) == LARGEST_GROUP:  # it fits again
+                self.plans.records["group"][self.slots(line)] = line
+                self._disbanded.discard(line)
+                self.excess = {other: its for other, its in self.excess.items() if its != line}
             if not self._slots[line]:
                 del self._slots[line], self._lines[self.labels[line]]
                 self._changed.remove(line)
@@ -76,8 +92,11 @@ class Roster:
     def _seat(self, line: int) -> None:
         members, plans = self._members.records, self.plans.records
         seat_of = members["seat"]
-        seated = sorted((slot for slot in self._slots[line] if seat_of[slot]), key=seat_of.__getitem__)
         self._seats[line] = -1
+        if line in self._disbanded:
+            return
+        seated = [slot for slot in self._slots[line] if seat_of[slot] and plans["group"][slot]]
+        seated.sort(key=seat_of.__getitem__)
         if not seated:
             return
         self._seats[line, : len(seated)] = seated
@@ -86,7 +105,11 @@ class Roster:
         if whole and (members["key"][seated] == key).all():
             return
         # A member has gone, or the groups were redrawn. The rest learn afresh; their open events close in turn.
-        for part in ("group", "drift", "model"):
-            members[part][seated] = np.zeros((), MEMBER[part])
-        members["episode"]["last_frame"][seated], members["episode"]["quiet_until"][seated] = -(2**62), 0
+        self._forget(seated)
         seat_of[seated], members["key"][seated], members["group"]["size"][seated[0]] = numbers, key, len(seated)
+
+    def _forget(self, slots: list[int]) -> None:
+        members = self._members.records
+        for part in ("group", "drift", "model"):
+            members[part][slots] = np.zeros((), MEMBER[part])
+        members["episode"]["last_frame"][slots], members["episode"]["quiet_until"][slots] = -(2**62), 0

@@ -18,6 +18,7 @@ from streamguard.stage import Judged
 from streamguard.vocabulary import NO_ALERT, NO_TIME
 
 _NO_SLOTS = np.empty(0, np.int64)
+_MOST_NAMED = 20  # groups that are too large
 _ALL_HEARD = 100  # readings of one series, by when the others of its group should have had one
 
 
@@ -29,6 +30,7 @@ class Groups:
         self._max_wait = settings.max_wait
         self._seats, self._matrix = np.zeros(LARGEST_GROUP, SEAT), np.zeros((LARGEST_GROUP, LARGEST_GROUP))
         self._warned: set[str] = set()
+        self._overfull: set[str] = set()
 
     def push(self, rows: np.ndarray, events: np.ndarray) -> Judged:
         if not len(rows):
@@ -38,7 +40,19 @@ class Groups:
                 "No group has two series so far, so each is judged alone. "
                 "--group takes a pattern such as 'pump_*' or 'flow|current', and --group-by the name of a tag."
             )
-        return self._run(rows, events, _NO_SLOTS)
+        parts = []
+        while self._roster.excess and (over := np.isin(rows["slot"], list(self._roster.excess))).any():
+            # A group is disbanded at the very row that overfills it, so that batch sizes change nothing.
+            cut = int(over.argmax())
+            line, earlier = self._roster.excess[rows["slot"][cut]], (events["row"] < cut) & (cut > 0)
+            parts.append(self._run(rows[:cut], events[earlier], self._roster.slots(line)))
+            parts.append((rows[:0], self._disband(line)))
+            rows, events = rows[cut:], events[~earlier]
+            events["row"] -= cut
+        parts.append(self._run(rows, events, _NO_SLOTS))
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
     def flush(self, slots: np.ndarray) -> Judged:
         """Release the rows of these series' whole groups."""
@@ -58,6 +72,21 @@ class Groups:
 
     def abandon(self, slots: np.ndarray) -> np.ndarray:
         """Close the joint events of those of these series that no longer have a group."""
+        overfull = [self._disband(line) for line in sorted(set(self._roster.excess.values()))]
+        return np.concatenate([*overfull, self._close_events(slots)])
+
+    def _disband(self, line: int) -> np.ndarray:
+        self._roster.disband(line)
+        label = self._roster.labels[line]
+        if len(self._overfull) < _MOST_NAMED and label not in self._overfull:
+            self._overfull.add(label)
+            logging.getLogger("streamguard").warning(
+                "The group %r has more than %d series, so each is judged alone; --group can choose fewer.",
+                *(label, LARGEST_GROUP),
+            )
+        return self._close_events(self._roster.slots(line))
+
+    def _close_events(self, slots: np.ndarray) -> np.ndarray:
         episodes = self._members.records["episode"]
         slots = slots[episodes["open"][slots] & (self._roster.plans.records["group"][slots] == 0)]
         events = episodes["event"][slots]

@@ -9,7 +9,6 @@ from polars.testing import assert_frame_equal
 from rigs import engine_for, readings, rig, run
 
 from streamguard import groups
-from streamguard.errors import SettingsError
 from streamguard.records import TIME
 from streamguard.settings.loading import load_settings
 
@@ -150,12 +149,45 @@ def test_membership(settings, wanted):
     assert groups.members(load_settings(settings), names) == {k: [names[i] for i in v] for k, v in wanted.items()}
 
 
-def test_the_largest_group_works_and_a_larger_one_is_refused():
+def test_the_largest_group_works():
     values = rig(900, 64)
     values[800, 63] += 4
     assert run(readings(values)).joint == [("s63", 800)]
-    with pytest.raises(SettingsError, match="more than 64 series"):
-        run(readings(rig(2, 65)))
+
+
+def test_a_device_with_too_many_fields_is_judged_alone_and_the_others_together(caplog):
+    values = np.hstack([rig(500, 70), rig(500, 6, seed=1)])
+    values[400, [3, 73]] += 4
+    table = readings(values, names=[f's{n}{{device="{"wide" if n < 70 else "pump"}"}}' for n in range(76)])
+    result, wide = run(table, group_by="device"), pl.col("series").str.contains("wide")
+    assert result.joint == [('s73{device="pump"}', 400)]
+    assert result.rows.filter(wide).equals(run(table, group="none").rows.filter(wide))
+    assert caplog.text.count("more than 64") == 1 and "wide" in caplog.text
+
+
+@pytest.mark.parametrize("cut", [100, 31_999, 32_030, 32_063, 32_064, 33_000])
+def test_a_group_that_outgrows_the_limit_loses_no_row_wherever_a_restart_falls(cut):
+    values = rig(530, 66)
+    values[490:, 5] += 4  # an event is open, and rows wait for the member that is out, when the 65th comes
+    sent = np.ones(values.shape, bool)
+    sent[:500, 64:], sent[499, 63] = False, False
+    table = readings(values, sent=sent)
+    whole, first, second = run(table), engine_for(), engine_for()
+    rows = [first.process(table[:cut]).rows]
+    second.restore(first.export())
+    rows += [second.process(table[cut:]).rows, second.finish().rows]
+    assert len(whole.rows) == len(table) and pl.concat(rows).equals(whole.rows)
+    assert whole.joint and max(step for _, step in whole.joint) <= 500
+    assert all(event.closed for event in whole.events if event.kind == "joint")
+
+
+def test_a_group_that_fits_again_is_judged_together():
+    values, engine = rig(600, 65), engine_for()
+    values[550, 7] += 4
+    engine.process(readings(values).filter(pl.col("origin") < 10))
+    engine.forget(["s64"])
+    rows = engine.process(readings(values[:, :64]).filter(pl.col("origin") >= 10)).rows
+    assert rows.filter(kind="joint", outlier=True).select("series", "origin").rows() == [("s7", 550)]
 
 
 @pytest.mark.parametrize("seed", range(6))
