@@ -20,10 +20,8 @@ def model_of(method: Any) -> Any:
             model = _built(ast.parse(method.removeprefix(RIVER).strip(), mode="eval").body)
         except Exception as error:  # a model's own checks may raise anything
             raise SettingsError(f"Cannot make the model {method!r}: {str(error).rstrip('.')}.") from None
-    if type(model) is anomaly.HalfSpaceTrees and not model.limits:
-        model = preprocessing.MinMaxScaler() | model  # it takes every reading to lie between 0 and 1
     role_of(model)
-    return _seeded(model)
+    return _seeded(_scaled(model))
 
 
 def role_of(model: Any) -> int:
@@ -40,6 +38,13 @@ def role_of(model: Any) -> int:
         if isinstance(model, kind):
             return role
     raise SettingsError(f"The method {type(model).__name__} is neither an anomaly detector nor a forecaster.")
+
+
+def _scaled(model: Any) -> Any:
+    """HalfSpaceTrees takes every reading to lie between 0 and 1, so it needs limits or a step before it."""
+    if isinstance(model, base.AnomalyFilter):
+        return model.clone({"anomaly_detector": _scaled(model.anomaly_detector)})
+    return preprocessing.MinMaxScaler() | model if type(model) is anomaly.HalfSpaceTrees and not model.limits else model
 
 
 def _seeded(model: Any) -> Any:

@@ -72,13 +72,15 @@ class _Models:
         learns = abs(value) < LARGEST
         if self.role != FORECASTER and not learns:
             return np.inf if abs(value) >= LARGEST else np.nan
-        given = (value,) if self.role == FORECASTER else ({"value": value},) if self.role == DETECTOR else ({}, value)
+        given = ({"value": value},) if self.role == DETECTOR else ({}, value)
         try:
             opinion = float(model.forecast(1)[0] if self.role == FORECASTER else model.score_one(*given))
         except (ArithmeticError, LookupError, TypeError, ValueError):  # how river's models say that they are not ready
             opinion = np.nan
         try:
-            if learns:
+            if learns and self.role == FORECASTER:
+                model.learn_one(x={}, y=value)  # a pipeline takes the features first, and a forecaster the target
+            elif learns:
                 model.learn_one(*given)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             if not self._failed:

@@ -1,4 +1,8 @@
+import re
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from river import anomaly, checks, linear_model, preprocessing, time_series
 
@@ -66,6 +70,20 @@ def test_a_model_is_given_what_the_settings_mean(method, keywords, shown):
     assert np.median(np.minimum(miss, 360 - miss) if "circular" in keywords else miss) < (
         20 if "log" in keywords else 3
     )
+
+
+@pytest.mark.parametrize(
+    ("method", "equal"),
+    [
+        ("StandardScaler | SNARIMAX(p=1, d=1, q=1)", "SNARIMAX(p=1, d=1, q=1)"),
+        ("MinMaxScaler | HoltWinters(0.2)", "HoltWinters(0.2)"),
+        ("QuantileFilter(HalfSpaceTrees, q=0.99)", "QuantileFilter(MinMaxScaler | HalfSpaceTrees, q=0.99)"),
+        ("ThresholdFilter(HalfSpaceTrees, 2)", "HalfSpaceTrees"),
+    ],
+)
+def test_a_model_works_inside_a_pipeline_or_a_filter(method, equal):
+    rows, wanted = (judged([table(spiked(450))], method=f"river:{each}")[0] for each in (method, equal))
+    assert rows.equals(wanted) and rows["status"].tail(100).unique().to_list() == ["ok"]
 
 
 def test_scores_are_the_models_own_over_the_threshold():
@@ -137,3 +155,12 @@ def test_the_detector_works_in_rivers_filters():
         flagged.append(guard.classify(guard.score_one({"level": value})))
         guard.learn_one({"level": value})
     assert flagged[650] and sum(flagged) < 10
+
+
+def test_the_manuals_example_recovers_from_a_step():
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    (example,) = [code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "learn_one" in code]
+    hours = pd.date_range("2025-01-01", periods=1200, freq="h", tz="UTC")
+    names = {"hours": hours, "flow": pd.Series(calm(1200) + 30 * (np.arange(1200) >= 900), hours)}
+    exec(example, names)
+    assert sum(hour > hours[1000] for hour in names["flagged"]) < 5
