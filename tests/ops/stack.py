@@ -124,6 +124,7 @@ class Stack(ExitStack):
         (alertmanager,), (job,) = config["alerting"]["alertmanagers"], config["scrape_configs"]
         alertmanager["static_configs"] = [{"targets": [self.alertmanager]}]
         job["static_configs"] = [{"targets": [self.target]}]
+        config["scrape_configs"].append({"job_name": "another", "static_configs": [{"targets": [self.prometheus]}]})
         self._launch(
             program("prometheus"),
             config,

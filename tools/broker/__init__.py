@@ -1,5 +1,6 @@
 """A one-node Apache Kafka on 127.0.0.1, run from the jars that Maven fetches."""
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -15,6 +16,7 @@ ADVICE = "The Kafka broker needs Java 17 and Maven; on Debian or Ubuntu: apt ins
 _POM = Path(__file__).with_name("pom.xml")
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamguard-broker"
 _JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+# Timed-out transactions are left to the default sweep, of 10 s. At 1 s, a restart can lose their abort markers.
 _PROPERTIES = {
     "process.roles": "broker,controller",
     "node.id": 1,
@@ -24,7 +26,6 @@ _PROPERTIES = {
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
     "transaction.state.log.num.partitions": 1,
-    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
@@ -44,12 +45,14 @@ def free_port() -> int:
 
 def _jars() -> Path:
     folder = _CACHE / hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]
-    if not folder.exists():
-        _CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=_CACHE) as work:
-            pom = shutil.copy(_POM, work)
-            subprocess.run(["mvn", "-B", "-q", "-f", pom, "dependency:copy-dependencies"], check=True)
-            Path(work, "target", "dependency").rename(folder)
+    _CACHE.mkdir(parents=True, exist_ok=True)
+    with (_CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # of two first starts, one fetches and the other waits
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=_CACHE) as work:
+                pom = shutil.copy(_POM, work)
+                subprocess.run(["mvn", "-B", "-q", "-f", pom, "dependency:copy-dependencies"], check=True)
+                Path(work, "target", "dependency").rename(folder)
     return folder
 
 
