@@ -35,6 +35,7 @@ class Vitals:
     lag: dict[tuple[str, int], int] = field(default_factory=dict)  # messages waiting, by owned topic and partition
     rebalances: int = 0
     offset_resets: int = 0
+    strays: int = 0  # readings that came on another partition than the rest of their series
     commits: Attempts = field(default_factory=Attempts)
     snapshots: Attempts = field(default_factory=Attempts)
     snapshot_bytes: int = 0  # of the latest one

@@ -9,6 +9,7 @@ data:
     source = "kafka://kafka:9092/sensors"
     consumer_group = "streamguard"
     exactly_once = true
+    wait_for_kafka = true
     output = "kafka://kafka:9092/sensors-judged"
     events = "kafka://kafka:9092/sensors-events"
     rejects = "kafka://kafka:9092/sensors-rejects"

@@ -22,6 +22,7 @@ spec:
             - run
             - kafka://kafka:9092/sensors
             - --consumer-group=forecaster-streamguard
+            - --wait-for-kafka
             - --treat=impute
             - --emit=clean
             - --output=kafka://kafka:9092/sensors-clean
@@ -34,12 +35,7 @@ spec:
             - secretRef: {name: streamguard-kafka, optional: true}
           ports:
             - {name: streamguard, containerPort: 9464}
-          # No readiness probe: a restore would take the application out of its service too.
-          livenessProbe:
-            httpGet: {path: /healthz, port: streamguard}
-            initialDelaySeconds: 30
-            periodSeconds: 30
-            timeoutSeconds: 5
+          # No probes: a pod is out of its Service while any container is unready or restarting. Alert on the metrics.
           resources:
             requests: {cpu: 100m, memory: 512Mi}
             limits: {memory: 1Gi}

@@ -6,6 +6,7 @@ import logging
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -31,6 +32,15 @@ class Learned:
 
     names: list[str]
     banks: dict[str, np.ndarray]
+
+    def readings(self) -> dict[str, int]:
+        """How many each series has had."""
+        return dict(zip(self.names, self.banks["use"]["readings"].tolist(), strict=True))
+
+    def only(self, kept: list[bool]) -> "Learned":
+        if all(kept):
+            return self
+        return Learned(list(compress(self.names, kept)), {name: bank[kept] for name, bank in self.banks.items()})
 
 
 class Carrier:

@@ -60,6 +60,7 @@ def _source(vitals: Vitals) -> Iterator[Metric]:
         lag.add_metric([topic, str(partition)], waiting)
     yield lag
     yield _counter("rebalances", "Changes of this worker's partitions.", vitals.rebalances)
+    yield _counter("strays", "Readings that came on another partition than the rest of their series.", vitals.strays)
     yield _counter("offset_resets", "Saved positions that the broker no longer had.", vitals.offset_resets)
 
 

@@ -56,6 +56,9 @@ class Kafka:
         **_RUN,
     )
     stop_at_end: bool = setting(False, "Exit once caught up with Kafka or Prometheus.", parse=boolean, **_RUN)
+    wait_for_kafka: bool = setting(
+        False, "At the start, keep trying until a Kafka source can be read, rather than exit.", parse=boolean, **_RUN
+    )
     exactly_once: bool = setting(
         False, "Write to Kafka in transactions, so that a crash repeats nothing.", parse=boolean, **_RUN
     )

@@ -81,7 +81,7 @@ class Kafka(Scheme):
             raise SettingsError("--state is not for a Kafka source, where --consumer-group keeps the state.")
 
     def source(self, address: str, run: Run) -> tuple[Source, Keeper | None]:
-        source, keeper = self._connections.source(address, run.engine)
+        source, keeper = self._connections.source(address, run.engine, run.stop)
         return _Stoppable(source, run.stop), keeper
 
     def sink(self, address: str) -> Sink:

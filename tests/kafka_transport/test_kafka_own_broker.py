@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from kafka_rig import sensors, side_by_side, slices, wait_for
+from kafka_rig import lines, sensors, side_by_side, slices, wait_for
 
 from streamguard.cli import main
 from tools.broker import Broker, free_port
@@ -91,9 +91,16 @@ def test_workers_outlast_a_broker_that_is_killed_and_restarted(broker, rigs):
         rig.wait_for_commit(len(parts[0]))
     side_by_side(lambda rig, _: rig.send_keyed(parts[1]), rigs)  # so that each has work in hand
     broker.stop(kill=True)
+    latecomers = {}
+    for rig in (rig for rig, delivery in rigs.items() if delivery):
+        latecomers[rig] = rig.start(rig.alone("--wait-for-kafka", "--stop-at-end", "-o", rig.folder / "late.jsonl"))
+    for worker in latecomers.values():
+        worker.wait_to_say("Waiting for it")
     for rig in rigs:
         wait_for(lambda rig=rig: "Kafka" in rig.workers[0].said, "the outage to be reported")
     broker.start()
+    for rig, worker in latecomers.items():
+        assert worker.status() == 0 and len(lines(rig.folder / "late.jsonl")) == 2 * len(parts[0])
     for rig in rigs:
         rig.send_keyed(parts[2])
     for rig, delivery in rigs.items():

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import random
 import re
 import signal
 import urllib.request
@@ -14,9 +15,11 @@ from kafka_rig import CLIENTS, SAME_MEMBER, START, by_series, sensors, side_by_s
 
 from streamguard.cli import main
 from streamguard.transports.kafka import feed, merge
+from streamguard.transports.kafka.client import Messages, Partition
 
 TREAT = ("--treat", "linear")
 SHORT_SESSION = ("--kafka", "session.timeout.ms=4000", "--kafka", "transaction.timeout.ms=8000")
+STRAY = 21.0625
 SHORT_WAIT = ("--merge-wait", "300ms")
 
 
@@ -189,6 +192,100 @@ def _split_between_two(readings, judging, rig, delivery):
     workers.remove(refuser)
     rig.wait_for_commit(len(readings))
     workers[0].stop()
+
+
+def test_strays_are_counted_and_passed_on_and_the_pool_goes_on(exact_rigs):
+    readings = sensors(300)
+    side_by_side(partial(_send_strays_to_two, slices(readings, 3)), exact_rigs)
+    for rig, delivery in exact_rigs.items():
+        rig.finish(*delivery, *TREAT)  # one worker, which is handed both copies of each strayed series
+        rows = rig.records(rig.rows)
+        assert [row["status"] for row in rows if row["value"] == STRAY] == ["warmup"] * 2
+        assert by_series(row for row in rows if row["value"] != STRAY) == by_series(rig.clean_run(readings, *TREAT)[0])
+
+
+def _send_strays_to_two(parts, rig, delivery):
+    rig.create(rig.input, 3)
+    workers = _pair(rig, *delivery, *TREAT, *SHORT_WAIT, "--metrics", 0)
+    # Partition 1 is the only one of its worker. One stray comes before all else of its series, and one has no key.
+    rig.send([parts[0][0] | {"value": STRAY}], keys=["s1"], partitions=[1])
+    rig.wait_for_commit(1)
+    rig.send_keyed(parts[0])
+    rig.send([parts[1][1] | {"value": STRAY}], partitions=[2])
+    rig.send_keyed(parts[1])
+    rig.wait_for_commit(2 * len(parts[0]) + 2)
+    for worker in workers:
+        wait_for(lambda worker=worker: "streamguard_strays_total 1.0" in _get(worker, "/metrics"), "the count")
+    said = "".join(worker.said for worker in workers)
+    assert f"{rig.input}/1 holds the series 's0'" in said and f"{rig.input}/2 holds the series 's1'" in said
+    for worker in workers:
+        worker.process.terminate()
+    assert [worker.status() for worker in workers] == [0, 0]
+    rig.send_keyed(parts[2])
+
+
+def test_a_stray_that_one_worker_has_judged_lets_others_join_and_so_does_a_device_without_keys(exact_rigs):
+    readings = sensors(200)
+    side_by_side(partial(_scale_out_after_a_stray, slices(readings, 2)), exact_rigs)
+    for rig in exact_rigs:
+        rows = by_series(rig.records(rig.rows))
+        assert len(rows.pop("s9")) == 90 and rows == by_series(rig.clean_run(readings)[0])
+
+
+def _scale_out_after_a_stray(parts, rig, delivery):
+    rig.create(rig.input, 3)
+    partitions = [int(reading["series"][1]) % 3 for reading in parts[0]]
+    partitions[300] = 1
+    rig.send(parts[0], keys=["any"] * len(partitions), partitions=partitions)
+    assert rig.start(rig.in_group("--stop-at-end", *delivery)).status() == 0
+    workers = _pair(rig, *delivery, *SHORT_WAIT)
+    rig.send([reading | {"series": "s9"} for reading in sensors(90, count=1)], partitions=[0, 1, 2] * 30)
+    rig.send_keyed(parts[1])
+    rig.wait_for_commit(2 * len(parts[0]) + 90)
+    for worker in workers:
+        worker.wait_to_say("series 's9' keeps coming on several partitions")
+    for worker in workers:
+        worker.stop()
+
+
+def test_a_wild_timestamp_holds_up_no_partition(rig, monkeypatch):
+    monkeypatch.setattr(feed, "_BATCH", (200_000,) * 3)
+    rig.create(rig.input, 3)
+    readings = sensors(1000)
+    stamps = [reading["timestamp"] * 1000 + n % 6 for n, reading in enumerate(readings)]
+    for place in (0, 700, 3000, 5990):
+        stamps[place] += 30 * 86_400_000
+    rig.send(readings, partitions=[n // 40 % 3 for n in range(len(readings))], stamps=stamps)
+    small_fetches = ("--kafka", "max.partition.fetch.bytes=5000")
+    assert by_series(rig.rows_alone(*small_fetches)) == by_series(rig.clean_run(readings)[0])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_messages_with_sound_timestamps_are_merged_in_order_however_they_are_fetched(seed):
+    dice, places = random.Random(seed), [Partition("a", number) for number in range(3)]
+    wild = {n for first in dice.sample(range(3000), 4) for n in range(first, first + dice.choice([1, 1, 30]))}
+    logs = {place: [] for place in places}
+    for n in range(4000):
+        logs[dice.choice(places)].append(n)
+    merger, merged = merge.Merge(places), []
+    while len(merged) < 4000:
+        place, count = dice.choice(places), dice.randint(1, 200)
+        fetched, logs[place] = logs[place][:count], logs[place][count:]
+        if fetched:
+            stamps = [1000 * n + 10**9 * (n in wild) for n in fetched]
+            merger.queues[place].add(Messages(fetched, stamps, [None] * len(fetched), [b"1"] * len(fetched)))
+        runs = merger.take(100_000, [each for each in places if logs[each]], None, True)
+        merged += [n for _, n in sorted(pair for run in runs for pair in zip(run.turns, run.messages[0], strict=True))]
+    assert [n for n in merged if n not in wild] == [n for n in range(4000) if n not in wild]
+
+
+def test_topics_of_one_partition_are_shared_out_evenly(rig):
+    for number in range(4):
+        rig.create(f"{rig.name}-site-{number}")
+    arguments = rig.in_group()
+    arguments[1] = rig.url(f"{rig.name}-site-*")
+    workers = [rig.start(arguments), rig.start([*arguments, "--client", CLIENTS[0]])]
+    wait_for(lambda: list(map(_share, workers)) == [2, 2], "two topics for each worker")
 
 
 def test_groups_that_keep_to_their_partitions_are_shared_out(rig):

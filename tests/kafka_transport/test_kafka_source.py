@@ -130,6 +130,39 @@ def test_sensors_that_are_named_only_by_key_or_topic(rig, capfd):
     assert "--tag-with" not in capfd.readouterr().err
 
 
+def test_neither_a_huge_key_nor_a_device_with_many_fields_stops_a_group(rig, tmp_path):
+    rig.create(rig.input)
+    options = ("--tag-with", "key", "--group-by", "device", "--rejects", tmp_path / "rejects.jsonl")
+    for point in range(2):  # and it starts again
+        wide = {"timestamp": START + point, "device": "d", **{f"f{n}": n for n in range(70)}}
+        rig.send([wide, _reading(point), _reading(point)], keys=["d", "k" * 600_000, "a"])
+        rig.finish(*options)
+    assert [len(rows) for rows in by_series(rig.records(rig.rows)).values()] == [2] * 71
+    rejects = lines(tmp_path / "rejects.jsonl")
+    assert [(each["position"], each["reason"]) for each in rejects] == [(1, "too_large"), (4, "too_large")]
+    assert json.loads(rejects[0]["raw"]) == _reading(0)
+
+
+def test_settings_that_librdkafka_knows_do_no_harm(rig):
+    rig.create(rig.input)
+    producer = Producer(rig.config | {"transactional.id": rig.name})  # its marker takes the last offset
+    producer.init_transactions()
+    producer.begin_transaction()
+    producer.produce(rig.input, json.dumps(_reading(1)))
+    producer.commit_transaction()
+    options = ["--kafka", "enable.partition.eof=false"] + ["--kafka", "log_level=2"] * (rig.client != "kafka-python")
+    assert rig.start(rig.alone("--stop-at-end", "-o", rig.folder / "rows.jsonl", *options)).status() == 0
+    assert len(lines(rig.folder / "rows.jsonl")) == 1
+
+
+@pytest.mark.parametrize("policy", ["delete", "compact,delete"])
+def test_a_state_topic_that_would_lose_its_state_is_refused(rig, capfd, policy):
+    rig.create(rig.input)
+    rig.create(rig.state, 9, **{"cleanup.policy": policy})
+    assert main(rig.in_group("--stop-at-end")) == 1
+    assert f"{rig.state} has cleanup.policy={policy}" in capfd.readouterr().err
+
+
 def test_client_settings_in_toml_need_no_quotes_around_their_keys(tmp_path):
     config = tmp_path / "settings.toml"
     config.write_text('[kafka]\nsasl.password = "x"\n"sasl.username" = "me"\nssl.ca.location = "ca.pem"\n')

@@ -7,13 +7,16 @@ import shlex
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from importlib.metadata import requires
 from pathlib import Path
 
 import pytest
 import yaml
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
+import tools.broker
 from streamguard.cli import main
 from tests.ops.stack import DEPLOY, ROOT, eventually, output_of, program, running
 from tests.ops.streams import CALM, Scrape, get
@@ -100,6 +103,29 @@ def test_an_example_keeps_its_state_and_its_rejects(broker, tmp_path, example, e
     assert site.read(rejects, 1)[0]["position"] == CALM
 
 
+def test_an_outage_neither_ends_nor_restarts_the_sidecar():
+    pod = yaml.safe_load((DEPLOY / "kubernetes/sidecar.yaml").read_text())["spec"]["template"]["spec"]
+    (sidecar,) = [container for container in pod["containers"] if container["name"] == "streamguard"]
+    assert "--wait-for-kafka" in sidecar["args"] and not [key for key in sidecar if key.endswith("Probe")]
+
+
+def test_the_image_has_the_runtime_of_polars_that_needs_no_avx():
+    (extra,) = re.findall(r"polars\[(\w+)\]", (ROOT / "Dockerfile").read_text())
+    assert any(re.match(f'polars-runtime-compat==.*extra == "{extra}"', each) for each in requires("polars"))
+
+
+def test_two_first_starts_of_the_broker_fetch_it_once(tmp_path, monkeypatch):
+    maven = tmp_path / "mvn"
+    maven.write_text(f'#!/bin/sh\necho >> {tmp_path}/calls; sleep 0.3; cd "$(dirname "$4")"\n')
+    maven.write_text(maven.read_text() + "mkdir -p target/dependency/kafka\n")
+    maven.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr(tools.broker, "_CACHE", tmp_path / "cache")
+    with ThreadPoolExecutor(2) as pool:
+        (folder,) = set(pool.map(lambda _: tools.broker._jars(), range(2)))
+    assert (folder / "kafka").exists() and (tmp_path / "calls").read_text() == "\n"
+
+
 def test_the_images_own_command_keeps_its_state_and_its_rejects(tmp_path):
     site = Site(None, tmp_path)
     (words,) = re.findall(r"^CMD (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
@@ -163,6 +189,7 @@ def test_every_query_of_a_dashboard_returns_data(stack, composed, name):
     dashboard = json.loads((DEPLOY / f"grafana/dashboards/{name}.json").read_text())
     (faulty,) = eventually(lambda: stack.query('streamguard_alert_active{series="a"}'))
     values = {"job": ".*", "instance": ".*", "series_id": faulty["metric"]["series_id"]}
+    eventually(lambda: stack.query('rate(process_cpu_seconds_total{job="another"}[1m])'))
     values |= {"__rate_interval": "1m", "__range": "1h"}
 
     def results(query):
@@ -174,6 +201,7 @@ def test_every_query_of_a_dashboard_returns_data(stack, composed, name):
         query = re.sub(r', kind="\w+"|, severity=.*"(?=}\) or)| or vector\(0\)', "", target["expr"])
         shown = re.findall(r"{{(\w+)}}", target.get("legendFormat", "") + target.get("titleFormat", ""))
         assert results(target["expr"]) and set(shown) <= set(results(query)[0]["metric"])
+        assert all(each["metric"].get("job") != "another" for each in results(query))
     for variable in dashboard["templating"]["list"][1:]:
         if call := re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]):
             assert call[2] in results(call[1])[0]["metric"]

@@ -1,22 +1,30 @@
-"""How workers find out that a series, or a group of series, is split between them.
+"""How workers find out that a series, or a group of series, comes to more than one of them.
 
-Before it judges a new unit, a worker says through the state topic which partition that unit comes from.
+Each says through the state topic on which partitions its units have settled. A stray, or a unit that is divided, is
+judged where it arrives. Only input that is split as a whole is refused.
 """
 
 import hashlib
+import logging
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from streamguard.settings import Settings
 from streamguard.transports.kafka.client import Partition
-from streamguard.transports.kafka.feed import Feed
+from streamguard.transports.kafka.homes import Homes, is_split
 from streamguard.transports.kafka.sink import Outbox
 from streamguard.transports.kafka.store import CLAIMS, read_until
 from streamguard.transports.kafka.topics import Topics
+from streamguard.vitals import Vitals
 
+_log = logging.getLogger("streamguard")
 _DIGEST = 12  # bytes
+_SPLIT = bytes(_DIGEST)  # claimed by a worker that refuses, as the others may not have seen why
 _PER_MESSAGE = 40_000
-_MOST = 2_000_000  # claims to remember; only a churn of one-off names gets there
+_MOST = 2_000_000  # units to remember; only a churn of one-off names gets there
+_MOST_NAMED = 20
+_LONGEST_DOUBT = 10.0  # seconds; a transaction stays open meanwhile
 
 
 class Split(Exception):
@@ -24,79 +32,126 @@ class Split(Exception):
 
 
 class Claims:
-    def __init__(self, topics: Topics, feed: Feed, outbox: Outbox, state_topic: str, settings: Settings) -> None:
-        self._topics, self._feed, self._outbox, self._settings = topics, feed, outbox, settings
-        self._log, self._prefix = Partition(state_topic, CLAIMS), f"{settings.consumer_group}/".encode()
-        self._others: list[Partition] = []  # what other workers read; without any, there is nothing to check
-        self._settled = False
+    def __init__(
+        self, topics: Topics, homes: Homes, outbox: Outbox, state_topic: str, settings: Settings, vitals: Vitals
+    ) -> None:
+        self.doubt_until = 0.0  # a split would show by then, so nothing should be committed sooner
+        self._topics, self._homes, self._outbox = topics, homes, outbox
+        self._settings, self._vitals = settings, vitals
+        self._log, self._prefix = Partition(state_topic, CLAIMS), f"{settings.consumer_group}/"
+        self._shared = False  # other workers read too; without any, there is nothing to check
+        self._waited = False
+        self._named: set[str] = set()
         self._reader = topics.client.reader()
         self._start_afresh()
 
-    def take_over(self, partitions: list[Partition], tangled: bool) -> None:
-        self._others = [each for each in self._topics.partitions if partitions and each not in partitions]
-        self._settled = False
-        if not self._others:
+    def take_over(self, partitions: list[Partition], split: bool) -> None:
+        self._shared = bool(partitions and set(self._topics.partitions) - set(partitions))
+        self._waited = False
+        if not self._shared:
             self._start_afresh()
-        self._refuse_if(tangled)
+        self._refuse_if(split)
 
     def check_all(self) -> None:
-        self._refuse_if(self._feed.homes.tangled)
-        if self._others:
-            self._claim(self._feed.homes.units)
+        self._refuse_if(self._homes.split)
+        if self._shared:
+            self._claim((unit, place) for unit, places in self._homes.settled.items() for place in places)
 
     def check_batch(self) -> None:
-        """Raise `Split` if the feed's last batch must not be judged."""
-        if not self._others:
+        """Raise `Split` if the last batch must not be judged."""
+        if not (self._shared and (self._homes.arrivals or self._homes.visits)):
             return
-        if self._feed.keyless and any(self._topics.ends(self._others).values()):
-            self._refuse("The messages have no keys, so a series may arrive on any partition")
-        self._refuse_if(self._feed.homes.tangled)
-        if self._feed.homes.new_units:
-            self._claim(self._feed.homes.new_units)
-            if not self._settled:  # the others are on their first batches too
-                time.sleep(self._settings.merge_wait)
-                self._settled = True
+        for (unit, partition), count in self._homes.visits.items():
+            self._visits[digest := _digest(unit)][unit, str(partition)] += count
+            self._count_strays(digest)
+        self._claim(self._homes.arrivals)
+        if not self._waited:  # the others are on their first batches too
+            time.sleep(self._settings.merge_wait)
+            self._waited = True
+            self.doubt_until = time.monotonic() + min(self._settings.merge_wait + 1, _LONGEST_DOUBT)
+        if self._homes.arrivals:
             self.check_others()
 
     def check_others(self) -> None:
-        """Raise `Split` if any two claims so far clash."""
-        if not self._others:
+        """Raise `Split` if too many claims so far clash."""
+        if not self._shared:
             return
+        if len(self._owners) + len(self._visits) > _MOST:
+            self._forget()
         for key, value in read_until(self._reader, self._topics.ends([self._log])):
-            if len(self._owners) > _MOST:
-                self._owners.clear()
-            if value and key.startswith(self._prefix):
+            if value and key.startswith(self._prefix.encode()):
+                partition = key.decode(errors="replace").removeprefix(self._prefix)
                 for start in range(0, len(value), _DIGEST):
-                    self._clash |= self._owners.setdefault(value[start : start + _DIGEST], key) != key
-        self._refuse_if(self._clash)
+                    self._take_in(value[start : start + _DIGEST], partition)
+        self._refuse_if(_SPLIT in self._owners or is_split(len(self._divided), len(self._owners)))
+        if len(self._divided) > self._divided_told:
+            self._name_divided()
 
     def close(self) -> None:
         self._reader.close()
 
     def _start_afresh(self) -> None:
         """Workers claim all they have anew after each rebalance, so one that is alone or yet to join misses nothing."""
-        self._owners: dict[bytes, bytes] = {}
-        self._clash = False
+        self._forget()
         self._reader.assign(self._topics.ends([self._log]))
 
-    def _claim(self, units: dict[str, Partition]) -> None:
+    def _forget(self) -> None:
+        self._owners: dict[bytes, str] = {}  # by a unit's digest, the first partition to be claimed for it
+        self._divided: set[bytes] = set()
+        self._divided_told = 0
+        self._visits: defaultdict[bytes, Counter[tuple[str, str]]] = defaultdict(Counter)  # of units without an owner
+
+    def _take_in(self, digest: bytes, partition: str) -> None:
+        if self._owners.setdefault(digest, partition) != partition:
+            self._divided.add(digest)
+        self._count_strays(digest)
+
+    def _count_strays(self, digest: bytes) -> None:
+        if owner := self._owners.get(digest):
+            for (unit, partition), count in self._visits.pop(digest, Counter()).items():
+                if partition != owner:
+                    self._vitals.strays += count
+                    self._name(f"A stray message on {partition} holds the {_shown(unit)}, which belongs on {owner}")
+
+    def _name_divided(self) -> None:
+        self._divided_told = len(self._divided)
+        if len(self._named) < _MOST_NAMED:
+            for unit in (unit for unit in self._homes.settled if _digest(unit) in self._divided):
+                self._name(f"The {_shown(unit)} keeps coming on several partitions, and each worker judges its part")
+
+    def _name(self, fault: str) -> None:
+        if len(self._named) < _MOST_NAMED and fault not in self._named:
+            self._named.add(fault)
+            _log.warning("%s. Give all its messages the same key.", fault)
+
+    def _claim(self, units: Iterable[tuple[str, Partition]]) -> None:
         digests = defaultdict(list)
-        for unit, partition in units.items():
-            digests[partition].append(hashlib.blake2b(unit.encode(), digest_size=_DIGEST).digest())
+        for unit, partition in units:
+            digests[partition].append(_digest(unit))
+        self._send(digests)
+
+    def _send(self, digests: dict[Partition, list[bytes]]) -> None:
         for partition, each in digests.items():
             values = [b"".join(each[start : start + _PER_MESSAGE]) for start in range(0, len(each), _PER_MESSAGE)]
-            self._outbox.send(self._log.topic, [self._prefix + str(partition).encode()] * len(values), values, CLAIMS)
+            self._outbox.send(self._log.topic, [f"{self._prefix}{partition}".encode()] * len(values), values, CLAIMS)
         self._outbox.flush()
 
     def _refuse_if(self, split: bool) -> None:
-        if split and self._others:
-            self._refuse("A series, or a group of series, has arrived on several partitions")
-
-    def _refuse(self, why: str) -> None:
-        if not self._clash:  # only this worker may have seen the split, so it makes a clash that all will see
-            for partition in self._topics.partitions[:2]:
-                self._claim({"split": partition})
+        if not (split and self._shared):
+            return
+        if _SPLIT not in self._owners:
+            self._send({self._topics.partitions[0]: [_SPLIT]})
         raise Split(
-            f"{why}: run one worker in consumer group {self._settings.consumer_group}, or give the messages of each "
-            "series (and of each --group) the same key and start a new consumer group."
+            "Many series, or groups of series, arrive on several partitions, as when messages have no keys: run one "
+            f"worker in consumer group {self._settings.consumer_group}, or give the messages of each series (and of "
+            "each --group) the same key and start a new consumer group."
         )
+
+
+def _digest(unit: str) -> bytes:
+    return hashlib.blake2b(unit.encode(), digest_size=_DIGEST).digest()
+
+
+def _shown(unit: str) -> str:
+    kind, _, name = unit.partition(" ")
+    return f"{kind} {name[:200]!r}"

@@ -65,7 +65,10 @@ class Reader(Protocol):
 
 
 class Member(Protocol):
-    """A place in a consumer group. It reads nothing, and its partitions change hands only within `poll`."""
+    """A place in a consumer group. It reads nothing, and its partitions change hands only within `poll`.
+
+    Partitions are dealt round robin. The libraries' default would give each topic's first to the same member.
+    """
 
     # As it was when the partitions were given. A library blanks its own on finding that it has been thrown out of the
     # group, and brokers let a transaction with a blank one commit.
@@ -112,6 +115,9 @@ class Client(Protocol):
 
     def topic_id(self, topic: str) -> str:
         """What tells a topic from an earlier one of the same name."""
+
+    def cleanup_policy(self, topic: str) -> str | None:
+        """None if this user may not know it."""
 
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         """A topic that exists is left as it is. -1 partitions is the broker's default."""

@@ -17,7 +17,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType
 
 from streamguard.errors import SettingsError, StreamguardError
 from streamguard.transports.kafka.client import (
@@ -98,6 +98,14 @@ class Client:
             found = self._admin.describe_topics(TopicCollection([topic]), request_timeout=PATIENCE)[topic].result()
         halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
         return struct.pack(">qq", *halves).hex()
+
+    def cleanup_policy(self, topic: str) -> str | None:
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        with self.explained():
+            answer = self._admin.describe_configs([resource], request_timeout=PATIENCE)[resource]
+            if (error := answer.exception()) and error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                return None
+            return str(answer.result()["cleanup.policy"].value)
 
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         with self.explained():
@@ -196,7 +204,8 @@ class Reader:
 class Member:
     def __init__(self, client: Client, group: str) -> None:
         self._explained = client.explained
-        self.consumer = client.make(Consumer, _CONSUMER | {"group.id": group})
+        config = {"group.id": group, "partition.assignment.strategy": "roundrobin"}
+        self.consumer = client.make(Consumer, _CONSUMER | config)
         self.generation: Any = None
         self._partitions: list[Partition] | None = None
         self._rebalanced = False

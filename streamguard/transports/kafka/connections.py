@@ -4,8 +4,11 @@ import hashlib
 import logging
 import re
 import time
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from threading import Event
+from typing import TypeVar
 
 from streamguard.engine import Engine
 from streamguard.errors import SettingsError, StreamguardError
@@ -22,30 +25,60 @@ from streamguard.transports.kafka.worker import Worker, WorkerKeeper
 from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
+_RETRY_AFTER = 2.0  # seconds
+_Opened = TypeVar("_Opened")
 
 
 class Connections:
     def __init__(self, settings: Settings, vitals: Vitals) -> None:
         self._settings, self._vitals = settings, vitals
+        self._stop = Event()
+        self._client: Client | None = None  # the source's
         self._topics: Topics | None = None
         self._transactions: Transactions | None = None
 
-    def source(self, url: str, engine: Engine) -> tuple[Source, Keeper | None]:
+    def source(self, url: str, engine: Engine, stop: Event | None = None) -> tuple[Source, Keeper | None]:
         """Call it before `sink`. The source changes the engine, so it must be read on the engine's thread."""
+        self._stop = stop or self._stop
+        return self._persistently(lambda: self._source(url, engine))
+
+    def sink(self, url: str) -> Sink:
+        return self._persistently(lambda: self._sink(url)) if self._topics else self._sink(url)
+
+    def _persistently(self, opening: Callable[[], _Opened]) -> _Opened:
+        while True:
+            try:
+                opened, self._vitals.connected = opening(), True
+                return opened
+            except StreamguardError as error:
+                if isinstance(error, SettingsError) or not self._settings.wait_for_kafka:
+                    raise
+                if self._vitals.connected:
+                    _log.warning("%s Waiting for it.", error)
+                self._vitals.connected = False
+                if self._stop.wait(_RETRY_AFTER):
+                    raise
+
+    def _source(self, url: str, engine: Engine) -> tuple[Source, Keeper | None]:
         settings, address = self._settings, Address.parse(url)
         _check(settings)
-        client = connect(address.servers, settings)
+        client = self._client = self._client or connect(address.servers, settings)
         self._topics = topics = Topics(client, address, settings, self._vitals)
         if not settings.consumer_group:
             return Solo(topics, engine, self._vitals), None
         state_topic = _state_topic(settings)
         if _ensure(client, state_topic, store.PARTITIONS, store.CONFIG) < store.PARTITIONS:
             raise StreamguardError(f"The state topic {state_topic} needs {store.PARTITIONS} partitions.")
+        if (policy := client.cleanup_policy(state_topic)) not in (None, "compact"):
+            raise StreamguardError(
+                f"The state topic {state_topic} has cleanup.policy={policy}, so Kafka would delete what was learned: "
+                "set its cleanup.policy to compact."
+            )
         self._transactions = Transactions(client) if settings.exactly_once else None
         worker = Worker(topics, state_topic, self._transactions or PlainCommits(), engine, self._vitals)
         return worker, WorkerKeeper(worker)
 
-    def sink(self, url: str) -> Sink:
+    def _sink(self, url: str) -> Sink:
         address = Address.parse(url)
         topic = address.topics[0]
         if len(address.topics) > 1 or not TOPIC.fullmatch(topic):

@@ -1,11 +1,13 @@
 """A message's key and topic as tags, for producers that name the sensor only there."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 import polars as pl
 
+from streamguard.formats.kernels.faults import LONG_NAME, MAX_NAME, REJECTS
+from streamguard.records import Batch, Reject
 from streamguard.tags import join_name, split_name
 
 _log = logging.getLogger("streamguard")
@@ -20,13 +22,19 @@ class Envelopes:
         self._unsampled = 0 if tags else _SAMPLE
         self._first: dict[str, Envelope] = {}
 
-    def apply(self, readings: pl.DataFrame, envelopes: Iterable[Envelope]) -> None:
-        """Rename the series in place, given the envelope of each reading."""
+    def apply(self, batch: Batch, envelope_of: Callable[[int], Envelope], payloads: Sequence[bytes | None]) -> None:
+        """Rename the series in place. A message whose key makes a name too long becomes a reject."""
+        names, origins = batch.readings["series"], batch.readings["origin"]
         if self._tags:
-            names = [_tagged(name, *each, self._tags) for name, each in zip(readings["series"], envelopes, strict=True)]
-            readings.replace_column(readings.get_column_index("series"), pl.Series("series", names, pl.String))
+            pairs = zip(names, map(envelope_of, origins), strict=True)
+            tagged = [_tagged(name, (key or b"")[:MAX_NAME], topic, self._tags) for name, (key, topic) in pairs]
+            batch.readings = batch.readings.with_columns(series=pl.Series(tagged, dtype=pl.String))
+            if refused := origins.filter(batch.readings["series"].str.len_bytes() > MAX_NAME).unique().to_list():
+                batch.readings = batch.readings.filter(~origins.is_in(refused))
+                batch.rejects += [Reject("", index, *REJECTS[LONG_NAME], payloads[index] or b"") for index in refused]
+                batch.rejects.sort(key=lambda reject: reject.position)
         elif self._unsampled:
-            self._sample(readings["series"].head(self._unsampled).to_list(), envelopes)
+            self._sample(names.head(self._unsampled).to_list(), map(envelope_of, origins))
 
     def _sample(self, names: list[str], envelopes: Iterable[Envelope]) -> None:
         """Keys may be random and topics daily, so only the user knows whether they tell sensors apart."""
@@ -44,7 +52,7 @@ class Envelopes:
 
 
 @lru_cache(1 << 18)
-def _tagged(name: str, key: bytes | None, topic: str, wanted: tuple[str, ...]) -> str:
+def _tagged(name: str, key: bytes, topic: str, wanted: tuple[str, ...]) -> str:
     measurement, tags = split_name(name)
-    texts = {"key": (key or b"").decode(errors="backslashreplace"), "topic": topic}
+    texts = {"key": key.decode(errors="backslashreplace"), "topic": topic}
     return join_name(measurement, tags | {f"kafka_{part}": texts[part] for part in wanted if texts[part]})

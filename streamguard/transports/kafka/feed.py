@@ -36,7 +36,6 @@ _TURN = 1.0  # seconds that the loop should spend on a batch, at most
 class Feed:
     def __init__(self, topics: Topics, engine: Engine, vitals: Vitals) -> None:
         self.homes = Homes(engine)
-        self.keyless = False  # a reading of the last batch came without a key
         # Where a straggler came after its turn. A rerun that stops at each of these repeats the same order.
         self.cuts: list[Offsets] = []
         self._topics, self._settings, self._vitals = topics, engine.settings, vitals
@@ -78,7 +77,7 @@ class Feed:
         behind = (each for each, end in ends.items() if self._fetched[each] < end)
         strict = len(self._fetched) > 1 and (self.homes.tangled or self._last_keyless > -np.inf)
         runs = self._merge.take(self._size, behind, self._settled_by(), strict)
-        self._flowing, self.keyless = bool(runs) and any(self._merge.queues.values()), False
+        self._flowing = bool(runs) and any(self._merge.queues.values())
         batch = self._decode(runs) if runs else Batch()
         if runs:
             self._note_order(runs, before)
@@ -153,18 +152,18 @@ class Feed:
         )
         batch = self._decoder.decode(values, stamps)
         lanes = np.repeat(np.arange(len(runs)), [len(run.turns) for run in runs])
+        topics = [run.partition.topic for run in runs]
+        self._envelopes.apply(batch, lambda origin: (keys[origin], topics[lanes[origin]]), values)
         batch.rejects = [
             reject._replace(source=str(runs[lanes[reject.position]].partition), position=offsets[reject.position])
             for reject in batch.rejects
         ]
         origins = batch.readings.drop_in_place("origin").to_numpy()
-        self.keyless = None in keys and any(keys[origin] is None for origin in origins.tolist())
-        topics = [run.partition.topic for run in runs]
-        self._envelopes.apply(batch.readings, ((keys[origin], topics[lanes[origin]]) for origin in origins))
         names = batch.readings["series"].to_list()
         edges = origins.searchsorted([0, *accumulate(len(run.turns) for run in runs)])
         for run, first, last in zip(runs, edges, edges[1:], strict=False):
-            self.homes.note(run.partition, names[first:last])
+            self.homes.note(run.partition, names[first:last], origins[first:last])
+        self.homes.weigh()
         if len(runs) > 1 and self.homes.tangled:  # else each unit's readings are in order as they stand
             turns = np.concatenate([run.turns for run in runs])[origins]
             ties = _ties(batch.readings, lanes[origins], turns, self.homes)

@@ -19,7 +19,9 @@ from kafka import (
     TopicPartition,
     errors,
 )
+from kafka.admin import ConfigResource
 from kafka.cluster import ClusterMetadata
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.partitioner import murmur2
 
 from streamguard.errors import SettingsError, StreamguardError
@@ -118,6 +120,11 @@ class Client:
         with self.explained():
             return UUID(str(self._admin.describe_topics([topic])[0].get("topic_id") or UUID(int=0))).hex
 
+    def cleanup_policy(self, topic: str) -> str | None:
+        with self.explained():
+            found = self._admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
+        return found["topic"][topic].get("cleanup.policy", {}).get("value")  # a refusal comes as no settings
+
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         with self.explained(), suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics({topic: {"num_partitions": partitions, "configs": config}})
@@ -174,7 +181,8 @@ class Reader:
 class Member(ConsumerRebalanceListener):
     def __init__(self, client: Client, group: str) -> None:
         self._explained = client.explained
-        self.consumer = client.make(KafkaConsumer, _CONSUMER | {"group_id": group})
+        config = {"group_id": group, "partition_assignment_strategy": [RoundRobinPartitionAssignor]}
+        self.consumer = client.make(KafkaConsumer, _CONSUMER | config)
         self.generation: Any = None
         self._partitions: list[Partition] | None = None
         self._rebalanced = False

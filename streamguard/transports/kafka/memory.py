@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from streamguard import state
-from streamguard.engine import Engine
+from streamguard.engine import Engine, Learned
 from streamguard.transports.kafka.client import Interrupted, Mark, Offsets, Partition
 from streamguard.transports.kafka.feed import Feed
 from streamguard.transports.kafka.store import Snapshot, Store
@@ -17,13 +17,18 @@ from streamguard.transports.kafka.topics import Topics
 from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
-_TANGLED = "cuts"  # begins the note of a commit whose partitions have one state between them
+# The first word of a commit's note, where the order between partitions matters, and where they also share one state.
+_TANGLED, _SPLIT = "order", "cuts"
 _MOST_CUTS = 100  # Kafka keeps 4,096 characters with an offset
 _PIECE = 1000  # series
 
 
-def is_tangled(mark: Mark) -> bool:
-    return mark.note.startswith(_TANGLED)
+def marks_split(mark: Mark) -> bool:
+    return mark.note.startswith(_SPLIT)
+
+
+def _marks_tangle(mark: Mark) -> bool:
+    return mark.note.startswith((_TANGLED, _SPLIT))
 
 
 class Memory:
@@ -37,7 +42,8 @@ class Memory:
         done, cuts = self._feed.done(), self._feed.cuts
         if not self._feed.homes.tangled:
             return {partition: Mark(offset) for partition, offset in done.items()}
-        notes = {each: " ".join([_TANGLED, *(str(cut.get(each, 0)) for cut in cuts)]) for each in done}
+        word = _SPLIT if self._feed.homes.split else _TANGLED
+        notes = {each: " ".join([word, *(str(cut.get(each, 0)) for cut in cuts)]) for each in done}
         return {partition: Mark(offset, notes[partition]) for partition, offset in done.items()}
 
     @property
@@ -64,7 +70,9 @@ class Memory:
         for partition in sorted({partition for snapshot in snapshots for partition in snapshot.offsets} & set(goal)):
             if partition not in start:
                 _log.warning("The saved state of %s is ahead of its offset, so its series start afresh.", partition)
-        self._feed.homes.tangled |= any(is_tangled(committed[partition]) for partition in start.keys() & committed)
+        marks = [committed[partition] for partition in start.keys() & committed]
+        self._feed.homes.tangled |= any(map(_marks_tangle, marks))
+        self._feed.homes.split |= any(map(marks_split, marks))
         self._rerun(start, [*_cuts(committed), goal])
         self._next_save = 0.0
         return self._topics.in_range(goal)
@@ -72,15 +80,21 @@ class Memory:
     def save(self, offsets: Offsets, everything: bool = False) -> None:
         """Snapshot the partitions that have moved. The engine must stand at these offsets, and they be committed."""
         started, homes = time.monotonic(), self._feed.homes
-        parts = [offsets] if homes.tangled else [{partition: offset} for partition, offset in offsets.items()]
-        changed = [part for part in parts if everything or not part.items() <= self._saved.items()]
+        parts = [offsets] if homes.split else [{partition: offset} for partition, offset in offsets.items()]
+        moved = [part for part in parts if not part.items() <= self._saved.items()]
+        changed = parts if everything or (moved and homes.tangled) else moved  # a stray changes another's series
+        names = homes.names() if changed else {}
         try:
-            size = sum(self._store.save(part, self._pieces(homes.names(part))) for part in changed)
+            size = sum(
+                self._store.save(part, self._pieces([name for each in part for name in names.get(each, ())]))
+                for part in changed
+            )
         except Exception:
             self._vitals.snapshots.failed()
             raise
         self._saved = offsets
         self._feed.cuts.clear()
+        homes.untangle()
         seconds = time.monotonic() - started
         self._next_save = time.monotonic() + max(self._engine.settings.state_every, state.WORK_TO_SAVING * seconds)
         self._vitals.snapshots.failing = False  # even if nothing is left to save
@@ -115,13 +129,20 @@ class Memory:
                     learned = state.decode(b"".join(chunks))
                 except (state.DamagedSnapshot, state.NewerSnapshot) as error:
                     raise self._store.unreadable(error) from None
-                self._engine.restore(learned)
-                self._feed.homes.note(min(offsets.keys() & goal), learned.names)
+                self._take_in(learned, min(offsets.keys() & goal))
                 self._vitals.progressed()
-            self._feed.homes.tangled |= len(offsets) > 1
+            if len(offsets) > 1:
+                self._feed.homes.tangled = self._feed.homes.split = True
             start |= {partition: offset for partition, offset in offsets.items() if partition in goal}
         self._saved |= start
         return start
+
+    def _take_in(self, learned: Learned, partition: Partition) -> None:
+        """Strays leave a second copy of a series with another partition. The copy that has seen more stands."""
+        readings = learned.readings()
+        known = self._engine.export(learned.names).readings()
+        self._engine.restore(learned.only([readings[name] >= known.get(name, 0) for name in learned.names]))
+        self._feed.homes.note_restored(partition, readings)
 
     def _rerun(self, start: Offsets, stops: list[Offsets]) -> None:
         oldest = self._topics.oldest(start)
@@ -150,5 +171,5 @@ class Memory:
 
 
 def _cuts(committed: dict[Partition, Mark]) -> list[Offsets]:
-    columns = {each: map(int, mark.note.split()[1:]) for each, mark in committed.items() if is_tangled(mark)}
+    columns = {each: map(int, mark.note.split()[1:]) for each, mark in committed.items() if _marks_tangle(mark)}
     return [dict(zip(columns, cut, strict=True)) for cut in zip(*columns.values(), strict=False)]

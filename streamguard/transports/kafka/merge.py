@@ -10,18 +10,22 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from streamguard.transports.kafka.client import Messages, Partition
 
 _LONG_MILLISECOND = 4  # times its share of a batch
 _ROOM = (128 << 20, 1 << 20)  # bytes: for all the queues together, but at least this for each
+_LOOK_AHEAD = 255  # messages, most of which must belie a timestamp for it to be wild
+_LEAP = 5000  # milliseconds by which they must
+_NEVER = np.iinfo(np.int64).min
 _OVERHEAD = 200  # bytes that Python spends on a message
 
 
 class Run(NamedTuple):
     partition: Partition
     messages: Messages
-    turns: np.ndarray  # each message's place in the merge: the latest timestamp up to it in its partition
+    turns: np.ndarray  # each message's place in the merge: the latest sound timestamp up to it in its partition
 
 
 class Queue:
@@ -31,6 +35,7 @@ class Queue:
         self.messages = Messages([], [], [], [])
         self.turns = np.empty(0, np.int64)
         self._stamps = np.empty(0, np.int64)
+        self._last_taken = _NEVER
         self._arrivals: deque[tuple[float, int]] = deque()  # when each fetch came, and its last offset
         self._room = room
         self._bytes = 0
@@ -44,18 +49,20 @@ class Queue:
 
     @property
     def roomy(self) -> bool:
-        return self._bytes < self._room / 2 or (self.turns[0] == self.turns[-1] and not self.full)
+        return self._bytes < self._room / 2 or (self.turns[0] > self.last_complete_turn() and not self.full)
 
     def count_within(self, size: int) -> int:
         """About how many messages take up that many bytes."""
         return size * len(self) // self._bytes + 1
 
     def add(self, messages: Messages) -> None:
+        sure = max(len(self) - _LOOK_AHEAD, 0)
         for column, more in zip(self.messages, messages, strict=True):
             column += more  # type: ignore[operator]
         self._arrivals.append((time.monotonic(), messages.offsets[-1]))
         self._bytes += _size(messages)
-        self._set_stamps(np.concatenate([self._stamps, messages.stamps]))
+        rest = _tamed(np.array(self.messages.stamps[sure:]), self.turns[sure - 1] if sure else self._last_taken)
+        self._set_stamps(np.concatenate([self._stamps[:sure], rest]))
 
     def take(self, count: int) -> tuple[Messages, np.ndarray]:
         taken, turns = Messages._make(column[:count] for column in self.messages), self.turns[:count]
@@ -65,11 +72,14 @@ class Queue:
             self._arrivals.popleft()
         self._bytes = self._bytes - _size(taken) if self._arrivals else 0
         self._set_stamps(self._stamps[count:])
+        self._last_taken = turns[-1]
         return taken, turns
 
     def last_complete_turn(self) -> float:
-        """More of the last millisecond may be on its way, unless there is no room for it."""
-        return self.turns[-1] - (not self.full) if len(self) else -np.inf
+        """The last timestamps may prove wild, and more of a millisecond may be on its way, if there is room for it."""
+        if self.full:
+            return self.turns[max(len(self) - 1 - _LOOK_AHEAD, 0)]
+        return self.turns[-1 - _LOOK_AHEAD] - 1 if len(self) > _LOOK_AHEAD else -np.inf
 
     def last_turn_by(self, moment: float) -> float:
         """That of the last message which had arrived by then."""
@@ -110,5 +120,18 @@ class Merge:
         return [Run(partition, *waiting[partition].take(count)) for partition, count in counts.items() if count]
 
 
+def _tamed(stamps: np.ndarray, before: int) -> np.ndarray:
+    """A timestamp far ahead of those on both its sides would hold up its partition, so it gets the next one."""
+    if np.diff(stamps).min(initial=0) > -_LEAP:
+        return stamps
+    backwards = pl.Series(stamps[:0:-1]).rolling_quantile(0.5, "higher", window_size=_LOOK_AHEAD, min_samples=1)
+    following = np.append(backwards.to_numpy()[::-1].astype(np.int64), stamps[-1])
+    ahead = stamps > following + _LEAP
+    course = np.maximum.accumulate(np.where(ahead, before, stamps))
+    # Where what follows is older than the course too, it is that which is out of place.
+    sound = np.flatnonzero(~ahead | (following < course))
+    return stamps[sound[sound.searchsorted(np.arange(len(stamps)))]]
+
+
 def _size(messages: Messages) -> int:
-    return sum(map(len, filter(None, messages.values))) + _OVERHEAD * len(messages.values)
+    return sum(map(len, filter(None, messages.values + messages.keys))) + _OVERHEAD * len(messages.values)

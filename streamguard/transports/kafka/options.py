@@ -21,6 +21,8 @@ KAFKA_PYTHON_NAMES = {
 _SYNONYMS = {theirs: ours for ours, theirs in KAFKA_PYTHON_NAMES.items()} | {
     "sasl.mechanisms": "sasl.mechanism",
     "compression.codec": "compression.type",
+    "metadata.broker.list": "bootstrap.servers",
+    "log.level": "log_level",  # the one name that librdkafka spells with an underscore
 }
 _DEFAULTS = {
     "client.id": "streamguard",
@@ -59,9 +61,11 @@ def client_options(given: dict[str, Any], commit_every: float) -> dict[str, str]
     options = _DEFAULTS | {"transaction.timeout.ms": str(round((commit_every + _TRANSACTION_MARGIN) * 1000))}
     for key, value in given.items():
         name = key.lower().replace("_", ".")
+        name = _SYNONYMS.get(name, name)
         if name in _RESERVED:
             raise SettingsError(f"streamguard sets the Kafka setting {name} itself: {_RESERVED[name]}.")
-        options[_SYNONYMS.get(name, name)] = str(value).lower() if isinstance(value, bool) else str(value)
+        options[name] = str(value).lower() if isinstance(value, bool) else str(value)
+    options.pop("enable.partition.eof", None)  # a reader needs these notices, and users never see them
     return options
 
 

@@ -15,7 +15,7 @@ from streamguard.records import Batch
 from streamguard.transports.kafka.claims import Claims, Split
 from streamguard.transports.kafka.client import Interrupted, Mark, Partition
 from streamguard.transports.kafka.feed import Feed
-from streamguard.transports.kafka.memory import Memory, is_tangled
+from streamguard.transports.kafka.memory import Memory, marks_split
 from streamguard.transports.kafka.sink import Outbox, PlainCommits, Transactions
 from streamguard.transports.kafka.store import Store
 from streamguard.transports.kafka.topics import Topics
@@ -37,7 +37,7 @@ class Worker:
         self._feed = Feed(topics, engine, vitals)
         store = Store(topics.client, self._outbox, state_topic, self._group, vitals)
         self._memory = Memory(store, topics, self._feed, engine, vitals)
-        self._claims = Claims(topics, self._feed, self._outbox, state_topic, engine.settings)
+        self._claims = Claims(topics, self._feed.homes, self._outbox, state_topic, engine.settings, vitals)
         self._member = topics.client.member(self._group)
         self._subscribed: list[str] = []
         self._committed: dict[Partition, Mark] = {}  # of the partitions whose state is in the engine
@@ -70,7 +70,7 @@ class Worker:
         self._topics.look_now_and_then()
         if not self._vitals.connected and (gone := self._committed.keys() - self._topics.partitions):
             raise Interrupted(f"Topic {min(gone).topic} has been deleted.")
-        due = time.monotonic() >= self._next_commit or self._memory.crowded
+        due = time.monotonic() >= max(self._next_commit, self._claims.doubt_until) or self._memory.crowded
         if not self._working or (due and self._vitals.connected):
             self._checkpoint()
             self._follow_group()
@@ -146,7 +146,7 @@ class Worker:
         # Named after a partition, a writer fences off its forerunner at once, and no other member has that name.
         self._commits.restart(f"streamguard-{self._group}-{min(partitions) if partitions else uuid.uuid4()}")
         committed = self._member.committed(partitions)
-        self._claims.take_over(partitions, tangled=any(map(is_tangled, committed.values())))
+        self._claims.take_over(partitions, split=any(map(marks_split, committed.values())))
         kept = {each: mark for each, mark in self._committed.items() if committed.get(each) == mark}
         if self._feed.homes.tangled and kept != self._committed:
             kept = {}
