@@ -1,7 +1,7 @@
 """Warms a live run from files: `--history`."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from threading import Event
 
@@ -27,9 +27,18 @@ class History:
         self._unconfirmed: set[str] = set()
         self._sampled = 0
 
-    def learn(self, wanted: Callable[[str], bool] = lambda _: True) -> list[str]:
-        """Teach the engine the series that are `wanted` and new to it, and return their names."""
-        engine, vitals = self._engine, self._vitals
+    def learn(self) -> list[str]:
+        """Teach the engine the series that are new to it, and return their names."""
+        return self._teach(self._engine)
+
+    def learn_aside(self) -> Engine:
+        """Another engine, which has learned every series: together, workers may have more than each one's cap."""
+        spare = Engine(replace(self._engine.settings, max_series=2**31))
+        self._teach(spare)
+        return spare
+
+    def _teach(self, engine: Engine) -> list[str]:
+        vitals = self._vitals
         if not engine.settings.history:
             return []
         was_restoring, vitals.restoring = vitals.restoring, True
@@ -37,7 +46,7 @@ class History:
         readings = 0
         for table in self._tables():
             names = table["series"].unique(maintain_order=True).to_list()
-            is_new |= {name: name not in engine.series.slots and wanted(name) for name in names if name not in is_new}
+            is_new |= {name: name not in engine.series.slots for name in names if name not in is_new}
             table = table.filter(pl.col("series").is_in([name for name in names if is_new[name]]))
             engine.learn(table)
             readings += len(table)

@@ -81,7 +81,8 @@ class Kafka(Scheme):
             raise SettingsError("--state is not for a Kafka source, where --consumer-group keeps the state.")
 
     def source(self, address: str, run: Run) -> tuple[Source, Keeper | None]:
-        source, keeper = self._connections.source(address, run.engine, run.stop)
+        spare = run.history.learn_aside() if self.settings.consumer_group and self.settings.history else None
+        source, keeper = self._connections.source(address, run.engine, run.stop, spare)
         return _Stoppable(source, run.stop), keeper
 
     def sink(self, address: str) -> Sink:

@@ -85,13 +85,8 @@ def test_a_wrong_history_stops_the_run(cli, halves, words, status, cause):
     assert cause in done.err
 
 
-def test_only_the_wanted_series_are_learned(halves, tmp_path):
-    engine = Engine(load_settings({"history": tmp_path / "past.csv"}))
-    assert History(engine, Event(), Vitals(), {}).learn(lambda name: name == "b") == ["b"]
-    assert list(engine.series.slots) == ["b"]
-
-
 def test_a_history_that_is_cut_short_is_not_kept(halves, tmp_path):
     engine, stop = Engine(load_settings({"history": tmp_path / "past.csv"})), Event()
-    assert History(engine, stop, Vitals(), {}).learn(lambda _: not stop.set()) == []
+    engine.series.on_add.append(lambda *_: stop.set())
+    assert History(engine, stop, Vitals(), {}).learn() == []
     assert not engine.series.slots

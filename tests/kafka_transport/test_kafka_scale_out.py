@@ -11,7 +11,7 @@ from functools import partial
 
 import pytest
 from confluent_kafka import TopicPartition
-from kafka_rig import CLIENTS, SAME_MEMBER, START, by_series, sensors, side_by_side, slices, wait_for
+from kafka_rig import CLIENTS, SAME_MEMBER, START, by_series, seconds, sensors, side_by_side, slices, wait_for
 
 from streamguard.cli import main
 from streamguard.transports.kafka import feed, merge
@@ -300,6 +300,31 @@ def test_groups_that_keep_to_their_partitions_are_shared_out(rig):
     rig.send_keyed(first[-3:] + second)
     rig.finish(*groups)
     rig.assert_as_clean_run(readings, *groups, repeats=False)
+
+
+def test_each_series_history_reaches_the_worker_that_owns_it(exact_rigs, tmp_path):
+    readings, judging = sensors(500), ("--group", "s[03]")
+    past, live = readings[:1800], readings[1800:]
+    (tmp_path / "past.jsonl").write_text("".join(json.dumps(reading) + "\n" for reading in past))
+    options = (*judging, "--history", tmp_path / "past.jsonl")
+    side_by_side(partial(_warm_two_and_kill_one, slices(live, 4), options), exact_rigs)
+    for rig, delivery in exact_rigs.items():
+        rig.finish(*delivery, *options)
+        wanted = [row for row in rig.clean_run(readings, *judging)[0] if seconds(row) >= live[0]["timestamp"]]
+        assert by_series(rig.records(rig.rows)) == by_series(wanted)
+
+
+def _warm_two_and_kill_one(parts, options, rig, delivery):
+    rig.create(rig.input, 3)
+    first, second = _pair(rig, *delivery, *options, *SHORT_WAIT, *SHORT_SESSION, "--metrics", 0)
+    rig.send_keyed(parts[0])
+    rig.wait_for_commit(len(parts[0]))
+    assert [_gauges(each) for each in (first, second)] == [2 * _share(each) for each in (first, second)]
+    first.kill()  # before any snapshot holds what it took from the history
+    rig.send_keyed(parts[1] + parts[2])
+    rig.wait_for_commit(3 * len(parts[0]))
+    second.stop()
+    rig.send_keyed(parts[3])
 
 
 def test_an_expired_offset_is_a_loud_and_counted_reset(rig):

@@ -41,13 +41,14 @@ class Claims:
         self._log, self._prefix = Partition(state_topic, CLAIMS), f"{settings.consumer_group}/"
         self._shared = False  # other workers read too; without any, there is nothing to check
         self._waited = False
+        self._own: set[str] = set()
         self._named: set[str] = set()
         self._reader = topics.client.reader()
         self._start_afresh()
 
     def take_over(self, partitions: list[Partition], split: bool) -> None:
         self._shared = bool(partitions and set(self._topics.partitions) - set(partitions))
-        self._waited = False
+        self._own, self._waited = set(map(str, partitions)), False
         if not self._shared:
             self._start_afresh()
         self._refuse_if(split)
@@ -86,6 +87,10 @@ class Claims:
         self._refuse_if(_SPLIT in self._owners or is_split(len(self._divided), len(self._owners)))
         if len(self._divided) > self._divided_told:
             self._name_divided()
+
+    def is_elsewhere(self, unit: str) -> bool:
+        """Whether it has settled on another worker's partition."""
+        return (owner := self._owners.get(_digest(unit))) is not None and owner not in self._own
 
     def close(self) -> None:
         self._reader.close()

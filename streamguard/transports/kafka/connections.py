@@ -37,10 +37,12 @@ class Connections:
         self._topics: Topics | None = None
         self._transactions: Transactions | None = None
 
-    def source(self, url: str, engine: Engine, stop: Event | None = None) -> tuple[Source, Keeper | None]:
+    def source(
+        self, url: str, engine: Engine, stop: Event | None = None, spare: Engine | None = None
+    ) -> tuple[Source, Keeper | None]:
         """Call it before `sink`. The source changes the engine, so it must be read on the engine's thread."""
         self._stop = stop or self._stop
-        return self._persistently(lambda: self._source(url, engine))
+        return self._persistently(lambda: self._source(url, engine, spare))
 
     def sink(self, url: str) -> Sink:
         return self._persistently(lambda: self._sink(url)) if self._topics else self._sink(url)
@@ -59,7 +61,7 @@ class Connections:
                 if self._stop.wait(_RETRY_AFTER):
                     raise
 
-    def _source(self, url: str, engine: Engine) -> tuple[Source, Keeper | None]:
+    def _source(self, url: str, engine: Engine, spare: Engine | None) -> tuple[Source, Keeper | None]:
         settings, address = self._settings, Address.parse(url)
         _check(settings)
         client = self._client = self._client or connect(address.servers, settings)
@@ -75,7 +77,7 @@ class Connections:
                 "set its cleanup.policy to compact."
             )
         self._transactions = Transactions(client) if settings.exactly_once else None
-        worker = Worker(topics, state_topic, self._transactions or PlainCommits(), engine, self._vitals)
+        worker = Worker(topics, state_topic, self._transactions or PlainCommits(), engine, self._vitals, spare)
         return worker, WorkerKeeper(worker)
 
     def _sink(self, url: str) -> Sink:

@@ -49,6 +49,10 @@ class Homes:
         for name, count in readings.items():
             self._count(partition, name, count)
 
+    def enrol(self, names: Iterable[str]) -> None:
+        """Series that have yet to come, though others of their unit have."""
+        self._unit_of |= {name: self.unit(name) for name in names}
+
     def weigh(self) -> None:
         """Call it once all partitions of a batch are noted."""
         self.split |= is_split(self._divided, len(self.units))

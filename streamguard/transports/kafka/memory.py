@@ -12,6 +12,7 @@ from streamguard import state
 from streamguard.engine import Engine, Learned
 from streamguard.transports.kafka.client import Interrupted, Mark, Offsets, Partition
 from streamguard.transports.kafka.feed import Feed
+from streamguard.transports.kafka.reserve import Reserve
 from streamguard.transports.kafka.store import Snapshot, Store
 from streamguard.transports.kafka.topics import Topics
 from streamguard.vitals import Vitals
@@ -32,8 +33,11 @@ def _marks_tangle(mark: Mark) -> bool:
 
 
 class Memory:
-    def __init__(self, store: Store, topics: Topics, feed: Feed, engine: Engine, vitals: Vitals) -> None:
+    def __init__(
+        self, store: Store, topics: Topics, feed: Feed, reserve: Reserve, engine: Engine, vitals: Vitals
+    ) -> None:
         self._store, self._topics, self._feed, self._engine, self._vitals = store, topics, feed, engine, vitals
+        self._reserve = reserve
         self._saved: Offsets = {}
         self._next_save = 0.0
 
@@ -166,7 +170,8 @@ class Memory:
             if not self._vitals.connected:
                 raise Interrupted(f"Kafka at {self._topics.address.servers} went away while state was being restored.")
             if len(readings):
-                self._engine.process(readings)
+                self._reserve.draw(readings)
+                self._engine.learn(readings)
                 self._vitals.progressed()
 
 

@@ -16,6 +16,7 @@ from streamguard.transports.kafka.claims import Claims, Split
 from streamguard.transports.kafka.client import Interrupted, Mark, Partition
 from streamguard.transports.kafka.feed import Feed
 from streamguard.transports.kafka.memory import Memory, marks_split
+from streamguard.transports.kafka.reserve import Reserve
 from streamguard.transports.kafka.sink import Outbox, PlainCommits, Transactions
 from streamguard.transports.kafka.store import Store
 from streamguard.transports.kafka.topics import Topics
@@ -29,15 +30,23 @@ _GRUMBLE_AFTER = 30.0  # seconds
 
 class Worker:
     def __init__(
-        self, topics: Topics, state_topic: str, commits: PlainCommits | Transactions, engine: Engine, vitals: Vitals
+        self,
+        topics: Topics,
+        state_topic: str,
+        commits: PlainCommits | Transactions,
+        engine: Engine,
+        vitals: Vitals,
+        spare: Engine | None,
     ) -> None:
+        """`spare` has learned `--history`."""
         self._topics, self._commits, self._settings, self._vitals = topics, commits, engine.settings, vitals
         self._group = str(engine.settings.consumer_group)
         self._outbox = Outbox(topics.client)
         self._feed = Feed(topics, engine, vitals)
         store = Store(topics.client, self._outbox, state_topic, self._group, vitals)
-        self._memory = Memory(store, topics, self._feed, engine, vitals)
         self._claims = Claims(topics, self._feed.homes, self._outbox, state_topic, engine.settings, vitals)
+        self._reserve = Reserve(spare, engine, self._feed.homes, self._claims.is_elsewhere)
+        self._memory = Memory(store, topics, self._feed, self._reserve, engine, vitals)
         self._member = topics.client.member(self._group)
         self._subscribed: list[str] = []
         self._committed: dict[Partition, Mark] = {}  # of the partitions whose state is in the engine
@@ -81,6 +90,7 @@ class Worker:
             return None
         batch = self._feed.read()
         self._claims.check_batch()
+        self._reserve.draw(batch.readings)
         return batch
 
     def _checkpoint(self) -> None:
