@@ -10,7 +10,7 @@ COPY pyproject.toml requirements.lock README.md ./
 COPY streamguard streamguard
 # polars prefers the runtime that `rtcompat` brings. Its usual one needs AVX2.
 RUN python -m venv /opt/streamguard \
-    && /opt/streamguard/bin/pip install --no-cache-dir -c requirements.lock ".[fast]" "polars[rtcompat]"
+    && /opt/streamguard/bin/pip install --no-cache-dir -c requirements.lock ".[fast,mqtt,registry]" "polars[rtcompat]"
 RUN streamguard compile && chmod -R a+rX "$STREAMGUARD_CACHE_DIR"
 
 FROM base

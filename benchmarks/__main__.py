@@ -25,6 +25,7 @@ TOPICS = {
     "reports": "--series 100",
     "kafka": "--messages 750000 --seconds 3",
     "mqtt": "--messages 200000 --repeats 1",
+    "avro": "--messages 750000",
     "memory": "",
     "scaling": "--rows 2000000",
     "soak": "--seconds 60",

@@ -1,4 +1,14 @@
-"""The programs that `benchmarks.kafka` compares with. Each runs until it is killed."""
+"""The programs that `benchmarks.kafka` and `benchmarks.avro` compare with. Each runs until it is killed."""
+
+AVRO = {
+    "type": "record",
+    "name": "Reading",
+    "fields": [
+        {"name": "timestamp", "type": {"type": "long", "logicalType": "timestamp-millis"}},
+        {"name": "series", "type": "string"},
+        {"name": "value", "type": "double"},
+    ],
+}
 
 
 def quix(address, source, sink, folder):
@@ -32,3 +42,29 @@ def bare(address, source, sink, _folder):
         for messages in consumer.poll(1000).values():
             for message in messages:
                 producer.send(sink, message.value, message.key)
+
+
+def avro_and_river(address, source, sink, _folder):
+    """Avro in and JSON out, with a rolling Gaussian score for each series. It fetches in bulk, as streamguard does."""
+    import io
+    from collections import defaultdict
+
+    import fastavro
+    import orjson
+    from confluent_kafka import Consumer, Producer
+    from river import anomaly
+
+    config = {"bootstrap.servers": address, "log_level": 0}
+    consumer = Consumer(config | {"group.id": sink, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 10})
+    producer, schema = Producer(config | {"delivery.report.only.error": True}), fastavro.parse_schema(AVRO)
+    scorers = defaultdict(lambda: anomaly.GaussianScorer(window_size=288))
+    consumer.subscribe([source])
+    while True:
+        for message in consumer.consume(10_000, 0.1):
+            reading = fastavro.schemaless_reader(io.BytesIO(message.value()[5:]), schema)
+            scorer = scorers[reading["series"]]
+            reading["score"] = scorer.score_one(None, reading["value"])
+            scorer.learn_one(None, reading["value"])
+            producer.produce(sink, orjson.dumps(reading), message.key())
+        while len(producer) > 50_000:
+            producer.poll(0.01)

@@ -57,10 +57,13 @@ class MessageDecoder:
         batch.rejects.sort(key=lambda reject: reject.position)
         return batch
 
-    def decode_table(self, frame: pl.DataFrame, stamps: Sequence[int] | np.ndarray) -> Batch:
-        """Messages of a binary format, one in each row, which are read as the same messages in JSON are."""
+    def decode_table(self, frame: pl.DataFrame, stamps: Sequence[int] | np.ndarray, sparse: bool = False) -> Batch:
+        """Messages of a binary format, one in each row, which are read as the same messages in JSON are.
+
+        If they are `sparse`, a null is a field that was not sent, and no missing reading.
+        """
         stamps, batches = _nanoseconds(stamps), []
-        for records, messages, places in self._typed.scan(frame):
+        for records, messages, places in self._typed.scan(frame, sparse):
             batch, taken = self._decode(records, messages, stamps)
             batch.readings = batch.readings.with_columns(place=places[taken])
             batches.append(batch)

@@ -1,4 +1,4 @@
-"""Settings for MQTT and Prometheus."""
+"""Settings for MQTT, Prometheus and a schema registry."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -9,6 +9,7 @@ from streamguard.errors import SettingsError
 from streamguard.settings.declare import duration, setting
 
 _RUN: dict[str, Any] = {"commands": ("run",)}
+_REGISTRY = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./:~%-]*)?", re.ASCII)
 _LOGIN = ("username", "password", "ca-file", "cert-file", "key-file", "key-password")
 
 # Prometheus' own conventions: these endings of a metric's name, or else the label that states its type.
@@ -84,3 +85,20 @@ class Servers:
         table=True,
         commands=(),
     )
+    schema_registry: str | None = setting(
+        None, "Read Avro, Protobuf and JSON Schema from Kafka through this schema registry.", metavar="URL", **_RUN
+    )
+    registry: dict[str, str] = setting(
+        None,
+        f"How to reach the schema registry: {', '.join(_LOGIN)}, token.",
+        parse=_login("registry", "token"),
+        table=True,
+        commands=(),
+    )
+
+    def check(self) -> None:
+        if self.schema_registry and not _REGISTRY.fullmatch(self.schema_registry):  # it may hold a password
+            raise SettingsError(
+                "--schema-registry takes http://HOST:PORT or https://HOST:PORT, with no credentials: put them in the "
+                "[registry] table, or in STREAMGUARD_REGISTRY_USERNAME and STREAMGUARD_REGISTRY_PASSWORD."
+            )

@@ -1,5 +1,6 @@
-"""What the clients of MQTT and Prometheus share: addresses, TLS, and how a failure is told."""
+"""What the clients of MQTT, Prometheus and the schema registry share: addresses, TLS, and how a failure is told."""
 
+import base64
 import logging
 import re
 import ssl
@@ -49,6 +50,19 @@ def tls_context(login: Mapping[str, str]) -> ssl.SSLContext:
     except OSError as error:
         raise SettingsError(f"Cannot load {files} for TLS: {cause_of(error)}.") from None
     return context
+
+
+def login_headers(login: Mapping[str, str]) -> dict[str, str]:
+    """For a request over HTTP."""
+    headers = {"X-Scope-OrgID": login["tenant"].strip()} if "tenant" in login else {}
+    if "token" in login:
+        headers["Authorization"] = f"Bearer {login['token'].strip()}"
+    elif login.keys() & {"username", "password"}:
+        pair = f"{login.get('username', '')}:{login.get('password', '')}"
+        headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+    if not all(value.isascii() and value.isprintable() for value in headers.values()):
+        raise SettingsError("A token and a tenant must each be one line of ASCII.")
+    return headers
 
 
 def cause_of(error: BaseException | None) -> str:

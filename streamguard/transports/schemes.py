@@ -72,7 +72,7 @@ class Stdin(Scheme):
 
 class Kafka(Scheme):
     form = "kafka://HOST:PORT/TOPIC"
-    options = ("consumer_group", "from_")
+    options = ("consumer_group", "from_", "schema_registry")
 
     @classmethod
     def check(cls, settings: Settings) -> None:

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import random
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -80,6 +81,16 @@ def wait_for(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
     return result
+
+
+def certificate(folder, name):
+    """Self-signed for 127.0.0.1. Returns the certificate's file, and one that holds the key too."""
+    public, key, both = (folder / f"{name}.{ending}" for ending in ("crt", "key", "pem"))
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", f"/CN={name}"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", public]
+    subprocess.run(request, check=True, capture_output=True)
+    both.write_text(key.read_text() + public.read_text())
+    return public, both
 
 
 def side_by_side(scenario, rigs):

@@ -1,25 +1,13 @@
 """What needs a broker of its own: TLS and SASL listeners, and outages."""
 
-import subprocess
-
 import pytest
-from kafka_rig import lines, sensors, side_by_side, slices, wait_for
+from kafka_rig import certificate, lines, sensors, side_by_side, slices, wait_for
 
 from streamguard.cli import main
 from tools.broker import Broker, free_port
 from tools.broker.fixture import require_java
 
 PASSWORD = "correct-horse-battery"
-
-
-def _certificate(folder, name):
-    """Self-signed for 127.0.0.1. Returns the certificate's file, and one that holds the key too."""
-    certificate, key, both = (folder / f"{name}.{ending}" for ending in ("crt", "key", "pem"))
-    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", f"/CN={name}"]
-    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run(request, check=True, capture_output=True)
-    both.write_text(key.read_text() + certificate.read_text())
-    return certificate, both
 
 
 @pytest.fixture(scope="module")
@@ -29,9 +17,9 @@ def broker(tmp_path_factory):
     login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_monitor="{PASSWORD}";'
     properties = {
         "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": _certificate(folder, "broker")[1],
+        "ssl.keystore.location": certificate(folder, "broker")[1],
         "ssl.truststore.type": "PEM",
-        "ssl.truststore.location": _certificate(folder, "monitor")[0],
+        "ssl.truststore.location": certificate(folder, "monitor")[0],
         "listener.name.ssl.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login,

@@ -319,7 +319,8 @@ def _warm_two_and_kill_one(parts, options, rig, delivery):
     first, second = _pair(rig, *delivery, *options, *SHORT_WAIT, *SHORT_SESSION, "--metrics", 0)
     rig.send_keyed(parts[0])
     rig.wait_for_commit(len(parts[0]))
-    assert [_gauges(each) for each in (first, second)] == [2 * _share(each) for each in (first, second)]
+    for worker in (first, second):
+        wait_for(lambda w=worker: f"streamguard_series {2 * _share(w)}.0" in _get(w, "/metrics"), "only its own")
     first.kill()  # before any snapshot holds what it took from the history
     rig.send_keyed(parts[1] + parts[2])
     rig.wait_for_commit(3 * len(parts[0]))

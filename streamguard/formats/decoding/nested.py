@@ -9,7 +9,7 @@ import polars as pl
 from streamguard.formats.decoding.book import Book
 from streamguard.formats.decoding.typed import Columns, Leaf, leaves
 from streamguard.formats.planning.envelopes import Shape
-from streamguard.formats.planning.fields import Field, Kind, Path
+from streamguard.formats.planning.fields import VALUES, Field, Kind, Path, word_of
 from streamguard.formats.planning.plan import Syntax
 from streamguard.formats.planning.shapes import plan_of_nested
 from streamguard.settings import Settings
@@ -36,7 +36,7 @@ class TypedScanner:
         self._book = Book()
         self._plans: dict[tuple, int] = {}
 
-    def scan(self, frame: pl.DataFrame) -> Iterator[tuple[Columns, np.ndarray, np.ndarray]]:
+    def scan(self, frame: pl.DataFrame, sparse: bool = False) -> Iterator[tuple[Columns, np.ndarray, np.ndarray]]:
         """Records of one shape at a time, with the message of each and its place among all records."""
         levels, place = [_Level([], leaves(frame), (), np.arange(len(frame)))] if len(frame) else [], 0
         for level in levels:
@@ -44,7 +44,7 @@ class TypedScanner:
             level = level._replace(own=[leaf for leaf in level.own if not leaf.column.dtype.is_nested()])
             levels += filter(None, (_inside(level, array) for array in arrays))
             columns = [leaf.column for leaf in level.outer + level.own]
-            for kinds, rows in _shapes(level.outer + level.own) if level.own else ():
+            for kinds, rows in _shapes(level.outer + level.own, sparse) if level.own else ():
                 number = self._plan(level, kinds, tuple(leaf.path for leaf in arrays))
                 part = columns if len(rows) == len(level.messages) else [column.gather(rows) for column in columns]
                 yield Columns.of(part, self._book, number, 1), level.messages[rows], place + rows
@@ -83,9 +83,9 @@ def _inside(level: _Level, array: Leaf) -> _Level | None:
     return _Level(outer, leaves(objects), (*level.within, array.path), level.messages[rows])
 
 
-def _shapes(columns: list[Leaf]) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+def _shapes(columns: list[Leaf], sparse: bool) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
     """Each set of kinds that the cells of a row have, and the rows with it."""
-    kinds = np.array([_kinds(leaf) for leaf in columns])
+    kinds = np.array([_kinds(leaf, sparse) for leaf in columns])
     if (kinds == kinds[:, :1]).all():
         yield tuple(kinds[:, 0].tolist()), np.arange(kinds.shape[1])
         return
@@ -94,7 +94,7 @@ def _shapes(columns: list[Leaf]) -> Iterator[tuple[tuple[int, ...], np.ndarray]]
         yield tuple(kinds[:, rows[0]].tolist()), rows
 
 
-def _kinds(leaf: Leaf) -> np.ndarray:
+def _kinds(leaf: Leaf, sparse: bool) -> np.ndarray:
     column, kinds = leaf.column, np.full(len(leaf.column), _NUMBER, np.uint8)
     if isinstance(column.dtype, pl.Datetime | pl.Date):
         kinds[:] = _DATE
@@ -106,6 +106,9 @@ def _kinds(leaf: Leaf) -> np.ndarray:
         kinds[column.is_not_null().to_numpy()] = _WORDS
         for kind, look in _LOOKS.items():
             kinds[column.str.contains(look).fill_null(False).to_numpy()] = kind
+    is_label = column.dtype == pl.String and word_of(leaf.path[-1]) not in VALUES  # whose null is no missing number
+    if column.has_nulls() and (sparse or is_label):
+        kinds[column.is_null().to_numpy()] = _ABSENT
     if leaf.absent is not None:
         kinds[leaf.absent.to_numpy()] = _ABSENT
     return kinds

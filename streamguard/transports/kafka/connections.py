@@ -25,7 +25,7 @@ from streamguard.transports.kafka.worker import Worker, WorkerKeeper
 from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
-_RETRY_AFTER = 2.0  # seconds
+_RETRY_AFTER = 1.0  # seconds
 _Opened = TypeVar("_Opened")
 
 
@@ -48,16 +48,20 @@ class Connections:
         return self._persistently(lambda: self._sink(url)) if self._topics else self._sink(url)
 
     def _persistently(self, opening: Callable[[], _Opened]) -> _Opened:
+        began = time.monotonic()
         while True:
             try:
                 opened, self._vitals.connected = opening(), True
                 return opened
             except StreamguardError as error:
-                if isinstance(error, SettingsError) or not self._settings.wait_for_kafka:
-                    raise
-                if self._vitals.connected:
-                    _log.warning("%s Waiting for it.", error)
-                self._vitals.connected = False
+                # Once the brokers have answered, it may be that a partition is getting its leader.
+                passing = isinstance(error, Interrupted) and self._topics and time.monotonic() < began + PATIENCE
+                if not passing:
+                    if isinstance(error, SettingsError) or not self._settings.wait_for_kafka:
+                        raise
+                    if self._vitals.connected:
+                        _log.warning("%s Waiting for it.", error)
+                    self._vitals.connected = False
                 if self._stop.wait(_RETRY_AFTER):
                     raise
 
@@ -77,7 +81,9 @@ class Connections:
                 "set its cleanup.policy to compact."
             )
         self._transactions = Transactions(client) if settings.exactly_once else None
-        worker = Worker(topics, state_topic, self._transactions or PlainCommits(), engine, self._vitals, spare)
+        worker = Worker(
+            topics, state_topic, self._transactions or PlainCommits(), engine, self._vitals, spare, self._stop
+        )
         return worker, WorkerKeeper(worker)
 
     def _sink(self, url: str) -> Sink:

@@ -17,8 +17,9 @@ Envelope = tuple[bytes | None, str]  # key and topic
 
 
 class Envelopes:
-    def __init__(self, tags: Sequence[str]) -> None:
+    def __init__(self, tags: Sequence[str], key_text: Callable[[bytes], bytes]) -> None:
         self._tags = tuple(tags)
+        self._key_text = lru_cache(1 << 18)(key_text if "key" in tags else bytes)
         self._unsampled = 0 if tags else _SAMPLE
         self._first: dict[str, Envelope] = {}
 
@@ -26,8 +27,10 @@ class Envelopes:
         """Rename the series in place. A message whose key makes a name too long becomes a reject."""
         names, origins = batch.readings["series"], batch.readings["origin"]
         if self._tags:
-            pairs = zip(names, map(envelope_of, origins), strict=True)
-            tagged = [_tagged(name, (key or b"")[:MAX_NAME], topic, self._tags) for name, (key, topic) in pairs]
+            tagged = [
+                _tagged(name, self._key_text((key or b"")[:MAX_NAME]), topic, self._tags)
+                for name, (key, topic) in zip(names, map(envelope_of, origins), strict=True)
+            ]
             batch.readings = batch.readings.with_columns(series=pl.Series(tagged, dtype=pl.String))
             if refused := origins.filter(batch.readings["series"].str.len_bytes() > MAX_NAME).unique().to_list():
                 batch.readings = batch.readings.filter(~origins.is_in(refused))

@@ -11,6 +11,7 @@ import polars as pl
 
 from streamguard.engine import Engine
 from streamguard.formats.messages import MessageDecoder
+from streamguard.formats.registry import RegistryDecoder, advise_registry
 from streamguard.records import Batch
 from streamguard.transports.kafka.client import (
     Interrupted,
@@ -22,6 +23,7 @@ from streamguard.transports.kafka.client import (
 from streamguard.transports.kafka.envelope import Envelopes
 from streamguard.transports.kafka.homes import Homes
 from streamguard.transports.kafka.merge import Merge, Run
+from streamguard.transports.kafka.registry import Registry, RegistryDown
 from streamguard.transports.kafka.topics import Topics
 from streamguard.vitals import Vitals
 
@@ -40,7 +42,10 @@ class Feed:
         self.cuts: list[Offsets] = []
         self._topics, self._settings, self._vitals = topics, engine.settings, vitals
         self._decoder = MessageDecoder(engine.settings)
-        self._envelopes = Envelopes(engine.settings.tag_with)
+        self._registry = None
+        if engine.settings.schema_registry:
+            self._registry = RegistryDecoder(self._decoder, Registry(engine.settings).schema)
+        self._envelopes = Envelopes(engine.settings.tag_with, self._registry.key_text if self._registry else bytes)
         self._reader = topics.client.reader()
         self._last_keyless = -np.inf
         self._size, self._handed_out = _BATCH[1], 0.0
@@ -54,6 +59,7 @@ class Feed:
         self._surveyed = self._asked = time.monotonic()
         self._fetched = dict(start)
         self._merge = Merge(list(start))
+        self._held: list[Run] = []  # taken from the merge, and waiting for the schema registry
         self._paused: set[Partition] = set()
         self._latest_turn = np.inf
         self._flowing = False
@@ -62,7 +68,8 @@ class Feed:
     def done(self) -> Offsets:
         """How far the batches handed out so far reach."""
         queues = self._merge.queues
-        return {each: queues[each].messages.offsets[0] if queues[each] else end for each, end in self._fetched.items()}
+        done = {each: queues[each].messages.offsets[0] if queues[each] else end for each, end in self._fetched.items()}
+        return done | {run.partition: run.messages.offsets[0] for run in self._held}
 
     @property
     def finished(self) -> bool:
@@ -76,12 +83,16 @@ class Feed:
         ends = self._until or self._ends[-1]
         behind = (each for each, end in ends.items() if self._fetched[each] < end)
         strict = len(self._fetched) > 1 and (self.homes.tangled or self._last_keyless > -np.inf)
-        runs = self._merge.take(self._size, behind, self._settled_by(), strict)
+        runs, self._held = self._held or self._merge.take(self._size, behind, self._settled_by(), strict), []
+        try:
+            batch = self._decode(runs) if runs else Batch()
+        except RegistryDown:
+            batch, runs, self._held = Batch(), [], runs
+            time.sleep(_IDLE)
         self._flowing = bool(runs) and any(self._merge.queues.values())
-        batch = self._decode(runs) if runs else Batch()
         if runs:
             self._note_order(runs, before)
-        batch.caught_up = self._vitals.connected and _reaches(before, self._ends[0])
+        batch.caught_up = self._vitals.connected and not self._held and _reaches(before, self._ends[0])
         self._vitals.lag = {each: max(self._ends[-1][each] - done, 0) for each, done in self.done().items()}
         self._handed_out = time.monotonic()
         return batch
@@ -150,7 +161,9 @@ class Feed:
         offsets, stamps, keys, values = (
             list(chain(*column)) for column in zip(*(run.messages for run in runs), strict=True)
         )
-        batch = self._decoder.decode(values, stamps)
+        batch = (self._registry or self._decoder).decode(values, stamps)
+        if not self._registry:
+            advise_registry(batch, values)
         lanes = np.repeat(np.arange(len(runs)), [len(run.turns) for run in runs])
         topics = [run.partition.topic for run in runs]
         self._envelopes.apply(batch, lambda origin: (keys[origin], topics[lanes[origin]]), values)

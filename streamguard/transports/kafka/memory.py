@@ -7,6 +7,7 @@ snapshot and rerun, without output, the input between that and the commit.
 import logging
 import time
 from collections.abc import Iterator
+from threading import Event
 
 from streamguard import state
 from streamguard.engine import Engine, Learned
@@ -32,12 +33,16 @@ def _marks_tangle(mark: Mark) -> bool:
     return mark.note.startswith((_TANGLED, _SPLIT))
 
 
+class Stopped(Exception):
+    """The run was asked to stop during a rerun, which may be long, or waiting for the schema registry."""
+
+
 class Memory:
     def __init__(
-        self, store: Store, topics: Topics, feed: Feed, reserve: Reserve, engine: Engine, vitals: Vitals
+        self, store: Store, topics: Topics, feed: Feed, reserve: Reserve, engine: Engine, vitals: Vitals, stop: Event
     ) -> None:
         self._store, self._topics, self._feed, self._engine, self._vitals = store, topics, feed, engine, vitals
-        self._reserve = reserve
+        self._reserve, self._stop = reserve, stop
         self._saved: Offsets = {}
         self._next_save = 0.0
 
@@ -166,6 +171,8 @@ class Memory:
 
     def _learn_silently(self) -> None:
         while not self._feed.finished:
+            if self._stop.is_set():
+                raise Stopped
             readings = self._feed.read().readings
             if not self._vitals.connected:
                 raise Interrupted(f"Kafka at {self._topics.address.servers} went away while state was being restored.")

@@ -8,6 +8,7 @@ import logging
 import time
 import uuid
 from collections.abc import Callable
+from threading import Event
 
 from streamguard.engine import Engine
 from streamguard.errors import StreamguardError
@@ -15,7 +16,7 @@ from streamguard.records import Batch
 from streamguard.transports.kafka.claims import Claims, Split
 from streamguard.transports.kafka.client import Interrupted, Mark, Partition
 from streamguard.transports.kafka.feed import Feed
-from streamguard.transports.kafka.memory import Memory, marks_split
+from streamguard.transports.kafka.memory import Memory, Stopped, marks_split
 from streamguard.transports.kafka.reserve import Reserve
 from streamguard.transports.kafka.sink import Outbox, PlainCommits, Transactions
 from streamguard.transports.kafka.store import Store
@@ -37,6 +38,7 @@ class Worker:
         engine: Engine,
         vitals: Vitals,
         spare: Engine | None,
+        stop: Event,
     ) -> None:
         """`spare` has learned `--history`."""
         self._topics, self._commits, self._settings, self._vitals = topics, commits, engine.settings, vitals
@@ -46,7 +48,7 @@ class Worker:
         store = Store(topics.client, self._outbox, state_topic, self._group, vitals)
         self._claims = Claims(topics, self._feed.homes, self._outbox, state_topic, engine.settings, vitals)
         self._reserve = Reserve(spare, engine, self._feed.homes, self._claims.is_elsewhere)
-        self._memory = Memory(store, topics, self._feed, self._reserve, engine, vitals)
+        self._memory = Memory(store, topics, self._feed, self._reserve, engine, vitals, stop)
         self._member = topics.client.member(self._group)
         self._subscribed: list[str] = []
         self._committed: dict[Partition, Mark] = {}  # of the partitions whose state is in the engine
@@ -63,6 +65,8 @@ class Worker:
             self._go_back(error)
         except Split as refusal:
             self._refuse(refusal)
+        except Stopped:
+            self._drop_everything()
         return Batch()
 
     def finish(self) -> None:

@@ -1,6 +1,5 @@
 """Requests to Prometheus' HTTP API, and what its errors mean. Times are milliseconds since the epoch."""
 
-import base64
 import contextlib
 import gzip
 import re
@@ -19,7 +18,7 @@ import orjson
 
 from streamguard import __version__
 from streamguard.errors import SettingsError
-from streamguard.transports.network import Address, cause_of, tls_context
+from streamguard.transports.network import Address, cause_of, login_headers, tls_context
 
 MOST_STEPS = 11_000  # Prometheus refuses a range query with more
 
@@ -59,7 +58,7 @@ class Server:
         self.warnings: list[str] = []  # of the latest answer
         self._url = f"{'https' if is_secure else 'http'}://{address.server}{prefix}/api/v1/"
         self._tls = tls_context(login) if is_secure else None
-        self._headers = _login_headers(login)
+        self._headers = login_headers(login)
         self._secrets = [self._headers.get("Authorization", "").partition(" ")[2], login.get("password", "")]
         self._patience = _PATIENCE[0]
         self._clock = time.time() - time.monotonic()
@@ -126,15 +125,3 @@ class Server:
         for secret in filter(None, self._secrets):
             text = text.replace(secret, "***")
         return " ".join(text.split())[:400].rstrip(".")
-
-
-def _login_headers(login: Mapping[str, str]) -> dict[str, str]:
-    headers = {"X-Scope-OrgID": login["tenant"].strip()} if "tenant" in login else {}
-    if "token" in login:
-        headers["Authorization"] = f"Bearer {login['token'].strip()}"
-    elif login.keys() & {"username", "password"}:
-        pair = f"{login.get('username', '')}:{login.get('password', '')}"
-        headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
-    if not all(value.isascii() and value.isprintable() for value in headers.values()):
-        raise SettingsError("Prometheus' token and tenant must each be one line of ASCII.")
-    return headers
