@@ -15,8 +15,8 @@ from benchmarks.common import readings, scratch, show, state
 PARTITION = 125_000  # rows
 NAME = (  # as Prometheus would have it
     'site_electricity_active_power_watts{building="north-campus-7",cluster="metering-eu-west",'
-    'instance="gateway-12.metering.example:9100",job="meters",meter="{}"}'
-).split("{}")
+    'instance="gateway-12.metering.example:9100",job="meters",meter="'
+)
 
 
 def peak_bytes():
@@ -33,7 +33,7 @@ def main():
         (folder / "in").mkdir()
         for first in range(0, size.rows, PARTITION):
             part = readings(size.series, min(PARTITION, size.rows - first), first)
-            part = part.with_columns(series=NAME[0] + pl.col("series") + NAME[1])
+            part = part.with_columns(series=NAME + pl.col("series") + '"}')
             part.write_parquet(folder / "in" / f"{first:012}.parquet")
         workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": size.memory, "local_directory": str(folder)}
         with (
