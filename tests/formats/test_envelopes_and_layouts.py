@@ -103,6 +103,10 @@ MESSAGES = {
         [(T, "a/x", 11.0), (LATER, "a/", 12.0), (T, "b", 4.0)],
     ),
     "SenML, with no base": ([{"n": "x", "t": -5, "v": 1}], [(None, "x", 1.0)]),
+    "SenML, loosely typed": (
+        [{"bn": "a", "bt": str(S), "v": float("nan")}, {"t": "1", "v": "2"}],
+        [(T, "a", None), (LATER, "a", 2.0)],
+    ),
     "not SenML": ([{"t": S, "v": 1}], [(T, "v", 1.0)]),
     "probes with ids": (
         {"device": "a", **PROBES},

@@ -24,6 +24,7 @@ SAVED = {
     "padding": PLAIN.replace(",", " , "),
     "capitals": "TIMESTAMP , Series,VALUE \n" + ROWS,
     "single quotes": "".join(", ".join(f"'{cell}'" for cell in line.split(",")) + "\n" for line in PLAIN.splitlines()),
+    "pasted": f"```csv\n{PLAIN}```\n",
     "kept as text": PLAIN.replace("\n2", "\n'2"),
     "quoted": "".join(",".join(f'"{cell}"' for cell in line.split(",")) + "\n" for line in PLAIN.splitlines()),
     "decimal commas": PLAIN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
@@ -119,6 +120,8 @@ def test_a_logger_file_with_unit_rows_and_an_error_code(from_both, caplog):
     [
         ("#YY  MM DD hh mm  a  b\n#yr  mo dy hr mn  C  m", "2024 01 31 13 00 1.5 MM", "2024 01 31 14 00 2.5 MM"),
         ("YY MM DD hh a", "24 01 31 13 1.5", "24 01 31 14 2.5"),
+        ("a,mm,hh,DD,MM,YYYY", "1.5,0,13,31,1,2024", "2.5,0,14,31,1,2024"),
+        ("year,month,day,hour,a", "2024.0,1.0,31.0,13.0,1.5", "2024.0,1.0,31.0,14.0,2.5"),
         ("yr,mon,day,time,a", "2024,1,31,13:00,1.5", "2024,1,31,14:00,2.5"),
         ("time,year,month,day,a", f"{T0},2024,1,31,1.5", f"{T1},2024,1,31,2.5"),
         ("start,end,a", "202401311300,202401311400,1.5", "202401311400,202401311500,2.5"),
@@ -155,6 +158,10 @@ def test_what_tells_the_time_or_counts_rows_is_no_series(from_both, header, firs
 def test_names_that_begin_in_the_row_above(from_both, lines, names):
     readings, rejects, _ = from_both("\n".join(lines) + "\n")
     assert ([reading[:2] for reading in readings], rejects) == ([(T0, name) for name in names], [])
+
+
+def test_all_before_the_mark_of_the_data_is_preamble(from_files):
+    assert from_files("time,name,gain\n" + "1,a,2\n" * 9 + "[Data]\n" + PLAIN)[:2] == (CLEAN, [])
 
 
 def test_a_labview_file_is_read_by_its_last_header(from_both):

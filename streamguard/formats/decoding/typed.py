@@ -1,5 +1,6 @@
 """Records from typed columns. Numbers and times are taken as they are, and only text is parsed."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -104,7 +105,9 @@ class Columns(Records):
         return as_meant(numbers) if column.dtype == pl.Float32 else numbers
 
     def text(self, record: int, cell: int) -> str:
-        return super().text(record, cell) if cell in self.parsed else self._shown(record, cell)
+        if cell in self.parsed:
+            return super().text(record, cell)
+        return self.columns[cell].slice(int(self.starts[record]), 1).cast(pl.String)[0] or ""
 
     def cells(self, records: np.ndarray, cell: int) -> pl.Series:
         return self.columns[cell].gather(self.starts[records])
@@ -116,10 +119,12 @@ class Columns(Records):
         return np.column_stack([self.cells(records, cell).hash() for cell in cells])
 
     def raw(self, record: int) -> bytes:
-        return ",".join(self._shown(record, cell) for cell in range(len(self.columns))).encode()
+        return self._rows[int(self.starts[record])].encode()
 
-    def _shown(self, record: int, cell: int) -> str:
-        return self.columns[cell].slice(int(self.starts[record]), 1).cast(pl.String)[0] or ""
+    @functools.cached_property
+    def _rows(self) -> pl.Series:
+        cells = (column.cast(pl.String).fill_null("") for column in self.columns)
+        return pl.select(pl.concat_str(cells, separator=",")).to_series()
 
     def lines(self, records: np.ndarray) -> np.ndarray:
         lines = self.line + self.starts[records].astype(np.int64)

@@ -1,5 +1,6 @@
 """Turns the objects that have a layout into plain ones, and puts the records of those in their place."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -55,7 +56,9 @@ class Unfolding:
         around = [each for each in plan.naming if each.outer and (each.cell or not topic)]
         names = {each.path[-1]: records.joined(record, [each]) for each in around}
         try:
-            content = orjson.loads(text[text.index(b"{", len(topic) * (text[:1] != b"{")) :])
+            content = json.loads(
+                text[text.index(b"{", len(topic) * (text[:1] != b"{")) :], strict=False
+            )  # may have NaN
             if plan.may_be_senml:
                 if self._byte_before(records.data, int(records.starts[record])) != COMMA:
                     self._pack = SenmlPack()
@@ -67,7 +70,7 @@ class Unfolding:
                     yield orjson.dumps({**names, **row, "series": f"{topic}/{row['series']}"})
                 else:
                     yield f"{topic}\t".encode() * bool(topic) + orjson.dumps({**names, **row})
-        except (ValueError, TypeError, KeyError):
+        except (ValueError, TypeError, KeyError, OverflowError):
             records.faults[record] = MALFORMED
 
     def _byte_before(self, data: bytearray, at: int) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 from streamguard.compiled import inlined, kernel, step
 from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, OPEN_YEAR, SOUND, WRONG_COLUMNS
 from streamguard.formats.kernels.numerals import NUMBER, ODD, parse_number, trim, without_unit
-from streamguard.formats.kernels.sheet import BACKSLASH, SPACE, ZERO, wide
+from streamguard.formats.kernels.sheet import BACKSLASH, POINT, SPACE, ZERO, wide
 from streamguard.formats.kernels.times import DAY_OR_YEAR_FIRST, EITHER_FIRST, INSTANT, INVALID, parse_time
 from streamguard.vocabulary import NO_TIME
 
@@ -104,6 +104,8 @@ def _time_text(
         start, end = trim(data, *_span(where, record, cell))
         if len(cells) == 1:
             return data, start, end
+        if end - start > 2 and data[end - 2] == POINT and data[end - 1] == ZERO:  # as pandas writes a year
+            end -= 2
         for source in range(start, min(end, start + TIME_BYTES - size)):
             joined[size], size = data[source], size + 1
         if 0 < size < TIME_BYTES:

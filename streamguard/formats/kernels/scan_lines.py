@@ -43,6 +43,7 @@ from streamguard.formats.kernels.sheet import (
 
 _STARTS_FIELD = np.array([byte in b"0123456789+-.tTfFnNiI" for byte in range(256)])
 _INTEGER_SUFFIXES = tuple(b"iu")
+_BACKTICK = ord("`")  # of the fence around pasted text
 _STRING_LINES = 100  # past this many, a string of line protocol is taken to be cut off
 
 
@@ -88,7 +89,7 @@ def _scan_record(sheet: np.void, data: np.ndarray, at: int, limit: int, kind: in
         end, fault = _scan_influx(sheet, data, at, limit, final)
     elif kind == PLAIN:
         fault = _scan_plain(sheet, data, at, end)
-    comment = data[at] == HASH or (data[at] == SLASH and data[at + 1] == SLASH)
+    comment = data[at] == HASH or (data[at] in (SLASH, _BACKTICK) and data[at + 1] == data[at])
     is_json = (kind == JSON or (kind == MQTT and fault == SOUND)) and opens_json(data, payload)
     if is_json:
         end, fault = scan_json(sheet, data, payload, limit, record)

@@ -103,7 +103,7 @@ def is_header(cells: Sequence[str]) -> bool:
 def is_comment(cells: Sequence[str]) -> bool:
     """Unlike the header `#`, the name `#1` or the cell `#N/A`."""
     first = cells[0]
-    return (
+    return first.startswith("```") or (
         bool(re.match(r"#\D", first)) and not _SPREADSHEET_ERROR.match(first) and (" " in first or not is_data(cells))
     )
 
@@ -223,7 +223,8 @@ def _names(header: Row, fitting: list[Row], first: Row) -> list[str]:
 def _with_upper(names: list[str], upper: list[str]) -> list[str]:
     """Names that repeat may be told apart in the row above, where a merged cell reaches over those to its right."""
     filled = [name for name in names if name]
-    if len(set(filled)) == len(filled) or upper[0] or not 1 < trimmed(upper) <= len(names):
+    time = next((place for place, name in enumerate(names) if word_of(name) in TIMES), 0)
+    if len(set(filled)) == len(filled) or any(upper[time : time + 1]) or not 1 < trimmed(upper) <= len(names):
         return names
     is_merged = not any(left and right for left, right in pairwise(upper))
     upper = upper + [""] * (len(names) - len(upper))

@@ -95,9 +95,9 @@ class SenmlPack:
     def rows(self, record: dict[str, Any]) -> Rows:
         self.base |= {key: each for key, each in record.items() if key.startswith("b")}
         fields = self.base | record
-        name, time = fields.get("bn", "") + fields.get("n", ""), fields.get("bt", 0) + fields.get("t", 0)
+        name, time = fields.get("bn", "") + fields.get("n", ""), sum(float(fields.get(key, 0)) for key in ("bt", "t"))
         if key := next((key for key in ("v", "s") if key in record), None):
-            value = fields[f"b{key}"] + record[key] if f"b{key}" in fields else record[key]
+            value = float(fields[f"b{key}"]) + float(record[key]) if f"b{key}" in fields else record[key]
             yield {
                 "series": name or "value",
                 "timestamp": round(time, 6) if time >= _ABSOLUTE else None,

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import NamedTuple
 from zoneinfo import available_timezones
 
@@ -66,7 +65,7 @@ def further_times(fields: Sequence[Field], timing: Timing) -> set[Field]:
     named = (each for each in fields if _is_bound(each) or any(word in TIMELY for word in each.word.split("_")))
     found = {each for each in named if _all(each, spelling)}
     found |= {each for each in fields if each.name.startswith(f"{time.name}#")}
-    return found | set(_parts_in_a_row(fields))
+    return found | set(_part_columns(fields))
 
 
 def _is_bound(field: Field) -> bool:
@@ -77,8 +76,9 @@ def _usual(fields: list[Field], is_table: bool) -> list[Field]:
     by_word = {field.word: field for field in fields}
     ranked = sorted((rank, field.cell, field) for field in fields if (rank := _rank(field, is_table)) is not None)
     best = ranked[0][2] if ranked else None
-    if is_table and (best is None or best.kind not in ("date", "epoch")) and (parts := _parts_in_a_row(fields)):
-        return parts + (_time_of_day(fields) if len(parts) == 3 else [])
+    if is_table and (best is None or best.kind not in ("date", "epoch")) and (parts := _part_columns(fields)):
+        clocks = [field for field in fields if field.kind == "clock"]
+        return parts[:3] + (clocks[:1] or parts[3:] or _time_of_day(fields))
     if "year" in by_word and (best is None or (is_table and best.kind not in ("date", "epoch"))):
         return _date_parts(fields, by_word)
     if best is None:
@@ -139,16 +139,19 @@ def _time_of_day(fields: list[Field]) -> list[Field]:
     return clocks[:1] or [field for field in hours if field.kind == "number" and not field.has_fractions]
 
 
-def _parts_in_a_row(fields: Sequence[Field]) -> list[Field]:
-    """Year, month, day and so on. Only by its place is `MM` the month or the minute."""
-
-    def is_part(pattern: str, field: Field) -> bool:
-        name = field.word if "#" not in field.name else word_of(field.name.partition("#")[0])
-        return bool(re.fullmatch(pattern, name)) and field.kind == "number" and not field.has_fractions
-
-    start = next((place for place, field in enumerate(fields) if is_part(_PARTS[0], field)), len(fields))
-    pairs = takewhile(lambda pair: is_part(*pair), zip(_PARTS, fields[start:], strict=False))
-    parts = [field for _, field in pairs]
+def _part_columns(fields: Sequence[Field]) -> list[Field]:
+    """Year, month, day and so on. `mm` or `min` is the minute only beside the hour."""
+    free, parts = [field for field in fields if field.kind == "number"], list[Field]()
+    for place, pattern in enumerate(_PARTS):
+        found = [field for field in free if re.fullmatch(pattern, word_of(field.name.partition("#")[0]))]
+        found = [
+            field for field in found if place < 4 or field.word in DATE_PARTS or abs(field.cell - parts[-1].cell) == 1
+        ]
+        found = [field for field in found if not (place and field.has_fractions)]
+        if not found:
+            break
+        parts.append(min(found, key=lambda field: abs(field.cell - parts[0].cell) if parts else 0))
+        free.remove(parts[-1])
     return parts if len(parts) >= 3 else []
 
 
