@@ -179,6 +179,7 @@ def test_options_reach_into_an_envelope(from_both):
         (b"1\0\0\0", "bad_encoding"),
         (b"\0\0\x001", "bad_encoding"),
         (b"1\0", "bad_encoding"),
+        (b'{"id":"\xff","data":[{"a":1}]}', "bad_encoding"),
         (b"\x07\xff\n5", "bad_encoding"),
         (b"a/b\t123\0", "bad_encoding"),
     ],

@@ -184,6 +184,14 @@ def _mark_bad_encoding(records: Records) -> None:
     for record in np.flatnonzero(suspects & (records.faults < faults.TOO_LONG)).tolist():
         if not _is_utf8(view[records.starts[record] : records.ends[record]]):
             records.faults[record] = faults.BAD_ENCODING
+    # An object in an array also has the cells of the one around it, which lie outside its own text.
+    sound = np.flatnonzero(records.faults == faults.SOUND)
+    first, last = records.first[sound], records.first[sound] + records.counts[sound]
+    starts, ends = (side[: last.max(initial=0)] for side in (records.cell_starts, records.cell_ends))
+    cells = np.flatnonzero(np.searchsorted(high, starts) < np.searchsorted(high, ends))
+    spans = dict(zip(starts[cells].tolist(), ends[cells].tolist(), strict=True))
+    bad = cells[np.isin(starts[cells], [start for start, end in spans.items() if not _is_utf8(view[start:end])])]
+    records.faults[sound[np.searchsorted(bad, first) < np.searchsorted(bad, last)]] = faults.SKIPPED
 
 
 def _is_utf8(text: memoryview) -> bool:
