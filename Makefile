@@ -2,8 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+COMPILED_TESTS := $(addprefix tests/,compiled detection delivery/test_late_readings.py delivery/test_pauses.py engine \
+	formats groups methods treatment transports/test_encode.py)
 
-.PHONY: demo test lint broker benchmarks docs lock
+.PHONY: demo test test-bounds lint broker benchmarks docs lock
 
 demo: .venv/product
 	$(BIN)/streamguard demo --report build/demo
@@ -12,6 +14,12 @@ demo: .venv/product
 test: .venv/tools
 	$(BIN)/streamguard compile
 	$(BIN)/pytest -n 2 --dist loadfile -ra $(TESTS)
+
+# Compiled code checks no bounds. These tests put it through its paces in a build that does.
+test-bounds: export NUMBA_BOUNDSCHECK = 1
+test-bounds: .venv/tools
+	$(BIN)/streamguard compile
+	$(BIN)/pytest -n 2 --dist loadfile -ra -k "not river" $(COMPILED_TESTS)
 
 lint: .venv/tools
 	$(BIN)/ruff check .

@@ -83,7 +83,9 @@ def test_a_large_table_gives_the_rows_of_one_monitor(options, monkeypatch):
     assert_frame_equal(detect(readings, **options), Monitor(**options).update_many(readings, finish=True))
 
 
-def test_an_interrupt_does_not_wait_for_the_rest_of_the_table(monkeypatch):
+def test_an_interrupt_does_not_wait_for_the_rest_of_the_table(monkeypatch, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     monkeypatch.setattr("streamguard.api.blocks._BATCH", 100)
     learned = []
 
