@@ -1,18 +1,23 @@
 """What users receive: the chosen rows, the events and the rejects, each as a table for its sink."""
 
+import functools
 import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
 import polars as pl
 
-from streamguard.events import Event
+from streamguard.events import EVENT, Event, named
 from streamguard.ports import Sink
 from streamguard.records import TIME, Batch, Output, Reject
 from streamguard.settings import Settings
 from streamguard.treatment import without_trimmed
+from streamguard.vocabulary import INNOVATIONAL
+
+_REJECTS = pl.Schema(dict.fromkeys(Reject._fields, pl.String()) | {"position": pl.Int64()})
 
 
 class Shape(Protocol):
@@ -55,13 +60,21 @@ class Outputs:
     rows: Sink | None = None
     events: Sink | None = None
     rejects: Sink | None = None
+    typed_events: bool = False  # each column keeps one type throughout, so positions become text as times are
+
+    def begin(self) -> None:
+        """Give the outputs their columns, in case they stay empty."""
+        if self.events:
+            self.events.write(_event_columns().to_frame())
+        if self.rejects:
+            self.rejects.write(_reject_table([]))
 
     def write(self, batch: Batch, output: Output) -> None:
         if self.rows:
             self.rows.write(self.shape.fill(output.rows))
         if self.events:
             for table in _event_tables(output.events):
-                self.events.write(table)
+                self.events.write(table.cast(_event_columns()) if self.typed_events else table)
         if self.rejects and batch.rejects:
             self.rejects.write(_reject_table(batch.rejects))
 
@@ -75,6 +88,14 @@ class Outputs:
                 sink.confirm()
 
 
+@functools.cache
+def _event_columns() -> pl.Schema:
+    """From an event of the kind that has every figure."""
+    sample = np.ones(1, EVENT)
+    sample["slot"], sample["kind"] = 0, INNOVATIONAL
+    return pl.DataFrame([named(sample, [""])[0].as_dict()]).cast({pl.Null: pl.String}).schema
+
+
 def _event_tables(events: list[Event]) -> Iterator[pl.DataFrame]:
     """A column has one type, and `start` and `end` are times for some series and positions for others."""
     records = (event.as_dict() for event in events)
@@ -84,4 +105,4 @@ def _event_tables(events: list[Event]) -> Iterator[pl.DataFrame]:
 
 def _reject_table(rejects: list[Reject]) -> pl.DataFrame:
     rows = [(*reject[:-1], reject.raw.decode("utf-8", "backslashreplace")) for reject in rejects]
-    return pl.DataFrame(rows, schema=Reject._fields, orient="row")
+    return pl.DataFrame(rows, schema=_REJECTS, orient="row")

@@ -26,6 +26,7 @@ with atheris.instrument_imports(include=["streamguard"]):
     from streamguard.errors import StreamguardError
     from streamguard.evaluation.labels import read_windows
     from streamguard.formats.files import read_files
+    from streamguard.formats.history.bookmarks import Bookmarks
     from streamguard.formats.messages import MessageDecoder
     from streamguard.formats.own_table import OwnTable
     from streamguard.formats.stream import StreamDecoder
@@ -85,7 +86,7 @@ def as_messages(data: bytes, settings: Settings, _path: Path) -> None:
 def as_file(data: bytes, settings: Settings, path: Path) -> None:
     path.write_bytes(data)
     table = OwnTable(treats=False) if len(data) % 2 else None
-    if outcome(lambda: read_files([path], settings, label="auto", marks=[], table=table)) and table:
+    if outcome(lambda: read_files([path], settings, label="auto", bookmarks=Bookmarks({}), table=table)) and table:
         table.finish()
 
 

@@ -16,6 +16,7 @@ import polars as pl
 from streamguard import groups
 from streamguard.api import dataframes
 from streamguard.errors import SettingsError
+from streamguard.formats.decoding.courses import Overlaid
 from streamguard.formats.frames import read_frame, survey_frame
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.records import READINGS, ROWS, TREATED_ROWS
@@ -82,7 +83,7 @@ def _head(part: Any) -> Any:
 
 
 def _read(part: Any, layout: _Layout, buckets: int, partition_info: Any = None) -> Any:
-    batch = read_frame(dataframes.to_polars(part), layout.settings, known=_Everything())
+    batch = read_frame(dataframes.to_polars(part), layout.settings, known=Overlaid(_Everything()))
     dataframes.tell_of_rejects(batch.rejects)
     names = batch.readings["series"].unique().to_list()
     # The members of a group stay together.

@@ -22,12 +22,13 @@ class Sinks(ExitStack):
         vitals: Vitals,
         *,
         append: bool,
+        extends: Callable[[str], bool] = lambda _: False,
         is_whole: Callable[[], bool] = lambda: True,
         dialect: Callable[[], Dialect] = Dialect,
     ) -> None:
         super().__init__()
         self._settings, self._vitals = settings, vitals
-        self._append, self._is_whole, self._dialect = append, is_whole, dialect
+        self._append, self._extends, self._is_whole, self._dialect = append, extends, is_whole, dialect
         self._schemes: dict[type[Scheme], Scheme] = {}
 
     def scheme(self, kind: type[Scheme]) -> Scheme:
@@ -42,7 +43,12 @@ class Sinks(ExitStack):
         else:
             by_ending = format_of(name)
             sink = open_sink(
-                name, form or by_ending, append=self._append, is_whole=self._is_whole, dialect=self._dialect
+                name,
+                form or by_ending,
+                append=self._append,
+                extend=self._extends(name),
+                is_whole=self._is_whole,
+                dialect=self._dialect,
             )
             if name != "-" or [self._settings.events, self._settings.rejects].count("-") == 0:
                 sink = WriteBehind(sink)  # sinks that share standard output must take turns

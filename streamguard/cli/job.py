@@ -56,11 +56,13 @@ class Job:
         settings, rows = self.settings, _rows_address(self.settings)
         outputs = Outputs(
             shape,
-            rejects=sinks.open(settings.rejects, "jsonl", despite=(_NothingRead,)) if settings.rejects else None,
-            events=sinks.open(settings.events, "jsonl") if settings.events else None,
+            rejects=sinks.open(settings.rejects, despite=(_NothingRead,)) if settings.rejects else None,
+            events=sinks.open(settings.events) if settings.events else None,
+            typed_events=(settings.events or "").lower().endswith(".parquet"),
             rows=sinks.open(rows, settings.output_format) if rows else None,
         )
         # A dry turn loads the kernels, and finds an output that does not fit, before any input is taken.
+        outputs.begin()
         outputs.write(Batch(), self.engine.process(Batch().readings))
         return outputs
 

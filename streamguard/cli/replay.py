@@ -1,6 +1,7 @@
 """`replay`: runs the monitor over files."""
 
 import logging
+import os
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -14,6 +15,7 @@ from streamguard.errors import SettingsError
 from streamguard.events import Event
 from streamguard.formats.encode import Dialect
 from streamguard.formats.files import read_files
+from streamguard.formats.history.bookmarks import Bookmarks
 from streamguard.formats.own_table import OwnTable
 from streamguard.loop import watch
 from streamguard.outputs import Emit
@@ -32,28 +34,42 @@ def main(arguments: Namespace, settings: Settings) -> None:
     _check(files, settings)
     with started(settings, [*files, arguments.config], live=False) as job:
         keeper = job.restore(interval=None)  # the output appears only at the end, and state must not be ahead of it
-        marks, known = keeper.marks if keeper else None, list(job.engine.series.slots)
+        notes, known = keeper.notes if keeper else {}, job.engine.courses.copy()
+        bookmarks = Bookmarks(notes) if keeper else None
         table = OwnTable(settings.treats, settings.flags) if settings.emit == "table" else None
-        batches = read_files(files, settings, marks=marks, known=known, table=table)
+        batches = read_files(files, settings, bookmarks=bookmarks, known=known, table=table)
         timed = paced(batches, settings.speed, job.stop) if settings.speed else batches
         playback = Playback(timed, job.stop, keeps_position=keeper is not None)
         may_pause = any(map(is_stream, files))  # then no batch must wait to be joined with the next
         source = ReadAhead(playback, () if may_pause else job.engine.series)
         job.resources.callback(source.close)
         dialect = table.dialect if table else Dialect
-        with Sinks(settings, job.vitals, append=False, is_whole=lambda: playback.complete, dialect=dialect) as sinks:
+        names = [name for name in (settings.output, settings.events, settings.rejects) if name]
+        # A state gives no row twice, so its outputs grow. One from before the state began is replaced.
+        replaced = notes.get("outputs_to_replace", []) if known else [name for name in names if os.path.lexists(name)]
+        with Sinks(
+            settings,
+            job.vitals,
+            append=False,
+            extends=lambda name: bool(known) and name not in replaced,
+            is_whole=lambda: playback.complete,
+            dialect=dialect,
+        ) as sinks:
             outputs = job.outputs(sinks, table or Emit(settings, shows_arrival=False))
             if settings.hindsight:
-                first_pass = _first_pass(job, read_files(files, settings, marks=marks, known=known))
+                again = read_files(files, settings, bookmarks=Bookmarks(notes) if keeper else None, known=known)
+                first_pass = _first_pass(job, again)
                 treatment.foresee(job.engine.stages, first_pass)
             flush = settings.flush or not keeper or table is not None
             watch(source, job.engine, outputs, observers=job.observers, keeper=keeper, flush=flush)
             job.check_something_was_read(is_blank=not keeper and all(map(_is_blank, files)))
             if keeper or scheme_of(settings.output) in SINKS:
                 outputs.confirm()
-        if keeper:
+        if keeper and bookmarks:
+            notes |= bookmarks.notes()
+            notes["outputs_to_replace"] = [name for name in replaced if name not in names or not playback.complete]
             keeper.close(lambda: None)
-            if marks and not (job.tally.readings or job.tally.rejects or job.stop.is_set()):
+            if known and not (job.tally.readings or job.tally.rejects or job.stop.is_set()):
                 log.info("The input has nothing that the state in %s has not already learned.", settings.state)
 
 

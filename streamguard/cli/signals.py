@@ -1,7 +1,8 @@
-"""Turns SIGINT and SIGTERM into a request to stop after the batch in hand."""
+"""Turns the signals that would end the process into a request to stop after the batch in hand."""
 
 import contextlib
 import math
+import os
 import signal
 import time
 from collections.abc import Iterator
@@ -9,6 +10,8 @@ from queue import Empty, SimpleQueue
 from threading import Event
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# These are left alone if they are ignored, as under `nohup`, or have another use.
+_OTHERS = (signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU)
 _ECHO_SECONDS = 1.0  # `timeout` and other wrappers deliver one signal twice
 
 
@@ -37,18 +40,23 @@ class _Stop(Event):
 def stop_on_signal() -> Iterator[Event]:
     """A second Ctrl-C abandons the run. Enter this after polars is imported, which takes over SIGINT."""
     stop, first = _Stop(), math.inf
+    terminals = [file for file in range(3) if os.isatty(file)]
 
     def request(number: int, _frame: object) -> None:
         nonlocal first
         first = min(first, time.monotonic())
         stop.set()
+        for file in terminals:
+            if not os.isatty(file):  # it has hung up, and a word to it would fail the run before its state is saved
+                os.dup2(os.open(os.devnull, os.O_RDWR), file)
         if number == signal.SIGINT and time.monotonic() - first > _ECHO_SECONDS:
             signal.signal(number, signal.SIG_DFL)  # in case tidying up is what hangs
             raise KeyboardInterrupt
 
-    earlier = [signal.signal(number, request) for number in _SIGNALS]
+    numbers = [*_SIGNALS, *(number for number in _OTHERS if signal.getsignal(number) == signal.SIG_DFL)]
+    earlier = [signal.signal(number, request) for number in numbers]
     try:
         yield stop
     finally:
-        for number, handler in zip(_SIGNALS, earlier, strict=True):
+        for number, handler in zip(numbers, earlier, strict=True):
             signal.signal(number, handler)

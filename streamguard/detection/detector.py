@@ -76,6 +76,11 @@ class Detector:
         clocks = self._states.records["clock"]
         return clocks["seen"] - clocks["repeated"]
 
+    def course(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each series' last time and its cadence, in nanoseconds; 0 where it has none."""
+        clocks = self._states.records["clock"]
+        return clocks["time"][slots], (np.minimum(clocks["cadence"][slots], 1e9) * 1e9).astype(np.int64)
+
     def is_timeless(self, slots: np.ndarray) -> np.ndarray:
         return self._states.records["clock"]["heard_time"][slots] == NO_TIME
 

@@ -8,6 +8,7 @@ import polars as pl
 from streamguard import forecasting, groups, methods, treatment
 from streamguard.detection import Detector
 from streamguard.engine import columns
+from streamguard.engine.courses import Courses
 from streamguard.engine.endings import Endings
 from streamguard.engine.eviction import Usage
 from streamguard.engine.learned import Carrier, Learned
@@ -42,6 +43,10 @@ class Engine:
             self.stages = treatment.stages(settings, self.series, self._groups)
             self.stages += forecasting.stages(settings, self.series)
             self._carrier = Carrier(settings, self.series)
+
+    @property
+    def courses(self) -> Courses:
+        return Courses(self.series, self.detector)
 
     def reconfigure(self, settings: Settings) -> None:
         """Go on under other settings, as a restart would. If they are refused, nothing has changed."""

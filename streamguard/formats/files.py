@@ -1,13 +1,14 @@
 """Readings from files, as one history."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.decoder import with_labels
 from streamguard.formats.decoding.note import Note
-from streamguard.formats.history.bookmarks import Mark, unread
+from streamguard.formats.history.bookmarks import Bookmarks
 from streamguard.formats.history.inputs import open_input
 from streamguard.formats.history.timeline import History, histories
 from streamguard.formats.own_table import OwnTable
@@ -18,44 +19,42 @@ from streamguard.settings import Settings
 class FilePosition(NamedTuple):
     done: int  # bytes
     total: int | None
-    marks: tuple[Mark, ...]
 
 
 def read_files(
     paths: Sequence[str | Path],
     settings: Settings,
     *,
-    marks: Iterable[Sequence] | None = None,
+    bookmarks: Bookmarks | None = None,
     label: str | None = None,
     table: OwnTable | None = None,
-    known: Iterable[str] = (),
+    known: Courses = NO_COURSES,
 ) -> Iterator[Batch]:
     """Batches in bounded memory. A pipe, or `-`, is read as a live stream is.
 
-    What `marks` from an earlier position cover is skipped. `label` names a column, or is `auto` for one with a usual
-    name, which the readings then carry as the Boolean `label`. A `table` is given the input's own rows. The `known`
-    series began in earlier input, so an empty cell of theirs is a missing reading.
+    What `bookmarks` cover is skipped, and they take in the rest. `label` names a column, or is `auto` for one with a
+    usual name, which the readings then carry as the Boolean `label`. A `table` is given the input's own rows.
     """
     inputs = [open_input(path, settings) for path in paths]
     total = None if any(each.size is None for each in inputs) else sum(each.size or 0 for each in inputs)
     files = histories(inputs, settings, label)
-    if marks is not None and not settings.flush:
+    if bookmarks and not settings.flush:
         _leave_half_lines(files)
     if table:
         table.lay_out(files)
-    done, kept, begun, note = 0, [Mark(*mark) for mark in marks or ()], set(known), Note()
+    done, begun, note = 0, dict(known), Note()
     for history in files:
-        is_tracked = marks is not None and history.source.size is not None
-        for decoded in unread(history, kept, begun) if is_tracked else history.read(known=begun):
+        is_file = history.source.size is not None
+        for decoded in bookmarks.unread(history, begun) if bookmarks and is_file else history.read(known=begun):
             note.see(history.decoder, decoded, *["newest row first"] * history.survey.descending)
             batch = decoded.batch
             batch.readings = with_labels(decoded) if label else batch.readings
             batch.readings = table.add(decoded) if table else batch.readings
-            batch.position = FilePosition(done + history.done, total, tuple(kept))
+            batch.position = FilePosition(done + history.done, total)
             yield batch
         done += history.source.size or history.done
         begun.update(history.decoder.begun())
-    if not kept:  # or else all may have been read before
+    if not (bookmarks and bookmarks.marks):  # or else all may have been read before
         note.end()
 
 

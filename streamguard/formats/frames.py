@@ -1,12 +1,12 @@
 """Readings from a table that is already in memory."""
 
 import re
-from collections.abc import Container
 from dataclasses import Field, fields
 
 import numpy as np
 import polars as pl
 
+from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.table import Table
 from streamguard.formats.history.inputs import Typed
 from streamguard.formats.history.timeline import History, histories
@@ -18,11 +18,8 @@ from streamguard.settings.reading import Reading
 _PLAIN = re.compile(r"[\w.-]{1,100}", re.ASCII)
 
 
-def read_frame(frame: pl.DataFrame, settings: Settings, known: Container[str] = ()) -> Batch:
-    """`origin` is the index of each reading's row, and a reject's position is that index plus one.
-
-    The `known` series began in earlier input, so an empty cell of theirs is a missing reading.
-    """
+def read_frame(frame: pl.DataFrame, settings: Settings, known: Courses = NO_COURSES) -> Batch:
+    """`origin` is the index of each reading's row, and a reject's position is that index plus one."""
     if (readings := _one_plain_series(frame, settings)) is not None:
         return Batch(readings)
     batches = []

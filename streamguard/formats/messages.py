@@ -2,12 +2,13 @@
 
 import codecs
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from streamguard.formats.decoding.cells import read_cells
+from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.decoding.nested import TypedScanner
 from streamguard.formats.decoding.note import Note
@@ -31,7 +32,7 @@ class MessageDecoder:
     Only whether an `id` is a tag is learned as they come, or from the `known` series.
     """
 
-    def __init__(self, settings: Settings, source: str = "kafka", known: Container[str] = ()) -> None:
+    def __init__(self, settings: Settings, source: str = "kafka", known: Courses = NO_COURSES) -> None:
         self._settings = settings
         self._scanner = LineScanner(sheet.new_sheets(), settings, None, _CODES[settings.format])
         self._typed = TypedScanner(settings)

@@ -1,7 +1,6 @@
 """Readings from a live stream of bytes."""
 
-from collections.abc import Container
-
+from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.decoding.note import Note
 from streamguard.formats.decoding.text import TextScanner
@@ -12,8 +11,7 @@ from streamguard.settings import Settings
 class StreamDecoder:
     """Takes bytes cut anywhere, and answers each record as soon as it is whole."""
 
-    def __init__(self, settings: Settings, source: str = "stdin", known: Container[str] = ()) -> None:
-        """The `known` series began in earlier input, so an empty cell of theirs is a missing reading."""
+    def __init__(self, settings: Settings, source: str = "stdin", known: Courses = NO_COURSES) -> None:
         self._scanner = TextScanner(settings)
         self._decoder = Decoder(settings, source, known, live=True)
         self._note = Note()

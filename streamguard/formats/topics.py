@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.messages import MessageDecoder
 from streamguard.records import Batch, joined
 from streamguard.settings import Settings
@@ -17,10 +18,10 @@ _BETWEEN_OBJECTS = re.compile(rb"(?<=\})[ \t\r]*\n\s*(?=\{)")
 class TopicDecoder:
     """Line protocol names its own series, and so does any payload under --format json, influx or csv."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, known: Courses = NO_COURSES) -> None:
         self._format = settings.format
-        self._with_topic = MessageDecoder(replace(settings, format="mqtt", encoding="utf-8"), "MQTT")
-        self._alone = MessageDecoder(replace(settings, encoding="utf-8"), "MQTT")
+        self._with_topic = MessageDecoder(replace(settings, format="mqtt", encoding="utf-8"), "MQTT", known)
+        self._alone = MessageDecoder(replace(settings, encoding="utf-8"), "MQTT", known)
         self._encoding = settings.encoding
         self._count = 0
 

@@ -22,7 +22,7 @@ class Running:
         choices=("jsonl", "csv", "tsv", "parquet"),
         commands=("run", "replay", "simulate"),
     )
-    events: str | None = setting(None, "Where events go, as JSON Lines.", metavar="SINK")
+    events: str | None = setting(None, "Where events go: by the path's ending, else as JSON Lines.", metavar="SINK")
     rejects: str | None = setting(
         None, "Where unreadable input goes, with its position and the reason.", metavar="SINK"
     )

@@ -30,7 +30,6 @@ class FolderKeeper:
         self._folder, self._engine, self._vitals, self._interval = folder, engine, vitals, interval
         folder.check_writable()
         self.notes = folder.notes()  # saved with the state; each part of a run has a key of its own
-        self.marks = tuple(tuple(mark) for mark in self.notes.get("marks", ()))  # how far each file was read
         vitals.restoring = True
         folder.restore(engine, vitals.progressed)
         vitals.restoring = False
@@ -38,7 +37,6 @@ class FolderKeeper:
         self._saved_at, self._seconds = time.monotonic(), 0.0
 
     def keep(self, batch: Batch, confirm: Callable[[], None]) -> None:
-        self.marks = getattr(batch.position, "marks", None) or self.marks  # standard input has none
         self._changed = self._changed or bool(len(batch.readings) or batch.rejects)
         if isinstance(receipt := batch.position, Receipt):
             confirm()
@@ -63,9 +61,7 @@ class FolderKeeper:
     def _save(self, confirm: Callable[[], None]) -> None:
         confirm()
         started = time.monotonic()
-        self._vitals.snapshot_bytes = self._folder.save(
-            self._engine, self.notes | {"marks": self.marks}, self._vitals.progressed
-        )
+        self._vitals.snapshot_bytes = self._folder.save(self._engine, self.notes, self._vitals.progressed)
         self._saved_at = time.monotonic()
         self._seconds, self._changed = self._saved_at - started, False
         self._vitals.snapshots.succeeded(self._seconds)

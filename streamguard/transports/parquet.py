@@ -23,8 +23,9 @@ _MERGE_SHARE = 0.05  # of the run's time, at most, goes into rewriting the file
 class ParquetSink:
     """Gathers tables into row groups. The file can be read once it is closed."""
 
-    def __init__(self, destination: Destination) -> None:
-        self._destination = destination
+    def __init__(self, destination: Destination, earlier: Path | None = None) -> None:
+        """The rows of the `earlier` file come first."""
+        self._destination, self._earlier = destination, earlier
         self._buffer = io.BytesIO()
         self._writer: pq.ParquetWriter | None = None
         self._pieces: list[pl.DataFrame] = []
@@ -32,8 +33,12 @@ class ParquetSink:
         self._confirmed = False
 
     def write(self, table: pl.DataFrame) -> None:
+        if table.width and self._earlier:
+            earlier, self._earlier = self._earlier, None
+            for rows in _tables_of(earlier):
+                self.write(_fitting(rows, table, earlier))
         if table.width:
-            self._pieces.append(table)
+            self._pieces.append(_plain(table))
             self._rows += len(table)
         if len(self._pieces) > _MOST_PIECES:
             self._pieces = [pl.concat(self._pieces, rechunk=True)]
@@ -46,7 +51,7 @@ class ParquetSink:
     def close(self, success: bool) -> None:
         finished = False
         try:
-            if success:
+            if success and not self._earlier:
                 self._write_group(last=True)
                 if self._confirmed:
                     self._destination.confirm()
@@ -55,7 +60,7 @@ class ParquetSink:
             self._destination.close(finished)
 
     def _write_group(self, last: bool = False) -> None:
-        group = _plain(pl.concat(self._pieces) if self._pieces else pl.DataFrame()).to_arrow()
+        group = (pl.concat(self._pieces) if self._pieces else pl.DataFrame()).to_arrow()
         self._pieces, self._rows = [piece.clear() for piece in self._pieces[:1]], 0
         if self._writer is None:
             words = [field.name for field in group.schema if not pa.types.is_floating(field.type)]
@@ -111,10 +116,8 @@ class GrowingParquet:
             journal.close(True)
         sink, copied = ParquetSink(Replacement(str(self._path))), False
         try:
-            for table in itertools.chain([self._columns], self._merged(), self._journaled()):
-                if table.schema != self._columns.schema:
-                    raise SettingsError(f"Cannot append to {self._path}, as it has other columns: name another file.")
-                sink.write(table)
+            for table in itertools.chain([self._columns], _tables_of(self._path), self._journaled()):
+                sink.write(_fitting(table, self._columns, self._path))
             sink.confirm()
             copied = True
         finally:
@@ -122,14 +125,6 @@ class GrowingParquet:
         self._journal_path.unlink(missing_ok=True)
         self._merged_at = time.monotonic()
         self._rest = (self._merged_at - began) / _MERGE_SHARE
-
-    def _merged(self) -> Iterator[pl.DataFrame]:
-        if self._path.exists() and self._path.stat().st_size:
-            try:
-                with pq.ParquetFile(self._path) as file:
-                    yield from map(pl.DataFrame, file.iter_batches(_GROUP_ROWS))
-            except pa.ArrowException:
-                raise SettingsError(f"Cannot append to {self._path}, as it is not Parquet.") from None
 
     def _journaled(self) -> Iterator[pl.DataFrame]:
         if self._journal_path.exists():
@@ -139,6 +134,21 @@ class GrowingParquet:
                     # A crash may have torn the last table, which was then never confirmed.
                     if size and len(content := journal.read(size)) == size:
                         yield pl.read_ipc_stream(content)
+
+
+def _tables_of(path: Path) -> Iterator[pl.DataFrame]:
+    if path.exists() and path.stat().st_size:
+        try:
+            with pq.ParquetFile(path) as file:
+                yield from map(pl.DataFrame, file.iter_batches(_GROUP_ROWS))
+        except pa.ArrowException:
+            raise SettingsError(f"Cannot append to {path}, as it is not Parquet.") from None
+
+
+def _fitting(earlier: pl.DataFrame, new: pl.DataFrame, path: Path) -> pl.DataFrame:
+    if earlier.schema != _plain(new.clear()).schema:
+        raise SettingsError(f"Cannot append to {path}, as it has other columns: name another file.")
+    return earlier
 
 
 def _plain(table: pl.DataFrame) -> pl.DataFrame:

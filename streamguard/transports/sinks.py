@@ -30,52 +30,68 @@ def open_sink(
     form: str,
     *,
     append: bool,
+    extend: bool = False,
     is_whole: Callable[[], bool] = lambda: True,
     dialect: Callable[[], Dialect] = Dialect,
 ) -> Sink:
-    """A file is appended to, or else replaced when the sink closes with success. CSV asks `dialect` at each write."""
-    is_file = not is_stream(name)
-    if form == "parquet":
-        from streamguard.transports.parquet import GrowingParquet, ParquetSink  # pyarrow is slow to load
+    """A file is appended to, or else replaced when the sink closes with success: with `extend`, by itself and more.
 
-        if is_file and append:
-            return GrowingParquet(name)
-        return ParquetSink(Replacement(name, is_whole) if is_file else Destination(name))
-    destination = Replacement(name, is_whole) if is_file and not append else Destination(name)
-    earlier = Path(name) if is_file and append and Path(name).stat().st_size else None
-    return _JsonLines(destination, earlier) if form == "jsonl" else _Csv(destination, earlier, form, dialect)
+    CSV asks `dialect` at each write.
+    """
+    is_file = not is_stream(name)
+    has_earlier = is_file and (append or extend) and _has_content(Path(name))
+    if form == "parquet" and is_file and append:
+        from streamguard.transports.parquet import GrowingParquet  # pyarrow is slow to load
+
+        return GrowingParquet(name)
+    if is_file and not append:
+        destination: Destination = Replacement(name) if has_earlier else Replacement(name, is_whole)
+    else:
+        destination = Destination(name)
+    if form == "parquet":
+        from streamguard.transports.parquet import ParquetSink
+
+        return ParquetSink(destination, Path(name) if has_earlier else None)
+    return _JsonLines(destination, has_earlier) if form == "jsonl" else _Csv(destination, has_earlier, form, dialect)
+
+
+def _has_content(path: Path) -> bool:
+    with writing(path):
+        return path.exists() and path.stat().st_size > 0
 
 
 class _Text:
-    def __init__(self, destination: Destination) -> None:
+    def __init__(self, destination: Destination, has_earlier: bool) -> None:
         self._destination = destination
+        self._has_earlier = has_earlier  # lines that have yet to be taken over
         self.confirm = destination.confirm
-        self.close = destination.close
+
+    def close(self, success: bool) -> None:
+        self._destination.close(success and not self._has_earlier)
 
     def _write(self, pieces: Iterable[memoryview]) -> None:
         for piece in pieces:
             self._destination.write(piece)
 
-    def _end_last_line(self, path: Path, is_torn: Callable[[bytes], bool]) -> None:
+    def _end_last_line(self, is_torn: Callable[[bytes], bool]) -> None:
         """Drop half a row that a crash left, which was never confirmed. Anything else just gets its line end."""
-        with writing(path), path.open("r+b") as file:
+        self._destination.take_over()
+        self._has_earlier = False
+        with writing(name := self._destination.name), self._destination.file.open("r+b") as file:
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
                 start = content.rfind(b"\n") + 1
                 last = content[start:]
             if last and is_torn(last):
-                logging.getLogger("streamguard").warning("Dropped an unfinished last line from %s.", path)
+                logging.getLogger("streamguard").warning("Dropped an unfinished last line from %s.", name)
                 file.truncate(start)
             elif last:
                 self._destination.write(b"\n")
 
 
 class _JsonLines(_Text):
-    def __init__(self, destination: Destination, earlier: Path | None) -> None:
-        super().__init__(destination)
-        if earlier:
-            self._end_last_line(earlier, self._is_torn)
-
     def write(self, table: pl.DataFrame) -> None:
+        if self._has_earlier:
+            self._end_last_line(self._is_torn)
         self._write(json_lines(table))
 
     @staticmethod
@@ -88,11 +104,8 @@ class _JsonLines(_Text):
 
 
 class _Csv(_Text):
-    def __init__(
-        self, destination: Destination, earlier: Path | None, form: str, dialect: Callable[[], Dialect]
-    ) -> None:
-        super().__init__(destination)
-        self._earlier = earlier
+    def __init__(self, destination: Destination, has_earlier: bool, form: str, dialect: Callable[[], Dialect]) -> None:
+        super().__init__(destination, has_earlier)
         self._form, self._dialect = form, dialect
         self._has_header = False
 
@@ -107,16 +120,17 @@ class _Csv(_Text):
         self._write(csv_lines(table, self._separator, self._dialect().decimal_comma))
 
     def _begin(self, header: bytes) -> None:
-        if not self._earlier:
+        if not self._has_earlier:
             return self._destination.write(header)
-        with writing(self._earlier), self._earlier.open("rb") as file:
+        with writing(name := self._destination.name), Path(name).open("rb") as file:
             found = file.readline(2 * len(header))
         columns = self._cells(header)
         if self._cells(found) != columns:
             raise SettingsError(
-                f"Cannot append to {self._earlier}, as its columns are not {', '.join(columns)}: name another file."
+                f"Cannot append to {name}, as its columns are not {', '.join(columns)}: name another file."
             )
-        self._end_last_line(self._earlier, lambda line: len(self._cells(line)) < len(columns))
+        # Nothing but its line end shows that a row's last cell is whole.
+        self._end_last_line(lambda _: found.endswith(b"\n"))
 
     def _cells(self, line: bytes) -> list[str]:
         return next(csv.reader(line.decode("utf-8-sig", "replace").splitlines(), delimiter=self._separator))

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -129,3 +130,41 @@ def test_a_plain_run_loads_no_optional_library(tmp_path, readings):
     loaded = {text.rpartition("|")[2].strip() for text in said.splitlines()}
     assert "polars" in loaded
     assert not loaded & {"pandas", "river", "statsmodels", "sklearn", "kafka", "prometheus_client", "pyarrow"}
+
+
+def test_a_run_that_fills_the_disk_leaves_whole_rows(spawn, tmp_path, readings):
+    process = spawn("run", "-o", "out.csv", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (250, 250)))
+    with contextlib.suppress(BrokenPipeError):
+        for second in range(10):
+            process.stdin.write(line(second))
+            process.stdin.flush()
+    process.communicate(timeout=DEADLINE)
+    assert process.returncode == 1
+    assert (tmp_path / "out.csv").read_text().endswith("\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGQUIT, signal.SIGUSR1])
+def test_no_signal_loses_what_was_learned(spawn, cli, number):
+    process = spawn("run", "--state", "state", bufsize=0, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    process.stdin.write(line(1))
+    process.stdout.readline()
+    process.send_signal(number)
+    assert process.wait(DEADLINE) == 0
+    Path("again").write_bytes(line(1))
+    assert cli("run", "--state", "state", stdin="again").rows[0]["status"] == "duplicate"
+
+
+def test_a_replay_whose_terminal_hangs_up_saves_its_output_and_state(spawn, tmp_path, readings):
+    ours, theirs = pty.openpty()
+    words = "replay", "in.csv", "--state", "state", "--events", "events.jsonl", "--speed", "1"
+    process = spawn(
+        *words, stdout=theirs, stderr=theirs, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    )
+    os.close(theirs)
+    shown = b""
+    while b"Reading in.csv" not in shown:
+        shown += os.read(ours, 4096)
+    os.close(ours)
+    process.send_signal(signal.SIGHUP)
+    assert process.wait(DEADLINE) == 0
+    assert (tmp_path / "state/snapshot").exists() and (tmp_path / "events.jsonl").read_text()

@@ -44,7 +44,7 @@ def test_the_summary_counts_each_event_by_its_last_record():
 def test_the_bar_appears_only_on_a_long_replay_and_is_then_erased(capsys, monkeypatch):
     now = 0
     monkeypatch.setattr(terminal.time, "monotonic", lambda: now)
-    progress, batch = terminal.Progress(), Batch(position=FilePosition(25, 100, ()))
+    progress, batch = terminal.Progress(), Batch(position=FilePosition(25, 100))
     progress.see(batch, None)
     assert capsys.readouterr().err == ""
     now = 10

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import io
+import itertools
 import json
 import lzma
 import os
@@ -14,6 +15,7 @@ from polars.testing import assert_frame_equal
 from streamguard.errors import StreamguardError
 from streamguard.formats.files import read_files
 from streamguard.formats.frames import read_frame
+from streamguard.formats.history.bookmarks import Bookmarks
 from streamguard.formats.own_table import OwnTable
 from streamguard.formats.stream import StreamDecoder
 from streamguard.settings import Settings
@@ -95,11 +97,10 @@ def test_several_files_are_one_history(from_files):
 
 
 def read_on(path, marks, batches=None, **options):
-    found = []
-    for batch in list(read_files([path], Settings(**options), marks=marks))[:batches]:
+    found, bookmarks = [], Bookmarks(marks or {})
+    for batch in itertools.islice(read_files([path], Settings(**options), bookmarks=bookmarks), batches):
         found += batch.readings["value"].to_list() + [reject.reason for reject in batch.rejects]
-        marks = json.loads(json.dumps(batch.position.marks))
-    return found, marks
+    return found, json.loads(json.dumps(bookmarks.notes()))
 
 
 def test_marks_skip_what_was_read_of_a_grown_moved_or_packed_file(tmp_path):
@@ -245,10 +246,10 @@ def test_the_own_table_of_messages_has_every_field(tmp_path):
 def test_a_series_that_began_in_earlier_input_has_its_empty_cells(from_files, tmp_path):
     first, second = "time,a,b\n1,1,2\n", "time,a,b,c\n2,,3,\n"
     assert values(from_files(first, second)) == [1, 2, None, 3]
-    assert StreamDecoder(Settings(), known={"a"}).feed(second.encode()).readings["value"].to_list() == [None, 3]
-    assert read_frame(pl.read_csv(second.encode()), Settings(), {"a"}).readings["value"].to_list() == [None, 3]
+    assert StreamDecoder(Settings(), known={"a": (0, 0)}).feed(second.encode()).readings["value"].to_list() == [None, 3]
+    assert read_frame(pl.read_csv(second.encode()), Settings(), {"a": (0, 0)}).readings["value"].to_list() == [None, 3]
     (path := tmp_path / "log.csv").write_text(second + "3,4,5,6\n")
     marks = read_on(path, [])[1]
     path.write_text(path.read_text() + "4,7,8,\n")
-    batches = read_files([path], Settings(), marks=marks, known="abc")
+    batches = read_files([path], Settings(), bookmarks=Bookmarks(marks), known=dict.fromkeys("abc", (0, 0)))
     assert [value for batch in batches for value in batch.readings["value"]] == [7, 8, None]

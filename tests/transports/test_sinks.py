@@ -34,7 +34,7 @@ def write(name, *tables, append=False, success=True):
         ("out.csv", "", "series,value\n"),
         ("out.csv", "series,value", "series,value\n"),
         ("out.csv", "\ufeffseries,value\r\nb,2\r\n", "\ufeffseries,value\r\nb,2\r\n"),
-        ("out.csv", "series,value\nb,2", "series,value\nb,2\n"),
+        ("out.csv", "series,value\nb,2\nc,12", "series,value\nb,2\n"),
         ("out.csv", 'series,value\nb,2\n"c,', "series,value\nb,2\n"),
         ("out.jsonl", '{"value":2}', '{"value":2}\n'),
         ("out.jsonl", '{"value":2}\n{"val', '{"value":2}\n'),

@@ -1,7 +1,7 @@
 """From records to readings and rejects."""
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from streamguard.errors import StreamguardError
 from streamguard.formats.decoding.cells import Cells, read_cells
+from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.ledger import Ledger, Taken
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.running_ids import RunningIds
@@ -44,7 +45,7 @@ class Decoded(NamedTuple):
 
 class Decoder:
     def __init__(
-        self, settings: Settings, source: str, known: Container[str] = (), forgetful: bool = False, live: bool = False
+        self, settings: Settings, source: str, known: Courses = NO_COURSES, forgetful: bool = False, live: bool = False
     ) -> None:
         """`live` input has not been looked through beforehand."""
         self.settings = settings
@@ -55,9 +56,9 @@ class Decoder:
         self._ledger: Ledger | None = None
         self._ids = RunningIds(known) if live else None
 
-    def begun(self) -> list[str]:
+    def begun(self) -> Courses:
         """The series that have had a number."""
-        return self._ledger.begun() if self._ledger else []
+        return self._ledger.begun() if self._ledger else NO_COURSES
 
     def read(self, records: Records) -> Cells:
         """Where dates end in the year, the first that bears on the order of day and month settles it, or stops all."""
@@ -81,7 +82,7 @@ class Decoder:
             ledger = self._ledger = Ledger(records.book, self.settings, self.known, self._forgetful)
         _find_totals(cells)
         later = _to_utc(cells)
-        if stamps is not None:
+        if stamps is not None and (stamps != NO_TIME).any():
             nearer = (
                 np.abs(later // 2 - stamps // 2) < np.abs(cells.times // 2 - stamps // 2)
                 if later is not cells.times

@@ -1,6 +1,5 @@
 """The series that an input has named so far, and the step from cells to readings."""
 
-from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 
 from streamguard.formats.decoding.book import Book, Growing
 from streamguard.formats.decoding.cells import Cells
+from streamguard.formats.decoding.courses import NO_COURSE, Courses
 from streamguard.formats.kernels.faults import (
     LONG_NAME,
     MAX_NAME,
@@ -32,7 +32,7 @@ class Taken(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, book: Book, settings: Settings, known: Container[str], forgetful: bool) -> None:
+    def __init__(self, book: Book, settings: Settings, known: Courses, forgetful: bool) -> None:
         """The `known` series began in earlier input. A `forgetful` ledger lets no earlier record bear on a reading."""
         self.book = book
         self.names = pl.Series("series", [], pl.String)
@@ -49,8 +49,10 @@ class Ledger:
     def crowded(self) -> bool:
         return self._memo.crowded or self._entries.size > _MAX_ENTRIES
 
-    def begun(self) -> list[str]:
-        return self.names.filter(self._series.items["begun"][: len(self.names)]).to_list()
+    def begun(self) -> Courses:
+        series = self._series.items[: len(self.names)]
+        courses = series[series["begun"]][["last", "step"]].tolist()
+        return dict(zip(self.names.filter(series["begun"]).to_list(), courses, strict=True))
 
     def take(self, cells: Cells, later: np.ndarray) -> tuple[Taken, np.ndarray]:
         """The readings, and for each record the value at fault. `later` differs from the time in a repeated hour."""
@@ -58,9 +60,10 @@ class Ledger:
         if self._new_entries:
             self._entries.extend(self._new_entries)
             self._series.grow_to(len(self._numbers))
-            self._series.items["begun"][len(self.names) : len(self._numbers)] = [
-                name in self._known for name in self._new_names
-            ]
+            new = self._series.items[len(self.names) : len(self._numbers)]
+            new["begun"] = [name in self._known for name in self._new_names]
+            if self._settings.timezone != "UTC" and len(new):
+                new["last"], new["step"] = np.array([self._known.get(name, NO_COURSE) for name in self._new_names]).T
             self.names = self.names.extend(pl.Series(self._new_names, dtype=pl.String))
             self._new_names, self._new_entries = [], []
         size = len(cells.values)

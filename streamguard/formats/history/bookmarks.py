@@ -1,16 +1,20 @@
-"""Remembers how far each file was read. A file is known by its first readings, so it may grow, move or be packed."""
+"""Remembers what files have given, so that each reading is taken once however it is exported."""
 
 import hashlib
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
+from streamguard.formats.decoding.courses import NO_COURSE, Courses
 from streamguard.formats.decoding.decoder import Decoded
 from streamguard.formats.decoding.ledger import Taken
+from streamguard.formats.history.coverage import Coverage
 from streamguard.formats.history.inputs import HEAD
 from streamguard.formats.history.timeline import History
+from streamguard.formats.kernels.faults import SKIPPED
 from streamguard.records import READINGS, Batch
 from streamguard.vocabulary import NO_TIME
 
@@ -19,38 +23,73 @@ _MAX_MARKS = 10_000
 
 
 class Mark(NamedTuple):
+    """How far one file was read. It is known by its first readings, so it may grow, move or be packed."""
+
     digest: str
     head: int  # the number of readings in the digest
     records: int  # up to the last that gave a reading
     rejects: int
+    is_covered: bool = False  # its times are in the coverage, which release 0.1.0 did not keep
+    begins_in_second_pass: bool | None = None  # of a repeated hour
 
 
-def unread(history: History, marks: list[Mark], known: Container[str]) -> Iterator[Decoded]:
-    """What the marks do not cover. They are kept up to date with what has been handed on."""
-    head = _head(history)
-    if head.is_empty():
-        yield from history.read(known=known)
-        return
-    digests = {size: _digest(head, size, history) for size in {mark.head for mark in marks} if size <= len(head)}
-    old = max(
-        (mark for mark in marks if digests.get(mark.head) == mark.digest), key=lambda mark: mark.head, default=None
-    )
-    size = max(1, len(head) - 1)  # the last reading may have been caught half written
-    mark = Mark(_digest(head, size, history), size, *(old[2:] if old else (0, 0)))
-    marks[:] = [*(each for each in marks[-_MAX_MARKS:] if each != old), mark]
-    records = rejects = 0
-    for batch, cells, taken in history.read(known=known):
-        skip, skip_rejects = int(taken.records.searchsorted(mark.records - records)), max(0, mark.rejects - rejects)
-        reached = records + int(taken.records[-1]) + 1 if len(taken.records) else 0
-        records, rejects = records + len(cells.records), rejects + len(batch.rejects)
-        marks[-1] = mark._replace(records=max(reached, marks[-1].records), rejects=max(rejects, mark.rejects))
-        rest = Batch(batch.readings.slice(skip), batch.rejects[skip_rejects:])
-        yield Decoded(rest, cells, Taken(*(column[skip:] for column in taken)))
+class Bookmarks:
+    """A reading is known by its series and time. Rejects, and readings without times, are counted in their file."""
+
+    def __init__(self, notes: Mapping[str, Any]) -> None:
+        self.marks = [Mark(*mark) for mark in notes.get("marks", ())]
+        self._coverage = Coverage(notes.get("coverage"))
+
+    def notes(self) -> dict[str, Any]:
+        """All that has been handed on, as JSON can hold it."""
+        return {"marks": self.marks, "coverage": self._coverage.saved()}
+
+    def unread(self, history: History, known: Courses) -> Iterator[Decoded]:
+        head = _head(history)
+        if head.is_empty():
+            yield from history.read(known=known)
+            return
+        mark, records, rejects = self._open(head, history), 0, 0
+        self._coverage.begin_file()
+        history.begins_in_second_pass = mark.begins_in_second_pass
+        decoded = history.read(known=known)
+        mark = mark._replace(begins_in_second_pass=history.begins_in_second_pass)
+        for batch, cells, taken in decoded:
+            read = max(0, mark.records - records)
+            is_new, timed = taken.records >= read, taken.times != NO_TIME
+            names = batch.readings["series"].filter(timed)
+            is_new[timed] = self._coverage.take(names, taken.times[timed], taken.values[timed])
+            if not mark.is_covered:
+                last = {name: known.get(name, NO_COURSE)[0] or NO_TIME for name in names.unique()}
+                is_new[timed] &= taken.times[timed] > names.replace_strict(last, return_dtype=pl.Int64).to_numpy()
+            new_rejects = batch.rejects[max(0, mark.rejects - rejects) :]
+            reached = records + int(taken.records[-1]) + 1 if len(taken.records) else 0
+            records, rejects = records + len(cells.records), rejects + len(batch.rejects)
+            self.marks[-1] = mark._replace(
+                records=max(reached, self.marks[-1].records), rejects=max(rejects, mark.rejects)
+            )
+            is_old = np.arange(len(cells.faults)) < read
+            is_old[taken.records], is_old[taken.records[is_new]] = True, False
+            cells.faults[is_old] = SKIPPED
+            rest = Batch(batch.readings.filter(is_new), new_rejects)
+            yield Decoded(rest, cells, Taken(*(column[is_new] for column in taken)))
+        self.marks[-1] = self.marks[-1]._replace(is_covered=True)
+
+    def _open(self, head: pl.DataFrame, history: History) -> Mark:
+        """The mark of this file, which becomes the last."""
+        sizes = {mark.head for mark in self.marks if mark.head <= len(head)}
+        digests = {size: _digest(head, size, history) for size in sizes}
+        own = (mark for mark in self.marks if digests.get(mark.head) == mark.digest)
+        old = max(own, key=lambda mark: mark.head, default=Mark("", 0, 0, 0, True))
+        size = max(1, len(head) - 1)  # the last reading may have been caught half written
+        mark = old._replace(digest=_digest(head, size, history), head=size)
+        self.marks = [*(each for each in self.marks[-_MAX_MARKS:] if each != old), mark]
+        return mark
 
 
 def _head(history: History) -> pl.DataFrame:
     head = READINGS.to_frame()
-    for decoded in history.read(HEAD):
+    for decoded in history.read_alone(HEAD):
         head = pl.concat([head, decoded.batch.readings])
         if len(head) > _KNOWN_BY:
             break

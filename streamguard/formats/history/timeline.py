@@ -2,14 +2,18 @@
 
 import pickle
 import tempfile
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
+import polars as pl
+
 from streamguard.errors import StreamguardError
+from streamguard.formats.decoding.courses import NO_COURSES, Courses, Overlaid
 from streamguard.formats.decoding.decoder import Decoded, Decoder
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.history.dates import settle_dates
 from streamguard.formats.history.inputs import CHUNK, Input
+from streamguard.formats.history.repeated_hour import first_courses
 from streamguard.formats.history.survey import Survey, survey
 from streamguard.settings import Settings
 
@@ -19,8 +23,26 @@ class History:
         self.source, self.survey, self._label = source, found, label
         self.decoder = Decoder(found.settings, source.name)
         self.done = 0
+        self.begins_in_second_pass: bool | None = None  # of a repeated hour
 
-    def read(self, size: int = CHUNK, known: Container[str] = ()) -> Iterator[Decoded]:
+    def read(self, size: int = CHUNK, known: Courses = NO_COURSES) -> Iterator[Decoded]:
+        if self.survey.begins is not None and self.survey.settings.timezone != "UTC":
+            known = self._from_the_start(known, self.survey.begins)
+        return self._read(size, known)
+
+    def read_alone(self, size: int) -> Iterator[Decoded]:
+        """The same whatever came before it, and however it grows."""
+        return self._read(size, NO_COURSES)
+
+    def _from_the_start(self, known: Courses, begins: int) -> Courses:
+        def read() -> Iterator[pl.DataFrame]:
+            return (decoded.batch.readings for decoded in self.read_alone(CHUNK))
+
+        courses = first_courses(read, begins, self.survey.settings.timezone, known, self.begins_in_second_pass)
+        self.begins_in_second_pass = bool(courses)
+        return Overlaid(known, courses)
+
+    def _read(self, size: int, known: Courses) -> Iterator[Decoded]:
         self.decoder = Decoder(self.survey.settings, self.source.name, known, live=self.source.size is None)
         records = self.source.records(self.survey.settings, self._label, size)
         for each in self._reversed(records) if self.survey.descending else records:

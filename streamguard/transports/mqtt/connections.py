@@ -6,6 +6,7 @@ import secrets
 from threading import Event
 
 from streamguard.errors import SettingsError
+from streamguard.formats.decoding.courses import Courses
 from streamguard.ports import Sink, Source
 from streamguard.settings import Settings
 from streamguard.state import FolderKeeper
@@ -27,7 +28,7 @@ class Connections:
         self._source: Address | None = None
         self._sinks = 0
 
-    def source(self, url: str, keeper: FolderKeeper | None, stop: Event) -> Source:
+    def source(self, url: str, keeper: FolderKeeper | None, stop: Event, known: Courses) -> Source:
         """Call it before `sink`."""
         self._source = address = _parse(url)
         notes = keeper.notes if keeper else {}
@@ -38,7 +39,7 @@ class Connections:
                 session |= {"client-id": client_id, "server": address.server, "filter": None}
             keeper.begin()
         client = Client(address, self._login, client_id, persistent=keeper is not None)
-        source = Subscription(client, address.path, notes, self._settings, self._vitals, stop)
+        source = Subscription(client, address.path, notes, self._settings, self._vitals, stop, known)
         client.open(stop)
         try:
             if session.get("filter") != address.path:  # or else the answer is known, and comes behind the backlog

@@ -6,6 +6,7 @@ from functools import partial
 from threading import Condition, Event
 from typing import Any
 
+from streamguard.formats.decoding.courses import Courses
 from streamguard.formats.topics import TopicDecoder
 from streamguard.records import Batch
 from streamguard.settings import Settings
@@ -25,13 +26,20 @@ class Subscription:
     """Under --state a message is acknowledged through its batch's receipt, and else as soon as it is read."""
 
     def __init__(
-        self, client: Client, topic_filter: str, notes: dict[str, Any], settings: Settings, vitals: Vitals, stop: Event
+        self,
+        client: Client,
+        topic_filter: str,
+        notes: dict[str, Any],
+        settings: Settings,
+        vitals: Vitals,
+        stop: Event,
+        known: Courses,
     ) -> None:
         self._client, self._filter = client, topic_filter
         self._earlier: str | None = notes.get("mqtt", {}).get("filter")  # of the session that the broker should have
         self._repeats = Repeats(notes.get("mqtt-read", []))
         self._vitals, self._stop, self._persistent = vitals, stop, bool(settings.state)
-        self._decoder = TopicDecoder(settings)
+        self._decoder = TopicDecoder(settings, known)
         self._arrived = Condition()
         self._inbox: list[tuple[int, Message]] = []  # each with the number of its connection
         self._bytes = 0

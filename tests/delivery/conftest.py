@@ -1,0 +1,1 @@
+from tests.cli.conftest import cli, readings, spawn  # noqa: F401
