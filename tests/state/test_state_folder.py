@@ -30,6 +30,8 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def replay(readings, *words, name="in.csv"):
     readings.write_csv(name)
+    for output in ("rows.parquet", "events.jsonl"):
+        Path(output).unlink(missing_ok=True)
     assert main(["replay", name, "-o", "rows.parquet", "--events", "events.jsonl", *words]) == 0
     return pl.read_parquet("rows.parquet"), [json.loads(line) for line in Path("events.jsonl").read_text().splitlines()]
 

@@ -59,7 +59,7 @@ class Bookmarks:
             is_new, timed = taken.records >= read, taken.times != NO_TIME
             names = batch.readings["series"].filter(timed)
             is_new[timed] = self._coverage.take(names, taken.times[timed], taken.values[timed])
-            if not mark.is_covered:
+            if not mark.is_covered and len(names):
                 last = {name: known.get(name, NO_COURSE)[0] or NO_TIME for name in names.unique()}
                 is_new[timed] &= taken.times[timed] > names.replace_strict(last, return_dtype=pl.Int64).to_numpy()
             new_rejects = batch.rejects[max(0, mark.rejects - rejects) :]

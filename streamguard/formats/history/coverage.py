@@ -48,16 +48,19 @@ class Coverage:
 
     def take(self, names: pl.Series, times: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Which of these readings no earlier file had. They are covered from now on."""
+        if not len(times):
+            return np.empty(0, bool)
         distinct = names.unique(maintain_order=True)
         numbers = [self._names.setdefault(name, len(self._names)) for name in distinct.to_list()]
         series = names.replace_strict(distinct, numbers, return_dtype=pl.Int64).to_numpy()
         self._make_room()
         is_new = times > self._latest[series]
-        if not is_new.all():
+        doubtful = ~is_new & ~np.isnan(values)  # that a reading was missing in the past is no news
+        if doubtful.any():
             if self._index is None:
                 self._settle()
                 self._index = _Index(self._spans)
-            is_new[~is_new] = self._index.lacks(series[~is_new], times[~is_new], values[~is_new])
+            is_new[doubtful] = self._index.lacks(series[doubtful], times[doubtful], values[doubtful])
         spans = np.empty(np.count_nonzero(is_new), _SPAN)
         spans["series"], spans["first"] = series[is_new], values[is_new]
         spans["start"] = spans["end"] = times[is_new]
@@ -91,10 +94,12 @@ class _Index:
         self._may_go_on = shares_times & _are_last(spans)
 
     def lacks(self, series: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if not len(self._spans):
+            return np.ones(len(times), bool)
         places = self._keys.searchsorted(self._key(series, times), "right") - 1
         spans = self._spans[places]
         is_new = (spans["series"] != series) | (times < spans["start"]) | (times > spans["end"])
-        counted = np.flatnonzero(~is_new & ~np.isnan(values) & (spans["count"] < _ALL))
+        counted = np.flatnonzero(~is_new & (spans["count"] < _ALL))
         places, spans = places[counted], spans[counted]
         turns = _turns(places)
         # A file that begins within the last one's last second, with another value, goes on from there.
