@@ -69,7 +69,7 @@ def test_an_id_that_was_taken_to_run_becomes_a_tag_when_it_comes_again(from_stre
 
 @pytest.mark.parametrize(("first", "name"), [("x9", 'heat{device="a"}'), (4, 'heat{device="a",id="4"}')])
 def test_a_restart_goes_by_the_series_that_are_known(first, name):
-    batch = StreamDecoder(Settings(), known={name}).feed(lines([first], device="a")[0].encode())
+    batch = StreamDecoder(Settings(), known={name: (0, 0)}).feed(lines([first], device="a")[0].encode())
     assert batch.readings["series"].to_list() == [name]
 
 
