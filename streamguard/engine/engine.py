@@ -34,6 +34,7 @@ class Engine:
         self._endings = Endings(self.logbook)
         self._fit(settings)
         self._has_origin = False
+        self._dismissed: list[Output] = []
 
     def _fit(self, settings: Settings) -> None:
         self.settings = settings
@@ -66,15 +67,15 @@ class Engine:
         """Judge a table of `READINGS`."""
         self._has_origin |= "origin" in readings.columns
         slots = self.series.admit(readings["series"])
-        if len(slots) == len(readings):
+        if len(slots) == len(readings) and not self._dismissed:
             return self._process(readings, slots)
-        return _joined(list(self._process_evicting(readings, slots)), len(self.series.names))
+        return self._after_dismissed(list(self._process_evicting(readings, slots)))
 
     def learn(self, readings: pl.DataFrame) -> None:
         """Process readings of which nobody is to hear."""
-        ended = self.ended()
+        ended, dismissed, self._dismissed = self.ended(), self._dismissed, []
         self.process(readings)
-        self._carrier.ended = ended
+        self._carrier.ended, self._dismissed = ended, dismissed
 
     def settle(self, names: list[str]) -> None:
         """These series have `learn`ed their past: drop its rows that wait, and take the time since for no gap."""
@@ -150,7 +151,8 @@ class Engine:
         rows, events = self.flush(slots if flush else slots[:0])
         output, standing = self._output(rows, events), named(self._open_events(slots), self.series.names)
         ended = [event for event in self._endings.announce(standing, self.logbook.newest()) if event.closed]
-        return output._replace(events=output.events + ended + self._endings.still_open(standing))
+        output = output._replace(events=output.events + ended + self._endings.still_open(standing))
+        return self._after_dismissed([(output, slots[:0])])
 
     def flush(self, slots: np.ndarray) -> Judged:
         """The records that these series still hold back, as they stand."""
@@ -190,6 +192,17 @@ class Engine:
     def forget(self, names: Iterable[str]) -> None:
         """Drop series that another worker has taken over."""
         self.series.remove(names)
+
+    def dismiss(self, learned: Learned) -> None:
+        """Let the next output have the rows that these copies of series hold back, and close their events."""
+        other = Engine(self.settings, threaded=False)
+        other.restore(learned)
+        self._dismissed.append(other._output(*other._last_words(other._slots(learned.names))))
+        self._dismissed[-1].records["slot"] = -1
+
+    def _after_dismissed(self, steps: list[tuple[Output, np.ndarray]]) -> Output:
+        dismissed, self._dismissed = [(output, np.empty(0, np.int64)) for output in self._dismissed], []
+        return _joined(dismissed + steps, len(self.series.names))
 
     def _process(self, readings: pl.DataFrame, slots: np.ndarray) -> Output:
         rows = columns.Readings(readings).records(np.arange(len(slots)), slots)

@@ -13,7 +13,7 @@ from streamguard.records import FEW
 
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
 _MOST_ROWS = 100_000  # at a time, as a row can be a hundred times the size of its reading
-_LONGEST_RAW = 100_000  # characters of a reject; escaped, they still fit in a message
+ROOM = 1_000_000  # bytes in a message, unless its topic takes fewer
 
 # What a spreadsheet would run as a formula, unless it is a plain number.
 _FORMULA = r"^[=+\-@\t\r]"
@@ -35,10 +35,10 @@ def json_lines(table: pl.DataFrame) -> Iterator[memoryview]:
             yield buffer.getbuffer()
 
 
-def json_messages(table: pl.DataFrame) -> list[bytes]:
+def json_messages(table: pl.DataFrame, room: int = ROOM) -> list[bytes]:
     """One message for each row, small enough for a broker."""
     if "raw" in table.columns:
-        table = table.with_columns(pl.col("raw").str.head(_LONGEST_RAW))
+        table = table.with_columns(pl.col("raw").str.head(room // 10))  # escaped, a character takes up to six bytes
     return b"".join(json_lines(table)).splitlines()
 
 

@@ -194,42 +194,56 @@ def _split_between_two(readings, judging, rig, delivery):
     workers[0].stop()
 
 
+def _pumps(points):
+    """Messages of three devices, with two fields each."""
+    return [
+        {"timestamp": flow["timestamp"], "device": f"d{flow['series'][1]}", "flow": flow["value"], "head": 5}
+        for flow in sensors(points, count=3)
+    ]
+
+
+def _send_by_device(rig, messages):
+    rig.send(messages, [each["device"] for each in messages], [int(each["device"][1]) for each in messages])
+
+
 def test_strays_are_counted_and_passed_on_and_the_pool_goes_on(exact_rigs):
-    readings = sensors(300)
-    side_by_side(partial(_send_strays_to_two, slices(readings, 3)), exact_rigs)
+    messages, judging = _pumps(300), (*TREAT, "--group-by", "device")
+    side_by_side(partial(_send_strays_to_two, slices(messages, 3), judging), exact_rigs)
     for rig, delivery in exact_rigs.items():
-        rig.finish(*delivery, *TREAT)  # one worker, which is handed both copies of each strayed series
-        rows = rig.records(rig.rows)
-        assert [row["status"] for row in rows if row["value"] == STRAY] == ["warmup"] * 2
-        assert by_series(row for row in rows if row["value"] != STRAY) == by_series(rig.clean_run(readings, *TREAT)[0])
+        rig.finish(*delivery, *judging)
+        rows, wanted = rig.records(rig.rows), rig.clean_run(messages, *judging)[0]
+        assert [row["status"] for row in rows if row["value"] == STRAY] == ["warmup"] * 4
+        assert by_series(row for row in rows if row["value"] != STRAY) == by_series(wanted)
 
 
-def _send_strays_to_two(parts, rig, delivery):
+def _send_strays_to_two(parts, judging, rig, delivery):
     rig.create(rig.input, 3)
-    workers = _pair(rig, *delivery, *TREAT, *SHORT_WAIT, "--metrics", 0)
-    # Partition 1 is the only one of its worker. One stray comes before all else of its series, and one has no key.
-    rig.send([parts[0][0] | {"value": STRAY}], keys=["s1"], partitions=[1])
+    workers, stray = _pair(rig, *delivery, *judging, *SHORT_WAIT, "--metrics", 0), {"flow": STRAY, "head": STRAY}
+    # Partition 1 is the only one of its worker. One stray comes before all else of its device, and one has no key.
+    rig.send([parts[0][0] | stray], keys=["d1"], partitions=[1])
     rig.wait_for_commit(1)
-    rig.send_keyed(parts[0])
-    rig.send([parts[1][1] | {"value": STRAY}], partitions=[2])
-    rig.send_keyed(parts[1])
+    _send_by_device(rig, parts[0])
+    rig.send([parts[1][1] | stray], partitions=[2])
+    _send_by_device(rig, parts[1])
     rig.wait_for_commit(2 * len(parts[0]) + 2)
     for worker in workers:
-        wait_for(lambda worker=worker: "streamguard_strays_total 1.0" in _get(worker, "/metrics"), "the count")
+        wait_for(lambda worker=worker: "streamguard_strays_total 2.0" in _get(worker, "/metrics"), "the count")
+    wait_for(lambda: sum(row["value"] == STRAY for row in rig.records(rig.rows)) == 4, "rows that waited in a group")
     said = "".join(worker.said for worker in workers)
-    assert f"{rig.input}/1 holds the series 's0'" in said and f"{rig.input}/2 holds the series 's1'" in said
+    assert re.search("/1 holds the group .*d0", said) and re.search("/2 holds the group .*d1", said)
     for worker in workers:
         worker.process.terminate()
     assert [worker.status() for worker in workers] == [0, 0]
-    rig.send_keyed(parts[2])
+    _send_by_device(rig, parts[2])
 
 
 def test_a_stray_that_one_worker_has_judged_lets_others_join_and_so_does_a_device_without_keys(exact_rigs):
     readings = sensors(200)
     side_by_side(partial(_scale_out_after_a_stray, slices(readings, 2)), exact_rigs)
-    for rig in exact_rigs:
+    for rig, delivery in exact_rigs.items():
+        rig.finish(*delivery, *TREAT)  # one worker is handed both parts of that device, and rows wait in each
         rows = by_series(rig.records(rig.rows))
-        assert len(rows.pop("s9")) == 90 and rows == by_series(rig.clean_run(readings)[0])
+        assert len(rows.pop("s9")) == 90 and rows == by_series(rig.clean_run(readings, *TREAT)[0])
 
 
 def _scale_out_after_a_stray(parts, rig, delivery):
@@ -237,15 +251,17 @@ def _scale_out_after_a_stray(parts, rig, delivery):
     partitions = [int(reading["series"][1]) % 3 for reading in parts[0]]
     partitions[300] = 1
     rig.send(parts[0], keys=["any"] * len(partitions), partitions=partitions)
-    assert rig.start(rig.in_group("--stop-at-end", *delivery)).status() == 0
-    workers = _pair(rig, *delivery, *SHORT_WAIT)
-    rig.send([reading | {"series": "s9"} for reading in sensors(90, count=1)], partitions=[0, 1, 2] * 30)
+    assert rig.start(rig.in_group("--stop-at-end", *delivery, *TREAT)).status() == 0
+    workers = _pair(rig, *delivery, *TREAT, *SHORT_WAIT)
+    keyless = [{"timestamp": START + n, "series": "s9", "value": n % 7 if n < 87 else None} for n in range(90)]
+    rig.send(keyless, partitions=[0, 1, 2] * 30)
     rig.send_keyed(parts[1])
     rig.wait_for_commit(2 * len(parts[0]) + 90)
     for worker in workers:
         worker.wait_to_say("series 's9' keeps coming on several partitions")
     for worker in workers:
-        worker.stop()
+        worker.process.terminate()
+    assert [worker.status() for worker in workers] == [0, 0]
 
 
 def test_a_wild_timestamp_holds_up_no_partition(rig, monkeypatch):

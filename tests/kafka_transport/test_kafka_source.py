@@ -143,6 +143,16 @@ def test_neither_a_huge_key_nor_a_device_with_many_fields_stops_a_group(rig, tmp
     assert json.loads(rejects[0]["raw"]) == _reading(0)
 
 
+def test_outputs_keep_within_what_their_topics_take(rig, delivery):
+    rejects, readings = f"{rig.name}-rejects", sensors(300)
+    rig.create(rig.input)
+    for topic in (rig.rows, rejects):
+        rig.create(topic, **{"max.message.bytes": "20000"})
+    rig.send([*readings, b"{" + b"\x01" * 50_000])
+    rig.finish(*delivery, "--rejects", rig.url(rejects), "--kafka", "linger.ms=50")
+    assert len(rig.records(rig.rows)) == len(readings) and len(rig.records(rejects)) == 1
+
+
 def test_settings_that_librdkafka_knows_do_no_harm(rig):
     rig.create(rig.input)
     producer = Producer(rig.config | {"transactional.id": rig.name})  # its marker takes the last offset

@@ -1,7 +1,7 @@
 """How workers find out that a series, or a group of series, comes to more than one of them.
 
-Each says through the state topic on which partitions its units have settled. A stray, or a unit that is divided, is
-judged where it arrives. Only input that is split as a whole is refused.
+Each says through the state topic on which partitions its units have settled. A stray is passed on and forgotten, and a
+unit that is divided is judged in parts. Only input that is split as a whole is refused.
 """
 
 import hashlib
@@ -40,7 +40,7 @@ class Claims:
         self._settings, self._vitals = settings, vitals
         self._log, self._prefix = Partition(state_topic, CLAIMS), f"{settings.consumer_group}/"
         self._shared = False  # other workers read too; without any, there is nothing to check
-        self._waited = False
+        self._waited = self._has_news = False
         self._own: set[str] = set()
         self._named: set[str] = set()
         self._reader = topics.client.reader()
@@ -48,7 +48,7 @@ class Claims:
 
     def take_over(self, partitions: list[Partition], split: bool) -> None:
         self._shared = bool(partitions and set(self._topics.partitions) - set(partitions))
-        self._own, self._waited = set(map(str, partitions)), False
+        self._own, self._waited, self._has_news = set(map(str, partitions)), False, True
         if not self._shared:
             self._start_afresh()
         self._refuse_if(split)
@@ -92,6 +92,14 @@ class Claims:
         """Whether it has settled on another worker's partition."""
         return (owner := self._owners.get(_digest(unit))) is not None and owner not in self._own
 
+    def strays(self) -> list[str]:
+        """The series in the engine that have only strayed here, as far as is known. Call it before a batch is read."""
+        if not (self._shared and self._has_news):
+            return []
+        self._has_news, unsettled = False, self._homes.units.keys() - self._homes.settled.keys()
+        units = set(filter(self.is_elsewhere, unsettled))
+        return self._homes.names_in(units) if units else []
+
     def close(self) -> None:
         self._reader.close()
 
@@ -113,6 +121,7 @@ class Claims:
 
     def _count_strays(self, digest: bytes) -> None:
         if owner := self._owners.get(digest):
+            self._has_news |= owner not in self._own
             for (unit, partition), count in self._visits.pop(digest, Counter()).items():
                 if partition != owner:
                     self._vitals.strays += count

@@ -116,8 +116,11 @@ class Client(Protocol):
     def topic_id(self, topic: str) -> str:
         """What tells a topic from an earlier one of the same name."""
 
-    def cleanup_policy(self, topic: str) -> str | None:
+    def topic_setting(self, topic: str, name: str) -> str | None:
         """None if this user may not know it."""
+
+    def limit_batches(self, size: int) -> None:
+        """Let writers that are made from now on suit a topic that takes so many bytes at once."""
 
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         """A topic that exists is left as it is. -1 partitions is the broker's default."""

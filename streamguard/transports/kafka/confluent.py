@@ -62,6 +62,7 @@ class Client:
         self._servers, self._options = servers, options
         self._cause = ""  # why the last connection failed; a request only says that it timed out
         self._admin = self.make(AdminClient, {})
+        self.batch_size = 1_000_000
 
     def make(self, kind: type, config: dict[str, Any]) -> Any:
         ours = {"bootstrap.servers": self._servers, "log_level": 0, "error_cb": self._note_cause}
@@ -99,13 +100,16 @@ class Client:
         halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
         return struct.pack(">qq", *halves).hex()
 
-    def cleanup_policy(self, topic: str) -> str | None:
+    def topic_setting(self, topic: str, name: str) -> str | None:
         resource = ConfigResource(ResourceType.TOPIC, topic)
         with self.explained():
             answer = self._admin.describe_configs([resource], request_timeout=PATIENCE)[resource]
             if (error := answer.exception()) and error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 return None
-            return str(answer.result()["cleanup.policy"].value)
+            return str(answer.result()[name].value)
+
+    def limit_batches(self, size: int) -> None:
+        self.batch_size = min(self.batch_size, size)
 
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         with self.explained():
@@ -251,7 +255,10 @@ class Writer:
         self._explained = client.explained
         self._failures: list[KafkaError] = []
         self._in_transaction = False
-        config = {"transactional.id": transactional_id} if transactional_id else {"delivery.timeout.ms": 0}
+        config: dict[str, Any] = (
+            {"transactional.id": transactional_id} if transactional_id else {"delivery.timeout.ms": 0}
+        )
+        config["batch.size"] = client.batch_size
         failed = self._failures.append
         self._producer = client.make(Producer, _PRODUCER | config | {"on_delivery": lambda error, _: failed(error)})
         if transactional_id:

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from streamguard.engine import Engine
 from streamguard.errors import SettingsError, StreamguardError
+from streamguard.formats.encode import ROOM
 from streamguard.ports import Keeper, Sink, Source
 from streamguard.settings import Settings
 from streamguard.transports.kafka import store
@@ -75,7 +76,7 @@ class Connections:
         state_topic = _state_topic(settings)
         if _ensure(client, state_topic, store.PARTITIONS, store.CONFIG) < store.PARTITIONS:
             raise StreamguardError(f"The state topic {state_topic} needs {store.PARTITIONS} partitions.")
-        if (policy := client.cleanup_policy(state_topic)) not in (None, "compact"):
+        if (policy := client.topic_setting(state_topic, "cleanup.policy")) not in (None, "compact"):
             raise StreamguardError(
                 f"The state topic {state_topic} has cleanup.policy={policy}, so Kafka would delete what was learned: "
                 "set its cleanup.policy to compact."
@@ -93,11 +94,15 @@ class Connections:
             raise SettingsError(f"{url} is an output, so it must name one topic.")
         client = connect(address.servers, self._settings)
         try:
-            return TopicSink(self._outbox(client, topic), topic)
+            self._prepare(client, topic)
+            room = min(int(client.topic_setting(topic, "max.message.bytes") or ROOM), ROOM)
+            for each in filter(None, (client, self._client)):
+                each.limit_batches(room * 3 // 4)  # a library may go a little past its limit
+            return TopicSink(self._transactions or Outbox(client), topic, room)
         finally:
             client.close()
 
-    def _outbox(self, client: Client, topic: str) -> Outbox | Transactions:
+    def _prepare(self, client: Client, topic: str) -> None:
         source = self._topics
         beside_source = source is not None and source.client.cluster_id() == client.cluster_id()
         if source and beside_source and source.address.matches(topic):
@@ -107,7 +112,6 @@ class Connections:
         if source and not self._settings.consumer_group and topic not in client.topics():
             raise StreamguardError(f"There is no topic {topic}, and a run without --consumer-group creates none.")
         _ensure(client, topic, -1, {})
-        return self._transactions or Outbox(client)
 
 
 def connect(servers: str, settings: Settings) -> Client:

@@ -64,6 +64,9 @@ class Homes:
             found[self.units[self._unit_of[name]]].append(name)
         return found
 
+    def names_in(self, units: set[str]) -> list[str]:
+        return [name for name, unit in self._unit_of.items() if unit in units and name in self._engine.series.slots]
+
     def untangle(self) -> None:
         """A snapshot has taken in the strays so far."""
         self.tangled = self.split or self._divided > 0

@@ -120,10 +120,13 @@ class Client:
         with self.explained():
             return UUID(str(self._admin.describe_topics([topic])[0].get("topic_id") or UUID(int=0))).hex
 
-    def cleanup_policy(self, topic: str) -> str | None:
+    def topic_setting(self, topic: str, name: str) -> str | None:
         with self.explained():
             found = self._admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
-        return found["topic"][topic].get("cleanup.policy", {}).get("value")  # a refusal comes as no settings
+        return found["topic"][topic].get(name, {}).get("value")  # a refusal comes as no settings
+
+    def limit_batches(self, size: int) -> None:
+        """The library splits a batch that a broker refuses."""
 
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         with self.explained(), suppress(errors.TopicAlreadyExistsError):

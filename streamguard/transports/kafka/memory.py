@@ -44,7 +44,8 @@ class Memory:
         self._store, self._topics, self._feed, self._engine, self._vitals = store, topics, feed, engine, vitals
         self._reserve, self._stop = reserve, stop
         self._saved: Offsets = {}
-        self._next_save = 0.0
+        self._outdated = False  # the snapshots hold copies of series that have been dismissed
+        self._next_save = self._earliest_save = 0.0
 
     def marks(self) -> dict[Partition, Mark]:
         """What to commit: the offsets, with what a rerun needs to reach them in the same order."""
@@ -62,13 +63,19 @@ class Memory:
 
     @property
     def due(self) -> bool:
-        return self.crowded or time.monotonic() >= self._next_save
+        return self.crowded or time.monotonic() >= (self._earliest_save if self._outdated else self._next_save)
 
     def keep_only(self, partitions: list[Partition]) -> None:
         self._feed.homes.keep_only(partitions)
         self._saved = {each: offset for each, offset in self._saved.items() if each in partitions}
         if not partitions:
             self._feed.cuts.clear()
+
+    def dismiss(self, names: list[str]) -> None:
+        """Pass on what waits in these strays, which no later reading will release, and forget them."""
+        self._engine.dismiss(self._engine.export(names))
+        self._engine.forget(names)
+        self._outdated = True
 
     def recover(self, partitions: list[Partition], committed: dict[Partition, Mark]) -> Offsets:
         """Bring these partitions' series into the engine. Returns the offsets from which to go on."""
@@ -83,7 +90,7 @@ class Memory:
         self._feed.homes.tangled |= any(map(_marks_tangle, marks))
         self._feed.homes.split |= any(map(marks_split, marks))
         self._rerun(start, [*_cuts(committed), goal])
-        self._next_save = 0.0
+        self._next_save = self._earliest_save = 0.0
         return self._topics.in_range(goal)
 
     def save(self, offsets: Offsets, everything: bool = False) -> None:
@@ -91,7 +98,9 @@ class Memory:
         started, homes = time.monotonic(), self._feed.homes
         parts = [offsets] if homes.split else [{partition: offset} for partition, offset in offsets.items()]
         moved = [part for part in parts if not part.items() <= self._saved.items()]
-        changed = parts if everything or (moved and homes.tangled) else moved  # a stray changes another's series
+        changed = (
+            parts if everything or self._outdated or (moved and homes.tangled) else moved
+        )  # a stray changes another's series
         names = homes.names() if changed else {}
         try:
             size = sum(
@@ -101,11 +110,12 @@ class Memory:
         except Exception:
             self._vitals.snapshots.failed()
             raise
-        self._saved = offsets
+        self._saved, self._outdated = offsets, False
         self._feed.cuts.clear()
         homes.untangle()
         seconds = time.monotonic() - started
-        self._next_save = time.monotonic() + max(self._engine.settings.state_every, state.WORK_TO_SAVING * seconds)
+        self._earliest_save = time.monotonic() + state.WORK_TO_SAVING * seconds
+        self._next_save = max(time.monotonic() + self._engine.settings.state_every, self._earliest_save)
         self._vitals.snapshots.failing = False  # even if nothing is left to save
         if changed:
             self._vitals.snapshots.succeeded(seconds)
@@ -148,9 +158,14 @@ class Memory:
 
     def _take_in(self, learned: Learned, partition: Partition) -> None:
         """Strays leave a second copy of a series with another partition. The copy that has seen more stands."""
-        readings = learned.readings()
-        known = self._engine.export(learned.names).readings()
-        self._engine.restore(learned.only([readings[name] >= known.get(name, 0) for name in learned.names]))
+        own, readings = self._engine.export(learned.names), learned.readings()
+        known = own.readings()
+        stands = [readings[name] >= known.get(name, 0) for name in learned.names]
+        if known:
+            self._engine.dismiss(own.only([readings[name] >= known[name] for name in own.names]))
+            self._engine.dismiss(learned.only([not each for each in stands]))
+            self._outdated = True
+        self._engine.restore(learned.only(stands))
         self._feed.homes.note_restored(partition, readings)
 
     def _rerun(self, start: Offsets, stops: list[Offsets]) -> None:

@@ -98,14 +98,14 @@ class Transactions:
 class TopicSink:
     """One JSON message for each line of a table, keyed by its series."""
 
-    def __init__(self, outbox: Outbox | Transactions, topic: str) -> None:
-        self._outbox, self._topic = outbox, topic
+    def __init__(self, outbox: Outbox | Transactions, topic: str, room: int) -> None:
+        self._outbox, self._topic, self._room = outbox, topic, room
 
     def write(self, table: pl.DataFrame) -> None:
         if table.is_empty():
             return
         keys = table["series"].cast(pl.Binary).to_list() if "series" in table.columns else [None] * len(table)
-        self._outbox.send(self._topic, keys, json_messages(table))
+        self._outbox.send(self._topic, keys, json_messages(table, self._room))
 
     def confirm(self) -> None:
         self._outbox.flush()

@@ -89,6 +89,9 @@ class Worker:
             self._follow_group()
         if not self._working:
             return Batch()
+        if strays := self._claims.strays():
+            self._memory.dismiss(strays)
+            return Batch()
         if self._feed.finished:
             self._checkpoint()
             return None
