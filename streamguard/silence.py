@@ -12,7 +12,7 @@ from streamguard.engine import Engine
 from streamguard.engine.endings import closed
 from streamguard.events import GAP_TRACK, Event
 from streamguard.records import Batch, Output
-from streamguard.vocabulary import WHOLE_INPUT
+from streamguard.vocabulary import NO_TIME, WHOLE_INPUT
 
 _LONGEST_STEP = 2.0  # seconds between caught-up turns that count as waiting; the rest was spent behind
 _PAUSE_MARGIN, _PAUSE_MEMORY = 3.0, 0.95
@@ -22,7 +22,7 @@ _LOGBOOK_EVERY = 10.0  # seconds between looks at whether an entry has begun or 
 _LISTENING = np.dtype(
     [
         ("readings", "i8"),  # that said something new, as counted at the last sweep
-        ("restored", "i8"),  # how many of those came before this run
+        ("timeless", "i8"),  # readings without times that this run has heard live
         ("heard", "f8"),  # when that count last changed
         ("pause", "f8"),  # the longest recent wait between deliveries, which may each hold many readings
         ("patience", "f8"),  # the wait that its own cadence and habits explain
@@ -57,6 +57,8 @@ class Silence:
             return output
         slots = output.records["slot"]
         self._listening.records["live"][slots[slots >= 0]] = True
+        if len(timeless := slots[output.records["time"] == NO_TIME]):
+            np.add.at(self._listening.records["timeless"], timeless[timeless >= 0], 1)
         turn = self._clock()
         self._now += min(turn - self._last_turn, _LONGEST_STEP)
         self._last_turn = turn
@@ -96,7 +98,6 @@ class Silence:
         # A wait that was foreseen, such as a night, says nothing of how readings are delivered.
         foreseen = (waited <= before["patience"]) & (before["patience"] < np.inf)
         pause = np.maximum(before["pause"] * _PAUSE_MEMORY, np.where(foreseen, 0, waited))
-        records["restored"][heard] = np.where(before["live"], before["restored"], readings[heard])
         patience = records["patience"][heard] = self._patience(heard, readings[heard])
         least = np.maximum(pause * _PAUSE_MARGIN, self._engine.settings.min_silence)
         limit = np.maximum(patience, least)
@@ -112,7 +113,7 @@ class Silence:
         if timeless.any():
             own = self._arrivals.hear(slots[timeless], readings[timeless], round(time.time() * 1e3) * 10**6)
             # Readings that come in few deliveries leave the wait between those to decide.
-            own[np.isinf(own) & (readings - records["restored"][slots] >= _FEWEST)[timeless]] = 0
+            own[np.isinf(own) & (records["timeless"][slots] >= _FEWEST)[timeless]] = 0
             patience[timeless] = np.where(self._engine.detector.has_gap(slots[timeless]), np.inf, own)
         unheard = np.flatnonzero(~records["live"][slots])
         watched = np.array([self._engine.settings.watches(name) for name in self._names(slots[unheard])], bool)

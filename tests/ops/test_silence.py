@@ -179,6 +179,7 @@ def test_a_slow_sensor_without_times_is_not_missed_after_a_restart(start):
     first = start()
     timeless(first, 20, 1)
     second = start(learned=first.engine.export(), now=first.now)
+    timeless(second, 1, 0)  # as a broker hands over the last message at once
     timeless(second, 4, 60)
     assert gaps(second) == []
 
