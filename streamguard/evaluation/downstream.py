@@ -36,9 +36,13 @@ class Downstream:
         rows = rows[features.LAGS :]
         rows = rows[min(history.season, len(rows) // 3) :]
         self._blocks = np.array_split(rows, FOLDS + 1)
-        self.raw = self.fit(untouched(history))
+        self.raw = self._fit(untouched(history))
 
     def fit(self, variant: Variant) -> Fit:
+        is_raw = variant.waits is None and np.array_equal(variant.inputs, self._history.values, equal_nan=True)
+        return self.raw if is_raw else self._fit(variant)
+
+    def _fit(self, variant: Variant) -> Fit:
         lags = features.lags(self._history, variant)
         names = ["intercept", *lags, *self._indicators]
         centred = [np.nan_to_num(column - self._centre) for column in lags.values()]

@@ -22,7 +22,7 @@ def lags(history: History, variant: Variant) -> Columns:
     newest = np.r_[-1, variant.settled[:-1]]
 
     def at(values: pd.Series, rows: np.ndarray) -> np.ndarray:
-        return np.r_[values, np.nan][np.minimum(rows, newest).clip(min=-1)]
+        return np.append(values.to_numpy(), np.nan)[np.maximum(np.minimum(rows, newest), -1)]
 
     columns = {f"lag {lag}": at(known, now - lag) for lag in range(1, LAGS + 1)}
     columns[f"mean of last {_RECENT}"] = at(known.rolling(_RECENT, min_periods=1).mean(), now - 1)

@@ -63,7 +63,7 @@ def _plots_as_json(plots: list[Figures]) -> bytes:
 
 
 def _packed(content: bytes) -> str:
-    return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(content, 5, mtime=0)).decode()
 
 
 @functools.cache

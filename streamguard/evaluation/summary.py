@@ -29,7 +29,8 @@ def describe(values: np.ndarray) -> Figures | None:
     values = values[np.isfinite(values)]
     if len(values) < 2:
         return None
-    least, first, median, third, most = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])
+    # Sorting first is quicker than picking out five ranks.
+    least, first, median, third, most = np.quantile(np.sort(values), [0, 0.25, 0.5, 0.75, 1])
     mean, skew, kurtosis = values.mean(), np.nan, np.nan
     if least < most:
         standard = (values - mean) / values.std()
@@ -65,17 +66,26 @@ def compare(raw: np.ndarray, clean: np.ndarray) -> Figures:
     """What a treatment did: how much it changed, the statistics after it, and the two-sample KS test."""
     change = changed(raw, clean)
     before, after = raw[np.isfinite(raw)], clean[np.isfinite(clean)]
-    # The exact p-value is quick for samples of one size, and slow for large ones of two.
-    method = "auto" if len(before) == len(after) or len(before) < 1000 else "asymp"
-    with warnings.catch_warnings(action="ignore"):  # scipy says so when an exact p rounds to above 1
-        test = stats.ks_2samp(before, after, method=method) if len(after) else None
     return {
         "changed": int(change.sum()),
         "changed_share": change.mean(),
         "filled": int((change & np.isnan(raw)).sum()),
         "after": describe(clean),
-        "ks": test and {"statistic": test.statistic, "p": test.pvalue},
+        "ks": _kolmogorov_smirnov(np.sort(before), np.sort(after)) if len(after) else None,
     }
+
+
+def _kolmogorov_smirnov(before: np.ndarray, after: np.ndarray) -> Figures:
+    """Of sorted samples. Most treatments change so little that p is 1 to the last digit, and needs no working out."""
+    both = np.r_[before, after]
+    below, below_after = (each.searchsorted(both, "right") / len(each) for each in (before, after))
+    statistic = np.abs(below - below_after).max()
+    if statistic**2 < 0.17**2 * (1 / len(before) + 1 / len(after)):
+        return {"statistic": statistic, "p": 1.0}
+    # The exact p-value is quick for samples of one size, and slow for large ones of two.
+    method = "auto" if len(before) == len(after) or len(before) < 1000 else "asymp"
+    with warnings.catch_warnings(action="ignore"):  # scipy says so when an exact p rounds to above 1
+        return {"statistic": statistic, "p": stats.ks_2samp(before, after, method=method).pvalue}
 
 
 def meaning(before: Figures, after: Figures | None) -> str:

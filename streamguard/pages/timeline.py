@@ -17,6 +17,7 @@ from streamguard.vocabulary import ALERTS, NO_TIME
 Figure = dict[str, Any]  # plotly's `data` and `layout`, with `events` beside them. Every `x` is an array of integers.
 
 _HOLE = 6  # a step this many times as long as nine in ten of the others breaks the line
+_BAND_STRIDE, _NEAR = 4, 10  # rows
 _STRIPS = {None: ("event", "before"), "warning": ("warning", "amber"), "critical": ("critical", "bad")}
 
 
@@ -67,10 +68,9 @@ def timeline(
     edges = axis.x(spans)
     flagged = np.flatnonzero(outlier[kept])
     heard = x[np.isfinite(value)][-1:] if axis.timed else x[:0]
-    lower, upper = (rounded(rows[edge][kept], rows["value"], 2) for edge in ("lower", "upper"))
     traces = [
         _shades("gap", "before", edges[is_gap]),
-        _band("band", "band", x, lower, upper, breaks),
+        _band("band", "band", *_envelope(rows, x, kept, breaks, axis.rows(spans))),
         *_readings(x, value, breaks),
         _dots("outlier", "bad", 3.5 if len(flagged) > 200 else 6, x[flagged], value[flagged])
         | {"customdata": _owners(axis.places[kept[flagged]], spans)},
@@ -153,6 +153,19 @@ def _owners(places: np.ndarray, spans: np.ndarray) -> np.ndarray:
     for event, (first, stop) in enumerate(zip(firsts, stops, strict=True)):
         owners[first:stop] = event
     return owners
+
+
+def _envelope(
+    rows: Any, x: np.ndarray, kept: np.ndarray, breaks: np.ndarray, spans: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The band at the kept rows. Where a series is thinned, one point stands for several, except near an event."""
+    own = np.full(len(kept), len(kept) == len(rows["value"]))
+    own[::_BAND_STRIDE] = own[-1:] = own[breaks] = own[breaks - 1] = True
+    own |= (_owners(kept, spans + np.array([-_NEAR, _NEAR])) >= 0) | (rows["score"][kept] > 1)
+    places = np.flatnonzero(own)
+    lower, upper = np.fmin.reduceat(rows["lower"][kept], places), np.fmax.reduceat(rows["upper"][kept], places)
+    lower, upper = rounded(lower, rows["value"], 2), rounded(upper, rows["value"], 2)
+    return x[places], lower, upper, np.searchsorted(places, breaks)
 
 
 def _readings(x: np.ndarray, value: np.ndarray, breaks: np.ndarray) -> list[Figure]:
