@@ -10,11 +10,14 @@ from streamguard.formats.kernels.faults import SKIPPED, SOUND, TOO_WIDE
 MAX_SHAPES, MAX_SERIES = 10_000, 100_000  # in one message
 
 
-def refuse_many_shapes(records: Records, limits: np.ndarray | None, shape: Callable[[int], bytes]) -> None:
-    """Before the records have plans, when `plans` still numbers their shapes."""
+def refuse_many_shapes(records: Records, limits: np.ndarray | None, shape: Callable[[int], bytes]) -> bool:
+    """Before the records have plans, when `plans` still numbers their shapes. Returns whether any was refused."""
+    has_refused = False
     for rows in _messages(records, limits, np.ones(len(records), np.int64), MAX_SHAPES):
         if len(set(map(shape, np.unique(records.plans[rows]).tolist()))) > MAX_SHAPES:
             _refuse(records, rows)
+            has_refused = True
+    return has_refused
 
 
 def refuse_many_series(records: Records, limits: np.ndarray | None) -> None:
@@ -28,16 +31,17 @@ def refuse_many_series(records: Records, limits: np.ndarray | None) -> None:
 
 def _messages(records: Records, limits: np.ndarray | None, sizes: np.ndarray, most: int) -> Iterator[np.ndarray]:
     """The sound records of each message whose sizes come to more than `most`. Without `limits`, an object is one."""
-    if sizes.sum() <= most:
+    if sizes.sum() <= most or (limits is not None and np.diff(limits, prepend=0).max() <= most):  # each takes a byte
         return
     if limits is None:
-        is_first = np.concatenate([[True], records.starts[1:] >= np.maximum.accumulate(records.ends)[:-1]])
-        messages = np.cumsum(is_first)
+        firsts = np.flatnonzero(
+            np.concatenate([[True], records.starts[1:] >= np.maximum.accumulate(records.ends)[:-1]])
+        )
     else:
-        messages = np.searchsorted(limits, records.starts)
-    sound = records.faults == SOUND
-    for message in np.flatnonzero(np.bincount(messages, sizes * sound) > most).tolist():
-        yield np.flatnonzero((messages == message) & sound)
+        firsts = np.flatnonzero(np.diff(np.searchsorted(limits, records.starts), prepend=-1))
+    ends, sound = np.append(firsts[1:], len(records)), records.faults == SOUND
+    for message in np.flatnonzero(np.add.reduceat(sizes * sound, firsts) > most).tolist():
+        yield firsts[message] + np.flatnonzero(sound[firsts[message] : ends[message]])
 
 
 def _series(records: Records, rows: np.ndarray) -> int:

@@ -87,8 +87,7 @@ class LineScanner(Scanner):
         def shape(number: int) -> bytes:
             return text[bounds[number] : bounds[number + 1]].tobytes()
 
-        if count > MAX_SHAPES:
-            refuse_many_shapes(records, limits, shape)
+        if count > MAX_SHAPES and refuse_many_shapes(records, limits, shape):
             groups[np.setdiff1d(np.arange(count), records.plans[records.faults == faults.SOUND])] = -1
         examples: dict[bytes, int] = {}  # the first record of each shape, found only if a plan asks
 
