@@ -39,6 +39,10 @@ class MessageDecoder:
         self._decoder = Decoder(settings, source, known, forgetful=True, live=True)
         self._note = Note()
 
+    def start_over(self) -> None:
+        """Take what is known of each series from `known` again."""
+        self._decoder.start_over()
+
     def decode(self, payloads: Sequence[bytes | None], stamps: Sequence[int] | np.ndarray) -> Batch:
         """`stamps` are epoch milliseconds, negative for none. `origin`, and a reject's position, index the payloads."""
         empty = [] if all(payloads) else [index for index, payload in enumerate(payloads) if not payload]
@@ -90,6 +94,13 @@ def _nanoseconds(stamps: Sequence[int] | np.ndarray) -> np.ndarray:
 
 def _joined(batches: list[Batch]) -> Batch:
     return joined(batches) if batches else Batch(pl.DataFrame(schema={**READINGS, "origin": pl.Int64}))
+
+
+def placed(batch: Batch, places: list[int]) -> Batch:
+    """A batch of some of the messages, with their places among all."""
+    batch.readings = batch.readings.with_columns(origin=pl.Series(places).gather(batch.readings["origin"]))
+    batch.rejects = [reject._replace(position=places[reject.position]) for reject in batch.rejects]
+    return batch
 
 
 def _is_binary(message: bytes) -> bool:

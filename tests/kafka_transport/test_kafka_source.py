@@ -5,10 +5,11 @@ import re
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 from confluent_kafka import Producer, murmur2
-from kafka_rig import START, by_series, lines, seconds, sensors, wait_for
+from kafka_rig import CLIENTS, START, Rig, by_series, lines, seconds, sensors, wait_for
 
 from streamguard.cli import main
 from streamguard.engine import Engine
@@ -279,3 +280,19 @@ def test_calls_that_cannot_work_are_refused_with_the_reason(rig, capfd, tmp_path
         assert main(arguments) == status, arguments
         said = capfd.readouterr().err
         assert words in said and "hunter2" not in said
+
+
+@pytest.mark.parametrize("sent", ["at once", "in the second pass", "next day"])
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_local_times_in_the_hour_that_repeats_come_out_right_across_restarts(broker, tmp_path, sent, partitions):
+    rig, change = Rig(broker, CLIENTS[partitions > 1], tmp_path), 1_698_541_200  # 03:00 became 02:00 in Berlin
+    times = list(range(change - 7200, change + 7200, 60))
+    local = [f"{datetime.fromtimestamp(time, ZoneInfo('Europe/Berlin')):%F %T}" for time in times]
+    messages = [{"timestamp": text, "series": "a", "value": n % 7} for n, text in enumerate(local)]
+    online = {"at once": 0, "in the second pass": change + 1800, "next day": change + 86_400}[sent]
+    stamps = [max(time * 1000, online * 1000 + n) for n, time in enumerate(times)]
+    rig.create(rig.input, partitions)
+    for part in (slice(0, 100), slice(100, 135), slice(135, 240)):  # a restart in each pass
+        rig.send(messages[part], partitions=[n // 7 % partitions for n in range(240)][part], stamps=stamps[part])
+        rig.finish("--timezone", "Europe/Berlin")
+    assert list(map(seconds, rig.records(rig.rows))) == times

@@ -60,6 +60,10 @@ class Decoder:
         """The series that have had a number."""
         return self._ledger.begun() if self._ledger else NO_COURSES
 
+    def start_over(self) -> None:
+        self._ledger = None
+        self._ids = self._ids and RunningIds(self.known)
+
     def read(self, records: Records) -> Cells:
         """Where dates end in the year, the first that bears on the order of day and month settles it, or stops all."""
         cells = read_cells(records, self.date_order)
@@ -81,17 +85,14 @@ class Decoder:
         if ledger is None or ledger.crowded or ledger.book is not records.book:
             ledger = self._ledger = Ledger(records.book, self.settings, self.known, self._forgetful)
         _find_totals(cells)
+        if stamps is None:
+            stamps = np.full(len(cells.times), NO_TIME)
+        else:
+            np.copyto(cells.times, stamps, where=cells.times == NO_TIME)
         later = _to_utc(cells)
-        if stamps is not None and (stamps != NO_TIME).any():
-            nearer = (
-                np.abs(later // 2 - stamps // 2) < np.abs(cells.times // 2 - stamps // 2)
-                if later is not cells.times
-                else False
-            )
-            cells.times = later = np.where(cells.times == NO_TIME, stamps, np.where(nearer, later, cells.times))
         if self._ids:
             self._ids.blank(cells)
-        taken, culprits = ledger.take(cells, later)
+        taken, culprits = ledger.take(cells, later, stamps)
         columns = [
             pl.Series("timestamp", taken.times.view("datetime64[ns]")).cast(TIME),  # NO_TIME is numpy's NaT
             ledger.names.gather(taken.series),

@@ -54,8 +54,11 @@ class Ledger:
         courses = series[series["begun"]][["last", "step"]].tolist()
         return dict(zip(self.names.filter(series["begun"]).to_list(), courses, strict=True))
 
-    def take(self, cells: Cells, later: np.ndarray) -> tuple[Taken, np.ndarray]:
-        """The readings, and for each record the value at fault. `later` differs from the time in a repeated hour."""
+    def take(self, cells: Cells, later: np.ndarray, stamps: np.ndarray) -> tuple[Taken, np.ndarray]:
+        """The readings, and for each record the value at fault.
+
+        `later` differs from the time in a repeated hour, and `stamps` say when the records were sent.
+        """
         firsts = self._memo.meanings(cells.names, self._enrol)
         if self._new_entries:
             self._entries.extend(self._new_entries)
@@ -70,7 +73,7 @@ class Ledger:
         kinds = np.int64, np.uint32, np.float64, np.int32, np.int32
         taken = tuple(np.empty(size, kind) for kind in kinds)
         culprits = np.empty(len(firsts), np.int32)
-        records = firsts, cells.faults, cells.times, later, cells.bounds, culprits
+        records = firsts, cells.faults, cells.times, later, stamps, cells.bounds, culprits
         known = self._entries.items, self._series.items, self._forgetful, later is not cells.times
         count = take_readings(records, cells.values, cells.states, known, taken)
         return Taken(*(column[:count] for column in taken)), culprits

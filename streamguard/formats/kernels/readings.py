@@ -12,13 +12,15 @@ from streamguard.vocabulary import NO_TIME
 # fault; any other field becomes a series with its first number.
 THE_VALUE, NUMERIC, UNPROVEN = range(3)
 
+_PROMPT = 300 * 10**9  # nanoseconds within which a live reading is sent
+
 SERIES = np.dtype([("begun", "?"), ("last", "i8"), ("step", "i8")], align=True)
 COURSE = np.dtype([("last", "i8"), ("ups", "i8"), ("downs", "i8"), ("begun", "?")], align=True)
 
 
 @kernel
 def take_readings(records: tuple, values: np.ndarray, states: np.ndarray, known: tuple, taken: tuple) -> int:
-    firsts, faults, times, later, bounds, culprits = records
+    firsts, faults, times, later, stamps, bounds, culprits = records
     entries, series, forgetful, zoned = known
     count = 0
     for record in range(len(firsts)):
@@ -41,7 +43,7 @@ def take_readings(records: tuple, values: np.ndarray, states: np.ndarray, known:
                     culprits[record] = index - bounds[record]
                 continue
             each["begun"] |= state == NUMBER
-            taken[0][count] = _in_order(each, times[record], later[record]) if zoned else times[record]
+            taken[0][count] = _in_order(each, times[record], later[record], stamps[record]) if zoned else times[record]
             taken[1][count], taken[2][count] = entry >> 2, values[index]
             taken[3][count], taken[4][count] = record, index
             count += 1
@@ -49,10 +51,17 @@ def take_readings(records: tuple, values: np.ndarray, states: np.ndarray, known:
 
 
 @step
-def _in_order(series: np.void, earlier: int, later: int) -> int:
-    """In a repeated hour, a time that does not advance belongs to the pass that best keeps the series' pace."""
+def _in_order(series: np.void, earlier: int, later: int, stamp: int) -> int:
+    """In a repeated hour, a time that does not advance belongs to the pass that best keeps the series' pace.
+
+    The `stamp` of a message that was sent at once settles it. That of a backlog, sent later, says nothing.
+    """
     expected = series["last"] + series["step"]
     time = later if earlier <= series["last"] and abs(later - expected) < abs(earlier - expected) else earlier
+    if stamp != NO_TIME and stamp < later + _PROMPT:
+        half = (later - earlier) // 2
+        goes_on = 0 <= earlier - series["last"] <= 2.5 * series["step"] and series["step"] < half
+        time = earlier if stamp < earlier + half or goes_on else later
     if time != series["last"]:
         series["step"] = time - series["last"] if series["last"] else later - earlier + 3600 * 10**9
         series["last"] = time

@@ -9,7 +9,7 @@ import polars as pl
 
 from streamguard.errors import needs_extra
 from streamguard.formats.decoding.decoder import quoted
-from streamguard.formats.messages import MessageDecoder
+from streamguard.formats.messages import MessageDecoder, placed
 from streamguard.formats.registry.schema import HEADER, Reader, Schema
 from streamguard.records import Batch, Reject, joined
 
@@ -42,7 +42,7 @@ class RegistryDecoder:
             else:
                 batches += self._read(reader, messages, times, places)
         if places := sorted(texts):
-            batches.append(_placed(self._plain.decode([texts[place] for place in places], times[places]), places))
+            batches.append(placed(self._plain.decode([texts[place] for place in places], times[places]), places))
         # The empty batch gives the columns, should all be rejects.
         batch = joined([self._plain.decode([], []), *batches])
         if len(batches) > 1:
@@ -79,7 +79,7 @@ class RegistryDecoder:
         try:
             parts = _by_prefix(reader, some, places)
             if len(parts) == 1:
-                yield _placed(self._plain.decode_table(reader.table(some), times[places], reader.sparse), places)
+                yield placed(self._plain.decode_table(reader.table(some), times[places], reader.sparse), places)
                 return
         except _LIBRARY_ERRORS as error:
             if len(places) == 1:
@@ -116,13 +116,6 @@ def _grouped(places: Sequence[int], keys: list[bytes]) -> dict[bytes, list[int]]
     for place, key in zip(places, keys, strict=True):
         groups[key].append(place)
     return groups
-
-
-def _placed(batch: Batch, places: list[int]) -> Batch:
-    """A batch of some of the messages, with their places among all."""
-    batch.readings = batch.readings.with_columns(origin=pl.Series(places).gather(batch.readings["origin"]))
-    batch.rejects = [reject._replace(position=places[reject.position]) for reject in batch.rejects]
-    return batch
 
 
 def _rejects(reason: str, detail: str, places: list[int]) -> Batch:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from streamguard.engine import Engine
-from streamguard.formats.messages import MessageDecoder
+from streamguard.formats.messages import MessageDecoder, placed
 from streamguard.formats.registry import RegistryDecoder, advise_registry
 from streamguard.records import Batch
 from streamguard.transports.kafka.client import (
@@ -41,7 +41,7 @@ class Feed:
         # Where a straggler came after its turn. A rerun that stops at each of these repeats the same order.
         self.cuts: list[Offsets] = []
         self._topics, self._settings, self._vitals = topics, engine.settings, vitals
-        self._decoder = MessageDecoder(engine.settings)
+        self._decoder = MessageDecoder(engine.settings, known=engine.courses)
         self._registry = None
         if engine.settings.schema_registry:
             self._registry = RegistryDecoder(self._decoder, Registry(engine.settings).schema)
@@ -63,6 +63,7 @@ class Feed:
         self._paused: set[Partition] = set()
         self._latest_turn = np.inf
         self._flowing = False
+        self._decoder.start_over()  # the engine may have gone back, or taken series over
         self._reader.assign(start)
 
     def done(self) -> Offsets:
@@ -161,7 +162,7 @@ class Feed:
         offsets, stamps, keys, values = (
             list(chain(*column)) for column in zip(*(run.messages for run in runs), strict=True)
         )
-        batch = (self._registry or self._decoder).decode(values, stamps)
+        batch = self._decode_in_turn(values, stamps, runs)
         if not self._registry:
             advise_registry(batch, values)
         lanes = np.repeat(np.arange(len(runs)), [len(run.turns) for run in runs])
@@ -181,6 +182,16 @@ class Feed:
             turns = np.concatenate([run.turns for run in runs])[origins]
             ties = _ties(batch.readings, lanes[origins], turns, self.homes)
             batch.readings = batch.readings[np.lexsort([ties, turns])]
+        return batch
+
+    def _decode_in_turn(self, values: list[bytes | None], stamps: list[int], runs: list[Run]) -> Batch:
+        """In a repeated hour, a local time is placed by the one before it, which may be on another partition."""
+        decoder = self._registry or self._decoder
+        if len(runs) == 1 or self._settings.timezone == "UTC":
+            return decoder.decode(values, stamps)
+        order = np.concatenate([run.turns for run in runs]).argsort(kind="stable").tolist()
+        batch = placed(decoder.decode([values[n] for n in order], [stamps[n] for n in order]), order)
+        batch.readings = batch.readings.sort("origin", maintain_order=True)
         return batch
 
     def _note_order(self, runs: list[Run], before: Offsets) -> None:
