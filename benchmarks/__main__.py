@@ -22,6 +22,7 @@ TOPICS = {
     "groups": "--rows 1000000",
     "snapshots": "",
     "metrics": "--rows 1000000",
+    "live": "--rows 3000000 --repeats 2",
     "reports": "--series 100",
     "kafka": "--messages 750000 --seconds 3",
     "mqtt": "--messages 200000 --repeats 1",

@@ -57,6 +57,9 @@ class Board(Protocol):
     def enter(self, entry: "Entry") -> None:
         """Return once the entry is safe, and in force for this run's series. Call it between batches."""
 
+    def catch_up(self) -> None:
+        """Return once all that was given to the board is safe, and what other workers have entered is known here."""
+
     def is_in_force(self, entry: "Entry") -> bool:
         """For the series of every worker."""
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -10,6 +11,16 @@ def _no_settings_from_the_environment(monkeypatch):
     for variable in list(os.environ):
         if variable.startswith("STREAMGUARD_") and variable != "STREAMGUARD_CACHE_DIR":
             monkeypatch.delenv(variable)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Install Chromium to test the pages, as with: apt-get install chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.hookimpl(wrapper=True)

@@ -101,6 +101,10 @@ def started(settings: Settings, inputs: Sequence[str | None], *, live: bool) -> 
         job = Job(settings, stop, resources)
         job.observe(live)
         yield job
+    if not live and (unmatched := job.engine.logbook.unmatched()):
+        logging.getLogger("streamguard").warning(
+            "The logbook names series that were not read: %s.", ", ".join(unmatched[:5])
+        )
     summary = job.tally.summary(len(job.engine.series))
     logging.getLogger("streamguard").info("%s%s", "Stopped after " if stop.is_set() else "", summary)
 

@@ -99,6 +99,11 @@ class Logbook:
             return [pattern] if pattern in self._series.slots else []
         return [name for name in (self._series.slots if among is None else among) if matches(name, pattern)]
 
+    def unmatched(self) -> list[str]:
+        """The patterns that match no known series."""
+        patterns = dict.fromkeys([*self._by_name, *self._by_glob])
+        return [each for each in patterns if each not in self._series.slots and not self.names(each)]
+
     def entries_on(self, name: str) -> list[Entry]:
         globs = (ids for pattern, ids in self._by_glob.items() if matches(name, pattern))
         ids = sorted([*self._by_name.get(name, ()), *(each for ids in globs for each in ids)], key=self._order.get)  # type: ignore[arg-type]

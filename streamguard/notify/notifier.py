@@ -1,5 +1,6 @@
 """Looks on from the loop, turns alerts into notices, and keeps those on the board."""
 
+import contextlib
 import logging
 import threading
 import time
@@ -7,6 +8,7 @@ import time
 import numpy as np
 
 from streamguard.engine import Engine
+from streamguard.errors import StreamguardError
 from streamguard.notify.courier import Courier
 from streamguard.notify.notices import Notice, Notices
 from streamguard.notify.receivers import Receiver
@@ -75,6 +77,8 @@ class Notifier:
                 )
                 _log.warning("%s has yet to hear of %s; %s.", courier.receiver.name, counted(left, "alert"), fate)
         self._keep()
+        with contextlib.suppress(StreamguardError):  # then the next run may repeat the last messages
+            self._board.catch_up()
 
     def _tidy(self, caught_up: bool, now: float) -> None:
         notices = self._notices

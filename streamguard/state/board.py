@@ -44,6 +44,9 @@ class LocalBoard:
         for entry in due_by_arrival(self._logbook, time.time_ns()):
             self._enter(entry)
 
+    def catch_up(self) -> None:
+        pass
+
     def is_in_force(self, entry: Entry) -> bool:
         return True
 

@@ -128,8 +128,7 @@ class Views:
         return head | {"entries": list(map(self._entry, listed))}
 
     def logbook(self) -> list[Json]:
-        if self._vitals.restoring:
-            self._desk.ask(lambda: None)  # the entries are part of what is being restored
+        self._desk.ask(lambda: self._board().catch_up())  # which also waits for state to be restored
         return [entry.as_dict() for entry in self._entries()]
 
     def enter(self, record: Any) -> Entry:

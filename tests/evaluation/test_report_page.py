@@ -1,14 +1,13 @@
 """The report in a real browser, with no network."""
 
 import json
-import shutil
 from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 import pytest
 from made_up import calm, faulty, readings
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from streamguard.evaluation.files import judged
 from streamguard.evaluation.labels import Window
@@ -46,14 +45,6 @@ def plant(tmp_path_factory):
     windows = [Window(None, *times.to_physical()[[200, 230]])]
     options = {"group": "<*", "season": 24, "report_detail": 2, "valid_min": 1, "timezone": "Asia/Tokyo"}
     return written(tmp_path_factory.mktemp("plant"), table, windows, HOSTILE, **options)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Install Chromium to test the report's page, as with: apt-get install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
 
 
 @contextmanager

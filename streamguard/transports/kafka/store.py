@@ -29,7 +29,7 @@ from streamguard.vitals import Vitals
 CLAIMS = 0  # this partition of the topic is left to `claims`
 PARTITIONS = 9
 CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "min.cleanable.dirty.ratio": "0.2"}
-_CHUNK = 512 << 10  # brokers take messages of 1 MB by default
+CHUNK = 512 << 10  # brokers take messages of 1 MB by default
 _FORMAT = 1
 _SHARED = Partition("*", 0)  # where a snapshot of several partitions is filed, as any one of them may be deleted
 
@@ -61,7 +61,7 @@ class Store:
         name = b"%s/%s/" % (self._folder(home), uuid.uuid4().hex.encode())
         keys, counts, size = [], [], 0
         for number, piece in enumerate(pieces):
-            chunks = [piece[start : start + _CHUNK] for start in range(0, len(piece), _CHUNK)]
+            chunks = [piece[start : start + CHUNK] for start in range(0, len(piece), CHUNK)]
             keys += [b"%s%d.%d" % (name, number, index) for index in range(len(chunks))]
             self._outbox.send(self.topic, keys[-len(chunks) :], chunks, self._shelf(home).number)
             counts.append(len(chunks))

@@ -13,6 +13,7 @@ from threading import Event
 from streamguard.engine import Engine
 from streamguard.errors import StreamguardError
 from streamguard.records import Batch
+from streamguard.transports.kafka.board import GroupBoard
 from streamguard.transports.kafka.claims import Claims, Split
 from streamguard.transports.kafka.client import Interrupted, Mark, Partition
 from streamguard.transports.kafka.feed import Feed
@@ -49,6 +50,8 @@ class Worker:
         self._claims = Claims(topics, self._feed.homes, self._outbox, state_topic, engine.settings, vitals)
         self._reserve = Reserve(spare, engine, self._feed.homes, self._claims.is_elsewhere)
         self._memory = Memory(store, topics, self._feed, self._reserve, engine, vitals, stop)
+        self.board = GroupBoard(topics, self._feed.homes, self._outbox, state_topic, engine, vitals)
+        self._engine = engine
         self._member = topics.client.member(self._group)
         self._subscribed: list[str] = []
         self._committed: dict[Partition, Mark] = {}  # of the partitions whose state is in the engine
@@ -75,7 +78,15 @@ class Worker:
             self._memory.save(self._feed.done(), everything=self._settings.flush)
 
     def close(self) -> None:
-        for part in (self._commits, self._member, self._claims, self._feed, self._outbox, self._topics.client):
+        for part in (
+            self._commits,
+            self._member,
+            self._claims,
+            self.board,
+            self._feed,
+            self._outbox,
+            self._topics.client,
+        ):
             part.close()
 
     def _read(self) -> Batch | None:
@@ -83,7 +94,9 @@ class Worker:
         self._topics.look_now_and_then()
         if not self._vitals.connected and (gone := self._committed.keys() - self._topics.partitions):
             raise Interrupted(f"Topic {min(gone).topic} has been deleted.")
-        due = time.monotonic() >= max(self._next_commit, self._claims.doubt_until) or self._memory.crowded
+        has_news = self.board.has_news() or self._engine.settings is not self._settings
+        due = time.monotonic() >= max(0 if has_news else self._next_commit, self._claims.doubt_until)
+        due |= self._memory.crowded
         if not self._working or (due and self._vitals.connected):
             self._checkpoint()
             self._follow_group()
@@ -104,12 +117,16 @@ class Worker:
         if self._working:
             self._claims.check_others()
             self._commit()
-            if self._memory.due:
-                self._memory.save(self._feed.done())
+            self.board.place()
+            # A rerun must not cross a reload, as it would judge what came before under the new settings.
+            is_reloaded, self._settings = self._engine.settings is not self._settings, self._engine.settings
+            if self._memory.due or is_reloaded:
+                self._memory.save(self._feed.done(), everything=is_reloaded)
         self._next_commit = time.monotonic() + self._settings.commit_every
 
     def _commit(self) -> None:
         started, marks = time.monotonic(), self._memory.marks()
+        self.board.flush()
         if marks == self._committed and not self._commits.open:
             self.confirm()
             # A failed commit is over once work goes on with nothing to commit, as when its partition has moved away.
@@ -168,6 +185,7 @@ class Worker:
         if self._feed.homes.tangled and kept != self._committed:
             kept = {}
         self._memory.keep_only(list(kept))
+        self.board.take_over(partitions)
         start = self._memory.recover([partition for partition in partitions if partition not in kept], committed)
         self._feed.open(start | {partition: mark.offset for partition, mark in kept.items()})
         self._claims.check_all()
@@ -206,7 +224,7 @@ class WorkerKeeper:
     """The worker commits as it reads, so all that it needs from the loop is the way to confirm the outputs."""
 
     def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+        self._worker, self.board = worker, worker.board
 
     def keep(self, batch: Batch, confirm: Callable[[], None]) -> None:
         self._worker.confirm = confirm
