@@ -1,5 +1,6 @@
 """Settings for Kafka."""
 
+import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,12 +21,17 @@ def start(text: Any) -> str | datetime:
         if word.isdigit() and len(word) in (10, 13):
             return datetime.fromtimestamp(int(word.ljust(13, "0")) / 1000, UTC)
         if re.fullmatch(r"[\d.]+ ?[a-z]+", word):
-            return datetime.now(UTC) - timedelta(seconds=duration(word))
+            return _ago(duration(word))
         return datetime.fromisoformat(word)
     except (ValueError, OverflowError):
         raise ValueError(
             "expected earliest, latest, an age such as 7d, or a time such as 2025-03-01T08:00:00Z"
         ) from None
+
+
+@functools.cache  # so that reloading the settings finds it unchanged
+def _ago(seconds: float) -> datetime:
+    return datetime.now(UTC) - timedelta(seconds=seconds)
 
 
 def commit_interval(text: Any) -> float:

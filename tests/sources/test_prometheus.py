@@ -141,8 +141,9 @@ def test_from(stored, read, start, first):
 
 
 def test_from_may_be_an_age():
-    before = time.time()
-    assert before <= load_settings({"from": "7d"}).from_.timestamp() + 7 * 86_400 + 1e-3 <= time.time() + 1
+    before, start = time.time(), load_settings({"from": "9d"}).from_
+    assert before <= start.timestamp() + 9 * 86_400 + 1e-3 <= time.time() + 1
+    assert load_settings({"from": "9d"}).from_ == start
 
 
 def test_a_restart_goes_on_at_the_next_step_by_the_servers_clock(proxy, read):
