@@ -243,6 +243,7 @@ def test_without_the_extra_the_command_that_installs_it_is_named():
         ("plant/a", '[{"temp": 1}, {"temp": 2}]', [("plant/a/temp", 1), ("plant/a/temp", 2)]),
         ("telegraf/a/env", "env,host=a temp=21.5 1700000000000000000\n", [('env_temp{host="a"}', 21.5)]),
         ("plant/a", "error code 5", []),
+        ("plant/a", "1\0\0\0", []),
         ("plant/a", "oops\nplant/b 5", []),
     ],
 )

@@ -92,8 +92,8 @@ def test_parquet_on_a_full_disk_fails_clearly():
 
 
 def test_parquet_is_written_in_groups_as_rows_come(monkeypatch):
-    monkeypatch.setattr(parquet, "_GROUP_ROWS", 10)
-    monkeypatch.setattr(parquet, "_MOST_PIECES", 3)
+    monkeypatch.setattr(parquet.sink, "GROUP_ROWS", 10)
+    monkeypatch.setattr(parquet.sink, "_MOST_PIECES", 3)
     tables = [TABLE.with_columns(value=float(number)) for number in range(30)]
     write("out.parquet", *tables)
     assert pl.read_parquet("out.parquet").equals(pl.concat(tables))
@@ -101,7 +101,7 @@ def test_parquet_is_written_in_groups_as_rows_come(monkeypatch):
 
 @pytest.mark.parametrize("torn", [b"", b"\0\0", b"\0\0\1\0half a table"])
 def test_confirmed_parquet_rows_survive_a_crash(torn, monkeypatch):
-    monkeypatch.setattr(parquet, "_MERGE_SHARE", 1e-9)
+    monkeypatch.setattr(parquet.growing, "_SECONDS_FOR_EACH_GROUP", 1e9)
     write("out.parquet", append=True)
     write("out.parquet", TABLE.with_columns(value=2.5), append=True, success=False)
     assert pl.read_parquet("out.parquet").equals(TABLE)
