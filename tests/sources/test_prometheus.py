@@ -140,6 +140,13 @@ def test_from(stored, read, start, first):
     assert [at for at, _ in found['heat{room="a"}']] == TIMES[first:]
 
 
+def test_short_steps_find_the_first_sample_without_paging_through_the_empty_weeks(proxy, read):
+    proxy.clock = lambda: TIMES[3] + 10
+    found = by_series(read(proxy.url, "heat", options=("--step", "1s")).rows)
+    assert [at for at, _ in found['heat{room="a"}']] == TIMES[:4]
+    assert len(proxy.requests) < 30
+
+
 def test_from_may_be_an_age():
     before, start = time.time(), load_settings({"from": "9d"}).from_
     assert before <= start.timestamp() + 9 * 86_400 + 1e-3 <= time.time() + 1
@@ -263,7 +270,7 @@ def test_the_manual_leads_to_a_first_alert(started, tmp_path):
     server = started(Prometheus(tmp_path, target=exporter.address))
     (command,) = recipe("prometheus.md")
     words = shlex.split(command.replace("localhost:9090", server.address).replace("deploy/", f"{ROOT}/deploy/"))[1:]
-    guard = started(monitor(tmp_path, *words, "--step=1s", "--from=1m"))
+    guard = started(monitor(tmp_path, *words, "--step=1s"))
     settings = load_settings({"config": DEPLOY / "node_exporter/streamguard.toml"})
     names = {query.name for query in settings.query}
     assert {rule.match[:-2] for rule in settings.rules if rule.match[0] != "*"} <= names

@@ -75,17 +75,25 @@ class Server:
         return data["result"] or []
 
     def types(self) -> dict[str, str]:
-        """The type that the present targets declare for each metric. Not every server keeps them."""
+        """The type that the present targets declare for each metric."""
+        with contextlib.suppress(AttributeError, LookupError, TypeError):
+            return {name: entries[0]["type"] for name, entries in self._if_served("metadata", {}).items()}
+        return {}
+
+    def is_empty(self, first: int, last: int) -> bool:
+        """Whether the server is known to have no series at all in this span. It only looks at its index."""
+        return self._if_served("labels", {"start": str(first // 1000), "end": str(last // 1000 + 1)}) == []
+
+    def _if_served(self, path: str, parameters: dict[str, str]) -> Any:
+        """None from a server that has queries and no more."""
         try:
-            return {name: entries[0]["type"] for name, entries in self._get("metadata", {}).items()}
-        except (LookupError, TypeError):
-            return {}
+            return self._get(path, parameters | _ALL_OR_NOTHING)
         except Trouble as trouble:
             if trouble.status in (None, 429, 502, 503, 504):
                 raise
-            return {}
+            return None
 
-    def _get(self, path: str, parameters: dict[str, str]) -> dict[str, Any]:
+    def _get(self, path: str, parameters: dict[str, str]) -> Any:
         headers = {"Accept-Encoding": "gzip", "User-Agent": f"streamguard/{__version__}"}
         request = Request(f"{self._url}{path}?{urlencode(parameters)}", headers=headers)
         for name, value in self._headers.items():
@@ -104,7 +112,7 @@ class Server:
             untrusted = isinstance(reason, ssl.SSLCertVerificationError)
             raise Trouble(self._shown(cause_of(reason)), untrusted=untrusted) from None
 
-    def _data(self, response: HTTPResponse) -> dict[str, Any]:
+    def _data(self, response: HTTPResponse) -> Any:
         clock = self._clock
         with contextlib.suppress(ValueError):
             clock = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.monotonic()
@@ -113,7 +121,7 @@ class Server:
         answer = {}
         with contextlib.suppress(ValueError, TypeError):
             answer = dict(orjson.loads(body))
-        if answer.get("status") != "success" or not isinstance(answer.get("data"), dict):
+        if answer.get("status") != "success" or not isinstance(answer.get("data"), dict | list):
             plain = f"it answers {status} {response.reason}" if status != 200 else "its answer is not the query API's"
             raise Trouble(self._shown(str(answer.get("error") or plain)), status)
         self._clock = clock

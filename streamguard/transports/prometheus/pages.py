@@ -3,6 +3,7 @@
 Steps lie on multiples of their length, so every run asks for the same ones. Times are milliseconds since the epoch.
 """
 
+import functools
 import logging
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -23,7 +24,7 @@ T = TypeVar("T")
 
 _EARLIEST = 30 * 86_400_000  # how far back `--from earliest` looks; the API does not say where a store begins
 _PAGE_POINTS = 200_000  # of all series together, which bounds memory
-_FEW_STEPS = 100
+_FEW_STEPS, _FEW_PAGES = 100, 4
 _PAUSES = (0.25, 5.0)  # seconds between tries: the first and the longest
 _HINTS = {401: "; check the [prometheus] settings", 404: "; check the path in its address"}
 
@@ -69,7 +70,7 @@ class Pages:
         if isinstance(start, datetime):
             first = round(self._settings.instant(start) * 1000)
         else:
-            first = newest - _EARLIEST if start == "earliest" else newest
+            first = self._earliest(newest) if start == "earliest" else newest
         for query in self._queries:
             try:
                 found = self._try(promql.fresh(query.expression, self._window), newest)
@@ -85,6 +86,17 @@ class Pages:
             "Reading %s in steps of %g s%s.", self._server.name, self._step / 1e3, how
         )
         return newest
+
+    def _earliest(self, newest: int) -> int:
+        """A time before which nothing is stored, by bisection. With long steps a few pages cover it all anyway."""
+        empty_until, filled_by = newest - _EARLIEST, newest
+        while filled_by - empty_until > _FEW_PAGES * MOST_STEPS * self._step:
+            middle = (empty_until + filled_by) // 2
+            if self._patiently(functools.partial(self._server.is_empty, empty_until, middle)):
+                empty_until = middle
+            else:
+                filled_by = middle
+        return empty_until
 
     def _ranges_are_closed(self) -> bool:
         """Before version 3 a range includes its left end, and this subquery has two points instead of one."""
