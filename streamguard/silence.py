@@ -47,12 +47,17 @@ class Silence:
         self._excused: set[str] = set()  # open without an alert of their own, as the whole input had stopped
         self._stop: Event | None = None
         self._logbook_version = 0, 0.0
+        self._forgotten: list[Event] = []  # open in series that were removed during this turn
+        self._evicted = 0
         engine.series.on_remove.append(self._remove)
 
     def watch(self, batch: Batch, output: Output) -> Output:
         """The output, with a record for each silence that has begun or ended. Call it on every turn of the loop."""
         if self._open and output.events:
             output = output._replace(events=[self._handed_over(event) for event in output.events])
+        if self._forgotten:
+            output = output._replace(events=self._orphans() + output.events)
+        self._evicted = self._series.evicted
         if not batch.caught_up:
             return output
         slots = output.records["slot"]
@@ -212,8 +217,20 @@ class Silence:
         return self._open.pop(name)
 
     def _remove(self, slots: np.ndarray) -> None:
-        for name in self._open.keys() & self._names(slots):
-            self._drop(name)
+        self._forgotten += [self._drop(name) for name in self._open.keys() & self._names(slots)]
+
+    def _orphans(self) -> list[Event]:
+        """Closes the silences of series that were evicted or replaced. Another worker carries on with the rest."""
+        forgotten, self._forgotten = self._forgotten, []
+        if self._series.evicted > self._evicted:
+            return [closed(event, "evicted") for event in forgotten]
+        book = self._engine.logbook
+        is_new = (event for event in forgotten if event.series in self._series.slots)
+        return [
+            closed(each, "replaced")
+            for each in is_new
+            if any(e.action == "replaced" for e in book.entries_on(each.series))
+        ]
 
 
 def _stop_event(first: Event) -> Event:

@@ -27,6 +27,8 @@ Message = list[tuple[Notice, Step]]  # the gravest first
 _PATIENCE = 10  # seconds
 _MOST_OTHERS = 100
 _PER_POST = 500  # alerts, for Alertmanager
+# Chat services, and Apprise for them, would read a name such as <!channel>, @everyone or [a](b) as a mention or a link.
+_INERT = str.maketrans({"<": "\u2039", ">": "\u203a", "@": "@\u200b", "]": "]\u200b"})
 
 
 class Undelivered(Exception):
@@ -141,7 +143,10 @@ class Apprise(Receiver):
             return  # people have read that it was over already
         step = message[0][1]
         kind = "success" if step.alert != FIRING else "failure" if step.record["severity"] == "critical" else "warning"
-        if not self._service.notify(wording.text(message), title, notify_type=kind, body_format="text"):
+        text, title = wording.text(message).translate(_INERT), title.translate(_INERT)
+        if wording.page:  # whose host may be an IPv6 address, in brackets
+            text = text.replace(wording.page.translate(_INERT), wording.page)
+        if not self._service.notify(text, title, notify_type=kind, body_format="text"):
             raise Undelivered("the service did not take it")
 
 

@@ -159,6 +159,13 @@ def test_apprise_gets_the_words_and_one_message_for_a_brief_incident(tmp_path, a
     assert all(part in message["message"] for part in ("freezer", "over already", "http://guard.example/#/series/"))
 
 
+def test_a_name_pings_nobody_in_a_chat(tmp_path, alert):
+    with Webhook() as hook, notifying(tmp_path, f"json://{hook.address}/") as see:
+        see(alert("<!channel> @everyone [a](http://b)"))
+    assert "everyone" in (text := hook.received[0]["title"] + hook.received[0]["message"])
+    assert not [part for part in ("!channel>", "@everyone", "](") if part in text]
+
+
 @pytest.mark.parametrize("url", ["s3cret", "nothing://s3cret", "https://s3cret@", "http://a:s3cret/"])
 def test_a_wrong_address_is_refused_and_not_shown(url, capsys):
     assert main(["run", "--notify", url]) == 2
