@@ -65,7 +65,7 @@ class Outputs:
     def begin(self) -> None:
         """Give the outputs their columns, in case they stay empty."""
         if self.events:
-            self.events.write(_event_columns().to_frame())
+            self.events.write(event_columns().to_frame())
         if self.rejects:
             self.rejects.write(_reject_table([]))
 
@@ -74,7 +74,7 @@ class Outputs:
             self.rows.write(self.shape.fill(output.rows))
         if self.events:
             for table in _event_tables(output.events):
-                self.events.write(table.cast(_event_columns()) if self.typed_events else table)
+                self.events.write(table.cast(event_columns()) if self.typed_events else table)
         if self.rejects and batch.rejects:
             self.rejects.write(_reject_table(batch.rejects))
 
@@ -89,7 +89,7 @@ class Outputs:
 
 
 @functools.cache
-def _event_columns() -> pl.Schema:
+def event_columns() -> pl.Schema:
     """From an event of the kind that has every figure."""
     sample = np.ones(1, EVENT)
     sample["slot"], sample["kind"] = 0, INNOVATIONAL

@@ -4,14 +4,14 @@ import logging
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from streamguard.api import dataframes, forecasts
 from streamguard.api.forecasts import Horizon
 from streamguard.api.monitor import Monitor
 from streamguard.errors import StreamguardError
-from streamguard.events import EVENT, Event, named
+from streamguard.events import Event
+from streamguard.outputs import event_columns
 from streamguard.records import TIME
 from streamguard.settings.loading import nearest
 from streamguard.vocabulary import NO_TIME
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
 _PLOT_POINTS = 50_000
-_TEXT_FIELDS = ("severity", "ended")  # of an event; any other that can be null is a number
 
 
 class Analysis:
@@ -108,14 +107,13 @@ def analyze(data: Any, **options: Any) -> Analysis:
 
 
 def _table_of(events: list[Event]) -> pl.DataFrame:
-    """`start` and `end` are times or, if no event has one, positions. An empty table has the columns of any other."""
-    blank = np.zeros(1, EVENT)
-    blank["kind"] = 1
-    some = events or named(blank, [""])
-    table = pl.DataFrame([event.as_dict() | {"start": None, "end": None} for event in some], infer_schema_length=None)
-    timed = any(event.start_time != NO_TIME for event in some)
+    """`start` and `end` are times or, if no event has one, positions."""
+    timed = not events or any(event.start_time != NO_TIME for event in events)
+    records = [event.as_dict() | {"start": None, "end": None} for event in events]
+    table = pl.DataFrame(records, event_columns())
     for end in ("start", "end"):
-        places = pl.Series(end, [getattr(event, f"{end}_{'time' if timed else 'position'}") for event in some])
+        places = pl.Series(
+            end, [getattr(event, f"{end}_{'time' if timed else 'position'}") for event in events], pl.Int64
+        )
         table = table.with_columns(places.replace(NO_TIME, None).cast(TIME if timed else pl.Int64))
-    empty = [name for name, kind in table.schema.items() if kind == pl.Null]
-    return table.cast({name: pl.String if name in _TEXT_FIELDS else pl.Float64 for name in empty}).head(len(events))
+    return table

@@ -16,7 +16,7 @@ from streamguard.events import Event
 from streamguard.pages.timeline import is_silence
 from streamguard.records import ROW
 from streamguard.settings import Settings
-from streamguard.vocabulary import DUPLICATE, LATE, NO_TIME, OUT_OF_RANGE
+from streamguard.vocabulary import DUPLICATE, LATE, MAINTENANCE, NO_TIME, OUT_OF_RANGE
 
 SHORTEST = 60  # readings; with fewer, a fold of the cross-validation has about as many as the model has features
 _LARGEST = 1e60  # the fourth powers in a kurtosis overflow not far above this
@@ -41,8 +41,8 @@ class History:
 
     @cached_property
     def measured(self) -> np.ndarray:
-        """Readings that are present, and that the user's limits and error codes do not rule out."""
-        return np.isfinite(self.values) & (self.rows["kind"] != OUT_OF_RANGE)
+        """Readings that are present, and that the user's limits, error codes and logbook do not rule out."""
+        return np.isfinite(self.values) & (self.rows["kind"] != OUT_OF_RANGE) & (self.rows["status"] != MAINTENANCE)
 
     @cached_property
     def invalid(self) -> int:

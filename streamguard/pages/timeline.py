@@ -18,6 +18,7 @@ Figure = dict[str, Any]  # plotly's `data` and `layout`, with `events` beside th
 
 _HOLE = 6  # a step this many times as long as nine in ten of the others breaks the line
 _BAND_STRIDE, _NEAR = 4, 10  # rows
+_LISTED = ("id", "reason", "value", "usual", "excess")
 _STRIPS = {None: ("event", "before"), "warning": ("warning", "amber"), "critical": ("critical", "bad")}
 
 
@@ -127,7 +128,8 @@ def rounded(line: np.ndarray, values: np.ndarray, digits: int = 3) -> np.ndarray
 
 
 def _listed(event: Event, start: int, end: int, last_heard: np.ndarray) -> dict[str, Any]:
-    told = {"id": event.id, "kind": event.kind.replace("_", " "), "severity": event.severity, "reason": event.reason}
+    told = {field: value for field, value in event.as_dict().items() if field in _LISTED and value is not None}
+    told |= {"kind": event.kind.replace("_", " "), "severity": event.severity}
     if is_silence(event) and len(last_heard) and last_heard[0] <= start:
         told["reason"] = f"no readings since {wall_clock(int(last_heard[0]) * 10**6)}"
     return told | {"start": start, "end": end, "open": not event.closed, "score": float(f"{event.score:.3g}")}

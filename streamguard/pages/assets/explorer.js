@@ -24,6 +24,16 @@ function when({ start, end, open }, timed) {
   return moment(start) === moment(end) ? moment(start) : `${moment(start)} to ${moment(end)}`;
 }
 
+function figures({ value, usual, excess }) {
+  const number = (x, maximumSignificantDigits) => x.toLocaleString("en", { maximumSignificantDigits });
+  const told = [
+    value !== undefined && `At its peak ${number(value, 7)}`,
+    value !== undefined && usual !== undefined && `usually ${number(usual, 7)}`,
+    excess && `${number(Math.abs(excess), 3)} ${excess > 0 ? "more" : "less"} than usual, summed over its readings`,
+  ];
+  return told.filter(Boolean).join("; ");
+}
+
 const described = (event, timed) => [
   make("strong", { className: "kind" }, event.kind),
   " ",
@@ -31,6 +41,7 @@ const described = (event, timed) => [
   " ",
   event.severity && make("span", { className: `tag ${event.severity}` }, event.severity),
   make("span", { className: "reason" }, event.reason),
+  make("span", { className: "note figures" }, figures(event)),
 ];
 
 /** A view of an event with some thirty readings on either side. */
