@@ -23,6 +23,7 @@ _LISTENING = np.dtype(
     [
         ("readings", "i8"),  # that said something new, as counted at the last sweep
         ("timeless", "i8"),  # readings without times that this run has heard live
+        ("deliveries", "i8"),  # the sweeps at which they were
         ("heard", "f8"),  # when that count last changed
         ("pause", "f8"),  # the longest recent wait between deliveries, which may each hold many readings
         ("patience", "f8"),  # the wait that its own cadence and habits explain
@@ -116,6 +117,7 @@ class Silence:
         patience, records = self._engine.detector.patience(slots), self._listening.records
         timeless = self._engine.detector.is_timeless(slots) & records["live"][slots]
         if timeless.any():
+            records["deliveries"][slots[timeless]] += 1
             own = self._arrivals.hear(slots[timeless], readings[timeless], round(time.time() * 1e3) * 10**6)
             # Readings that come in few deliveries leave the wait between those to decide.
             own[np.isinf(own) & (records["timeless"][slots] >= _FEWEST)[timeless]] = 0
@@ -125,12 +127,17 @@ class Silence:
         patience[unheard[~watched]] = np.inf
         return patience
 
+    def _timeless_gap(self, slot: int, wait: float) -> Event:
+        """The clock of arrival counts deliveries, each of which may hold many readings."""
+        gap, record = self._arrivals.gap(slot, wait, self._engine.settings), self._listening.records[slot]
+        return gap._replace(points=max(1, round(gap.points * record["timeless"] / record["deliveries"])))
+
     def _ended(self, name: str) -> Event:
         """The last record of a silence for which the detector sees no gap."""
         slot, early = self._series.slots[name], self._drop(name)
         if not self._engine.detector.is_timeless(np.array([slot]))[0]:  # the readings were only held up on their way
             return early._replace(closed=True, points=0)
-        whole = self._arrivals.gap(slot, self._now - self._listening.records["heard"][slot], self._engine.settings)
+        whole = self._timeless_gap(slot, self._now - self._listening.records["heard"][slot])
         return whole._replace(closed=True, severity=early.severity)
 
     def _resume(self) -> list[Event]:
@@ -154,10 +161,7 @@ class Silence:
         records["due"][due] = 0
         waits, timeless = self._now - records["heard"][due], self._engine.detector.is_timeless(due)
         overdue = self._engine.overdue(self._names(due[~timeless]), waits[~timeless])
-        overdue += [
-            self._arrivals.gap(slot, wait, self._engine.settings)
-            for slot, wait in zip(due[timeless], waits[timeless], strict=True)
-        ]
+        overdue += [self._timeless_gap(slot, wait) for slot, wait in zip(due[timeless], waits[timeless], strict=True)]
         events = [event for event in overdue if not (self._retired(event) or self._excuse(event))]
         if self._engine.logbook.entries:  # what excuses a silence may end before it does
             unspoken = set(filter(self._engine.logbook.entries_on, self._names(due))) - {each.series for each in events}

@@ -155,23 +155,23 @@ def test_a_gateway_that_repeats_a_dead_sensors_last_message_does_not_hide_it(sta
     assert gaps(run) == [("a", "open", "warning")]
 
 
-def timeless(run, count, every):
+def timeless(run, count, every, each=1):
     for _ in range(count):
         run.wait(every)
-        run.turn([(None, "a", value) for _, _, value in run.calm(["a"], 0, 1)])
+        run.turn([(None, "a", value) for _, _, value in run.calm(["a"], 0, each)])
 
 
-@pytest.mark.parametrize("every", [1, 20])
-def test_a_sensor_without_times_is_missed_by_arrival(start, every):
+@pytest.mark.parametrize(("every", "each"), [(1, 1), (20, 1), (1, 5)])
+def test_a_sensor_without_times_is_missed_by_arrival(start, every, each):
     run = start()
-    timeless(run, 20, every)
+    timeless(run, 20, every, each)
     assert gaps(run) == []
     stopped = run.now
     run.wait(20 * every)
     assert gaps(run) == [("a", "open", "warning")]
-    timeless(run, 3, every)
+    timeless(run, 3, every, each)
     opened, closed = run.events
-    assert (closed.id, closed.state, closed.points) == (opened.id, "closed", pytest.approx(21, abs=1))
+    assert (closed.id, closed.state, closed.points) == (opened.id, "closed", pytest.approx(21 * each, abs=each))
     assert closed.start_time / 1e9 == pytest.approx(stopped + every, abs=1)
 
 
