@@ -1,13 +1,14 @@
 """An event: one episode in one series."""
 
 import hashlib
+import math
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamguard import reasons
-from streamguard.vocabulary import ALERTS, KINDS, NO_TIME
+from streamguard.vocabulary import ALERTS, ENDINGS, KINDS, NO_CAUSE, NO_TIME
 
 # One record of an event, as compiled stages write it.
 EVENT = np.dtype(
@@ -18,6 +19,8 @@ EVENT = np.dtype(
         ("closed", "?"),
         ("kind", "u1"),
         ("severity", "u1"),
+        ("ended", "u2"),
+        ("cause", "u2"),
         ("key", "i8"),  # the time, or else position, at which it was noticed: unlike `start`, never revised
         ("start_time", "i8"),
         ("end_time", "i8"),
@@ -31,10 +34,16 @@ EVENT = np.dtype(
         ("lower", "f8"),
         ("upper", "f8"),
         ("rate", "f8"),  # innovational: the share left after each point; variance change: new spread over old
+        ("usual", "f8"),  # at the time of the most telling reading
+        ("excess", "f8"),  # the sum of its readings, less that of the usual
+        ("seen", "f8"),  # the figures of its cause
+        ("low", "f8"),
+        ("high", "f8"),
     ],
     align=True,
 )
-DEPARTURE_TRACK, SPREAD_TRACK, FAULT_TRACK, GAP_TRACK, GROUP_TRACK = range(5)
+DEPARTURE_TRACK, DEPARTURE_TRACKS = 0, 2  # the first of two
+FAULT_TRACK, GAP_TRACK, GROUP_TRACK, SPREAD_TRACK, LIMIT_TRACK, TRACKS = range(DEPARTURE_TRACKS, 8)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -60,6 +69,13 @@ class Event(NamedTuple):
     lower: float
     upper: float
     rate: float
+    usual: float = math.nan
+    excess: float = math.nan
+    seen: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    cause: int = NO_CAUSE
+    ended: str | None = None
 
     @property
     def id(self) -> str:
@@ -96,14 +112,18 @@ class Event(NamedTuple):
             "severity": self.severity,
             "reason": self.reason,
             "fade_rate": _tidy(self.rate) if self.kind == "innovational" else None,
+            "value": _tidy(self.value),
+            "usual": _tidy(self.usual, 9),
+            "excess": _tidy(self.excess, 6),
+            "ended": self.ended if self.closed and self.severity else None,
         }
 
 
 def named(records: np.ndarray, names: list[str]) -> list[Event]:
     """Events from `EVENT` records, given the name of the series in each slot."""
     return [
-        Event(names[slot], track, closed, KINDS[kind] or "", ALERTS[severity], *rest)
-        for slot, _, track, closed, kind, severity, *rest in records.tolist()
+        Event._make((names[slot], track, closed, KINDS[kind] or "", ALERTS[severity], *rest, cause, ENDINGS[ended]))
+        for slot, _, track, closed, kind, severity, ended, cause, *rest in records.tolist()
     ]
 
 
@@ -114,6 +134,6 @@ def iso(time: int) -> str:
     return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S}{fraction}Z"
 
 
-def _tidy(number: float) -> float | None:
+def _tidy(number: float, digits: int = 12) -> float | None:
     """Without the last digits, which a subtraction leaves as noise."""
-    return float(f"{number:.12g}") if abs(number) < float("inf") else None
+    return float(f"{number:.{digits}g}") if abs(number) < float("inf") else None

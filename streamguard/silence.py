@@ -7,7 +7,7 @@ from math import nan
 
 import numpy as np
 
-from streamguard.detection.arrivals import Arrivals
+from streamguard.detection.timing.arrivals import Arrivals
 from streamguard.engine import Engine
 from streamguard.engine.endings import closed
 from streamguard.events import GAP_TRACK, Event

@@ -268,11 +268,11 @@ class Monitor:
         dataframes.tell_of_rejects(batch.rejects)
         return batch.readings
 
-    def _foreseen(self, readings: pl.DataFrame) -> list[Event]:
+    def _foreseen(self, readings: pl.DataFrame) -> list[Output]:
         trial = Engine(replace(self.settings, hindsight=False))
         trial.restore(self._engine.export())
         trial.logbook.load(self._engine.logbook.entries.values())
-        return trial.process(readings).events + trial.finish().events
+        return [trial.process(readings), trial.finish()]
 
     def _take(self, output: Output) -> pl.DataFrame:
         self._events += output.events

@@ -11,7 +11,7 @@ import polars as pl
 
 from streamguard import treatment
 from streamguard.api import blocks
-from streamguard.detection.arrivals import Arrivals
+from streamguard.detection.timing.arrivals import Arrivals
 from streamguard.engine import Engine
 from streamguard.formats.encode import json_lines
 from streamguard.formats.files import read_files
@@ -42,6 +42,8 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
         output = engine.process(readings)
         Summary(engine).take(Batch(), output, 0.0)
         Recent(engine.series).take(output.records)
+        engine.detector.accept(0, 0, 0)
+        engine.detector.usual(0, np.zeros(1, np.int64))
         engine.overdue(["a"], np.ones(1))
         engine.finish()
     list(json_lines(output.rows))

@@ -12,14 +12,13 @@ from streamguard.cli.connections import Sinks
 from streamguard.cli.job import Job, started
 from streamguard.engine import Engine
 from streamguard.errors import SettingsError
-from streamguard.events import Event
 from streamguard.formats.encode import Dialect
 from streamguard.formats.files import read_files
 from streamguard.formats.history.bookmarks import Bookmarks
 from streamguard.formats.own_table import OwnTable
 from streamguard.loop import watch
 from streamguard.outputs import Emit
-from streamguard.records import Batch
+from streamguard.records import Batch, Output
 from streamguard.settings import Settings
 from streamguard.transports.destinations import is_stream
 from streamguard.transports.overlap import ReadAhead
@@ -88,14 +87,14 @@ def _is_blank(name: str) -> bool:
     return not is_stream(name) and not Path(name).stat().st_size
 
 
-def _first_pass(job: Job, batches: Iterable[Batch]) -> Iterator[Event]:
-    """The events that the replay is going to find."""
+def _first_pass(job: Job, batches: Iterable[Batch]) -> Iterator[Output]:
+    """What the replay is going to find."""
     engine = Engine(replace(job.settings, hindsight=False))
     engine.restore(job.engine.export())
     engine.logbook.load(job.engine.logbook.entries.values())
     level = log.level
     log.setLevel(logging.ERROR)  # the second pass says the same of the input
     for batch in iter(Playback(batches, job.stop).read, None):
-        yield from engine.process(batch.readings).events
+        yield engine.process(batch.readings)
     log.setLevel(level)
-    yield from engine.finish().events
+    yield engine.finish()

@@ -1,4 +1,4 @@
-"""Judges each series alone."""
+"""Judges each series alone. `judge.py` joins four parts, which know each other only by the records in `handover.py`."""
 
 from streamguard.detection.detector import Detector
 

@@ -1,24 +1,33 @@
 """Runs batches of rows through the compiled detector."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
 from streamguard.compiled import kernel, lanes, step
-from streamguard.detection import clock, gaps, journal
-from streamguard.detection.judge import judge
-from streamguard.detection.options import OPTIONS, options_of, zone_offsets
+from streamguard.detection import migrations
+from streamguard.detection.alerting import assessor, pardons
+from streamguard.detection.alerting import rule as alert_rule
+from streamguard.detection.alerting.features import FEATURES
+from streamguard.detection.forecast import baseline
+from streamguard.detection.judge import follow_rule, judge
+from streamguard.detection.naming import journal
+from streamguard.detection.options import OPTIONS, options_of
 from streamguard.detection.screen import screen
-from streamguard.detection.state import BUSY_BYTES, LIMITS, STATE
-from streamguard.events import EVENT, GAP_TRACK
+from streamguard.detection.state import BUSY_BYTES, LIMITS, STATE, WORK
+from streamguard.detection.timing import clock, gaps, wall
+from streamguard.detection.usual import model as usual
+from streamguard.events import EVENT, GAP_TRACK, LIMIT_TRACK, TRACKS
 from streamguard.records import ROW
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 from streamguard.stage import Rule
-from streamguard.vocabulary import NO_TIME, OK
+from streamguard.vocabulary import ENDINGS, MAINTENANCE, NO_TIME, OK
 
-_NO_EVENTS = np.empty(0, EVENT)
+_NO_EVENTS, _NO_RULINGS, _NO_FEATURES = np.empty(0, EVENT), np.empty(0, ROW), np.empty((0, FEATURES), "f4")
 _WORTH_SHARING = 8192  # rows, beside which starting a thread costs little
+_NORMAL = ENDINGS.index("normal")
 _AHEAD = 3  # readings
 _ROW_BYTES = ROW.itemsize
 _SHAPED_BY = ("season", "counter", "circular", "timezone")
@@ -29,18 +38,21 @@ class Detector:
         self, settings: Settings, series: SeriesTable, rule: Rule | None = None, threaded: bool = True
     ) -> None:
         self._rule, self._threaded = rule, threaded
-        self._states = series.bank(STATE, "detector", depends=_SHAPED_BY, limits=LIMITS)
+        self.alert_rule = alert_rule.shipped()
+        self._states = series.bank(
+            STATE, "detector", depends=_SHAPED_BY, limits=LIMITS, migrations=(migrations.from_1,)
+        )
         self._options = series.options(settings, OPTIONS, options_of)
         # A rule must know each row's status before the detector sees the row, so it has a clock that runs ahead.
         self._rule_clocks = series.bank(clock.CLOCK, "rule_clock", depends=_SHAPED_BY) if rule else None
-        self._zone = zone_offsets(settings.timezone)
+        self._zone = wall.offsets(settings.timezone, settings.holidays)
         self._events = [np.empty(256, EVENT), np.empty(256, EVENT)]  # room for each thread
-        self._no_rulings = np.zeros(1, ROW)
-        self._no_rulings["slot"] = -1
+        self._work = [np.zeros(1, WORK), np.zeros(1, WORK)]
+        self._features = _NO_FEATURES
 
     def judge(self, rows: np.ndarray) -> np.ndarray:
         """Fill in the rows, and return the event records that they caused."""
-        rulings = self._no_rulings
+        rulings = _NO_RULINGS
         if self._rule and self._rule_clocks:
             rulings = rows.copy()
             _screen_all(self._rule_clocks.records, self._options.records, rulings, self._zone)
@@ -55,11 +67,19 @@ class Detector:
                 events = np.concatenate([self._judge_slots(0, rows, rulings, 0, middle), upper.result()])
         return events[np.argsort(events["row"], kind="stable")] if len(events) else events
 
+    def trace(self, rows: np.ndarray) -> np.ndarray:
+        """Judge the rows, and return what the alert rule was told of each: NaN where it was not asked."""
+        features = self._features = np.full((len(rows), FEATURES), np.nan, "f4")
+        self.judge(rows)
+        self._features = _NO_FEATURES
+        return features
+
     def _judge_slots(self, thread: int, rows: np.ndarray, rulings: np.ndarray, low: int, high: int) -> np.ndarray:
         states, options, done, written = self._states.records, self._options.records, 0, 0
+        shared = self._zone, self.alert_rule, self._work[thread], self._features
         while True:
             events = self._events[thread]
-            done, written = _judge_all(states, options, rows, rulings, self._zone, events, low, high, done, written)
+            done, written = _judge_all(states, options, rows, rulings, *shared, events, low, high, done, written)
             if written + journal.OUTBOX <= len(events):
                 return events[:written] if written else _NO_EVENTS
             self._events[thread] = np.resize(events, 4 * len(events))
@@ -70,6 +90,39 @@ class Detector:
         events = journals["events"][slots[which], tracks]
         events["slot"], events["row"] = slots[which], 0
         return events
+
+    def accept(self, slot: int, start: int, end: int) -> np.ndarray:
+        """A person has called a span normal, so its like raises no further alert. Returns the events that this ends."""
+        events = np.empty(TRACKS, EVENT)
+        events = events[: _accept(self._states.records, int(slot), int(start), int(end), events)]
+        events["slot"], events["row"] = slot, 0
+        return events
+
+    def pause(self, slot: int, until: int, why: str) -> np.ndarray:
+        """Close a series' events, and take its silence before this time for no gap. Returns their last records."""
+        slots, state = np.array([slot]), self._states.records[slot]
+        events = self.open_events(slots)
+        events["closed"], events["ended"] = True, ENDINGS.index(why)
+        state["journal"]["open"], state["episode"]["standing"], state["alerts"]["incident"]["open"] = 0, 0, False
+        self.excuse(slots, until)
+        return events
+
+    def usual(self, slot: int, times: np.ndarray) -> np.ndarray:
+        """Three rows: the usual course at these times, and the lowest and highest usual readings. NaN if unknown."""
+        return _usual_at(self._states.records, self._options.records, int(slot), np.array(times, np.int64), self._zone)
+
+    def describe(self, slot: int) -> dict[str, Any]:
+        """What is known of a series. Lengths are in seconds, or in readings where it has no times."""
+        state = self._states.records[slot]
+        cadence, forecast = float(state["clock"]["cadence"]), state["model"]["baseline"]
+        in_ticks = np.arange(3) == (-1 if forecast["cycle_by_clock"] else baseline.CYCLE)
+        periods = forecast["seasons"]["period"] * np.where(in_ticks, cadence, 1)
+        return {
+            "cadence": cadence or None,
+            "readings": int(state["clock"]["seen"]),
+            "age": float(state["clock"]["steady"]),
+            "seasons": periods[(forecast["seasons"]["bins"] > 0) & forecast["seasons"]["known"]].tolist(),
+        }
 
     def news(self) -> np.ndarray:
         """For each slot, how many readings it has had that were no duplicates."""
@@ -113,6 +166,9 @@ def _judge_all(
     rows: np.ndarray,
     rulings: np.ndarray,
     zone: np.ndarray,
+    fitted: np.ndarray,
+    work: np.ndarray,
+    features: np.ndarray,
     events: np.ndarray,
     low: int,
     high: int,
@@ -125,7 +181,13 @@ def _judge_all(
         i = np.uintp(order[np.uintp(done)])
         slot = np.uintp(rows[i]["slot"])
         _fetch_ahead(states, rows, order, done)
-        judge(states[slot], options[slot], rows[i], zone, rulings[i if len(rulings) > 1 else np.uintp(0)])
+        if len(rulings):
+            follow_rule(states[slot], options[slot], rows[i], zone, rulings[i], work[0])
+        else:
+            judge(states[slot], options[slot], rows[i], zone, fitted[0], work[0])
+        if len(features) and work[0]["bench"]["asked"]:
+            lanes.store(features[i], lanes.load(work[0]["bench"]["features"], FEATURES))
+        work[0]["bench"]["asked"] = False
         log = states[slot]["journal"]
         for k in range(log["waiting"]):
             events[written] = log["outbox"][k]
@@ -175,6 +237,36 @@ def _screen_all(clocks: np.ndarray, options: np.ndarray, rows: np.ndarray, zone:
         if row["status"] == OK:
             clock.place(clocks[row["slot"]], row["time"], zone)
             clock.hear(clocks[row["slot"]], row)
+        elif row["status"] == MAINTENANCE:
+            clock.excuse(clocks[row["slot"]], row["time"])
+
+
+@kernel
+def _accept(states: np.ndarray, slot: int, start: int, end: int, events: np.ndarray) -> int:
+    state = states[slot]
+    log, episode, count = state["journal"], state["episode"], 0
+    for track in range(TRACKS):
+        event = log["events"][track]
+        began = event["start_position"] if event["start_time"] == NO_TIME else event["start_time"]
+        if log["open"][track] and event["severity"] and began <= end and track not in (GAP_TRACK, LIMIT_TRACK):
+            log["open"][track], event["closed"], event["ended"] = False, True, _NORMAL
+            events[count], count = event, count + 1
+    is_answered = episode["standing"] > 0 and not log["open"][episode["standing"] - 1]
+    pardons.grant_between(state["alerts"]["pardons"], start, end, is_answered)
+    if is_answered:
+        episode["standing"] = 0
+        assessor.dismiss(state["alerts"])
+    return count
+
+
+@kernel
+def _usual_at(states: np.ndarray, options: np.ndarray, slot: int, times: np.ndarray, zone: np.ndarray) -> np.ndarray:
+    state, found = states[slot], np.full((3, len(times)), np.nan)
+    if state["usual"]["extent"]["count"] and state["clock"]["timed"] and options[slot]["is_plain"]:
+        for i, time in enumerate(times):
+            local, cadence = clock.on_wall(time, zone), state["model"]["cadence"]
+            found[0, i], found[1, i], found[2, i] = usual.at(state["usual"], state["usual_bins"], local, cadence)
+    return found
 
 
 @kernel
@@ -192,4 +284,6 @@ def _open_gaps(
     states: np.ndarray, options: np.ndarray, slots: np.ndarray, silences: np.ndarray, journals: np.ndarray
 ) -> None:
     for i in range(len(slots)):
-        gaps.open_gap(journals[i], states[slots[i]]["clock"], silences[i], options[slots[i]]["alerts"])
+        own_clock, own = states[slots[i]]["clock"], options[slots[i]]
+        alerts = own["alerts"] and own_clock["steady"] + silences[i] > own["learn_for"]
+        gaps.open_gap(journals[i], own_clock, silences[i], alerts)

@@ -9,6 +9,8 @@ _CHANCE = 1e-7  # of a run of repeats, below which it is stuck
 _LEAST_REPEATS = 5
 _GLITCH = 10  # readings: a shorter thaw does not end a freeze
 _HISTORY = 30.0  # readings before any run can be called improbable
+# What loggers and buses send for "no reading", with or without a sign or a decimal point.
+_SENTINELS = (999, 9999, 99_999, 999_999, 6999, 7999, 32_767, 32_768, 65_535, 2**31 - 1, 2**31, 2**32 - 1)
 
 REPEATS = np.dtype(
     [
@@ -33,6 +35,19 @@ def out_of_range(options: Record, value: float) -> bool:
         if value == options["error_codes"][i]:
             return True
     return value < options["valid_min"] or value > options["valid_max"] or abs(value) > LARGEST
+
+
+@step
+def is_sentinel(value: float, covered: tuple[float, float]) -> bool:
+    """A well-known error code, far from the range so far. Before there is a range, only a negative one."""
+    low, high = covered
+    if abs(value) < 300 or (low - 2 * (high - low) <= value <= high + 2 * (high - low) if high < np.inf else value > 0):
+        return False
+    found = False
+    for code in _SENTINELS:
+        for scale in (1, 10, 100):
+            found |= abs(abs(value) * scale - code) < 1e-6
+    return found
 
 
 @step

@@ -1,197 +1,270 @@
-"""One reading's way through the detector."""
+"""One reading's way through the detector's four parts."""
 
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
-from streamguard.detection import (
-    alarm,
-    alerts,
-    band,
-    baseline,
-    clock,
-    context,
-    cycles,
-    episodes,
-    faults,
-    gaps,
-    journal,
-    learning,
-    meters,
-    model,
-    peaks,
-    sustained,
-    views,
-)
-from streamguard.detection.options import FIND_SEASONS
+from streamguard.detection import faults, meters
+from streamguard.detection.alerting import assessor
+from streamguard.detection.forecast import band, baseline, forecaster, model
+from streamguard.detection.naming import breaches, episodes, journal, noise
+from streamguard.detection.options import matters, may_alert
 from streamguard.detection.screen import BROKEN_RULE, screen
-from streamguard.events import DEPARTURE_TRACK, FAULT_TRACK
+from streamguard.detection.timing import clock, gaps
+from streamguard.detection.usual import model as usual
+from streamguard.events import FAULT_TRACK, LIMIT_TRACK
 from streamguard.vocabulary import (
     ADDITIVE,
-    MISSING,
+    BACK,
+    CRITICAL,
+    DUPLICATE,
+    LATE,
+    MAINTENANCE,
+    MARK_FAULTY,
+    MARK_NORMAL,
     NO_ALERT,
+    NO_KIND,
+    NO_TIME,
     OK,
     OUT_OF_RANGE,
     PATTERN,
-    STUCK,
-    VARIANCE_CHANGE,
     WARMUP,
-    WARNING,
 )
 
 
 @step
-def judge(state: Record, options: Record, row: Record, zone: np.ndarray, ruling: Record) -> None:
-    """Fill in one row. Where a classic rule has the say, `ruling` is the row as that rule judged it."""
-    own_clock, point = state["clock"], state["point"]
-    screen(own_clock, options, row)
-    if own_clock["withdrawn"]:
-        gaps.withdraw(state["journal"])
-    if row["status"] != OK and row["status"] != MISSING:
+def judge(state: Record, options: Record, row: Record, zone: np.ndarray, fitted: Record, work: Record) -> None:
+    """Fill in one row, by the `auto` method."""
+    if not _admit(state, options, row, zone):
+        if row["status"] == LATE or row["status"] == DUPLICATE:
+            _judge_late(state, options, row, zone)
         return
+    learned, point, leapt, finding = state["model"], state["point"], state["clock"]["leapt"], work["finding"]
+    covered = usual.covered(state["usual"], learned["last_value"])
+    if (
+        row["status"] == OK
+        and options["is_plain"]
+        and row["mark"] != MARK_NORMAL
+        and faults.is_sentinel(row["value"], covered)
+    ):
+        row["kind"], point["value"] = OUT_OF_RANGE, np.nan
+    learned["cadence"] = clock.cadence(state["clock"])
+    meters.make_plain(state["meter"], point, options, learned["cadence"], model.standing(learned))
     usable = row["status"] == OK and row["kind"] != OUT_OF_RANGE
-    point["time"], point["position"], point["spike"] = row["time"], row["position"], False
-    point["value"] = row["value"] if usable else np.nan
-    clock.stamp(own_clock, point, zone)
-    gaps.follow(state["journal"], own_clock, row, options["alerts"])
-    if row["status"] == OK:
-        clock.hear(own_clock, row)
-    state["model"]["cadence"] = clock.cadence(own_clock)
-    meters.make_plain(state["meter"], point, options, clock.cadence(own_clock), model.standing(state["model"]))
-    _judge_value(state, options, row, ruling, usable)
-    if cycles.due(state["cycles"]):
-        _seek_cycle(state)
-
-
-@rare
-def _seek_cycle(state: Record) -> None:
-    """Look for a cycle that the calendar does not explain."""
-    period = cycles.search(state["cycles"])
-    if period:
-        baseline.follow_cycle(state["model"]["baseline"], period, state["model"]["cadence"])
-
-
-@step
-def _judge_value(state: Record, options: Record, row: Record, ruling: Record, usable: bool) -> None:
-    learned, point, leapt, ruled = state["model"], state["point"], state["clock"]["leapt"], ruling["slot"] >= 0
-    stuck = usable and not options["counter"] and faults.count_repeat(state["repeats"], point)
-    if stuck:
-        views.restart(state["sight"])
+    stuck = usable and _is_stuck(state, options)
+    forecaster.clear(finding)
     if learned["held_count"] and (leapt or stuck):
-        _cut_short(state, stuck)
-    if leapt:
-        learned["trusted"] = learned["baseline"]["motion"]
+        forecaster.interrupt(learned, point["value"] if stuck else np.nan, finding)
+        if finding["held"]:
+            episodes.name(state["episode"], state["journal"], finding, state["meter"]["stretch"])
+        forecaster.clear(finding)
     warm = model.is_warm(learned)
+    if leapt:
+        model.mark(learned)
     if warm:
         model.look(learned, point)
-        band.draw(row, options, state["meter"], learned["outlook"], point["value"])
+        band.draw(row, options, state["meter"], learned["outlook"], point["value"], covered)
     else:
-        band.guess(
-            row, options, state["meter"], learned["last_value"] if learned["count"] or options["counter"] else np.nan
-        )
+        last = learned["last_value"] if learned["count"] or options["counter"] else np.nan
+        band.guess(row, options, state["meter"], last)
         row["status"] = WARMUP if usable else row["status"]
-    if ruled:
-        row["expected"], row["lower"], row["upper"] = ruling["expected"], ruling["lower"], ruling["upper"]
-        row["score"], row["status"] = ruling["score"], ruling["status"]
-    elif stuck:
-        row["score"] = BROKEN_RULE if not row["score"] > BROKEN_RULE else row["score"]
     if stuck or row["kind"] == OUT_OF_RANGE:
-        episodes.fault(state["journal"], state["repeats"], row, STUCK if stuck else OUT_OF_RANGE)
-        if alarm.trips(state["alerts"]["fault"], row["position"]):
-            _raise(state, options, row, FAULT_TRACK, WARNING)
+        row["score"] = BROKEN_RULE
+        _break_rule(state, options, row, stuck)
     elif usable:
-        journal.close(state["journal"], FAULT_TRACK)
-        _depart(state, options, row, ruling)
+        journal.close(state["journal"], FAULT_TRACK, BACK)
+        _depart(state, options, row, fitted, work)
+    if usable:
+        _heed_limits(state, options, row)
     if leapt:  # until the next reading confirms its time, it leaves no trace
-        learned["baseline"]["motion"] = learned["trusted"]
+        model.go_back(learned)
     elif warm and (stuck or np.isnan(point["value"])):
         baseline.coast(learned["baseline"])
 
 
-@rare
-def _cut_short(state: Record, stuck: bool) -> None:
-    """A gap or a freeze ends the wait for a shape. Readings that were only the start of the freeze are dropped."""
-    learned = state["model"]
-    count = learned["held_count"]
-    if stuck and learned["held"][0]["position"] >= state["repeats"]["start_position"]:
-        learned["held_count"], learned["carry"] = 0, 0.0
+@step
+def follow_rule(state: Record, options: Record, row: Record, zone: np.ndarray, ruling: Record, work: Record) -> None:
+    """Fill in one row as another method has judged it in `ruling`, and make events of its flags."""
+    if not _admit(state, options, row, zone):
         return
-    learning.settle(learned)
-    episodes.name(state["episode"], state["journal"], learned, count, state["meter"]["stretch"])
+    log, episode, usable = state["journal"], state["episode"], row["status"] == OK and row["kind"] != OUT_OF_RANGE
+    row["expected"], row["lower"], row["upper"] = ruling["expected"], ruling["lower"], ruling["upper"]
+    row["score"], row["status"] = ruling["score"], ruling["status"]
+    stuck = usable and _is_stuck(state, options)
+    if stuck or row["kind"] == OUT_OF_RANGE:
+        _break_rule(state, options, row, stuck)
+    elif usable:
+        journal.close(log, FAULT_TRACK, BACK)
+        forecaster.clear(work["finding"])
+        assessor.clear(work["verdict"])
+        work["verdict"]["calm"] = True
+        episodes.count(episode, row, 0.0 if np.isnan(row["expected"]) else row["value"] - row["expected"], True, False)
+        if row["score"] > 1:
+            episodes.flag(episode, log, row, ADDITIVE, row["expected"], False)
+            episodes.name_run(episode, log, row)
+            if ruling["alert"] and may_alert(options, row, state["clock"]["steady"]):
+                _raise(
+                    state,
+                    row,
+                    episode["track"],
+                    assessor.admit(state["alerts"], ruling["alert"], row["position"]),
+                )
+        episodes.follow(episode, log, row, work["finding"], work["verdict"])
+    if usable:
+        _heed_limits(state, options, row)
 
 
 @step
-def _depart(state: Record, options: Record, row: Record, ruling: Record) -> None:
-    """Let the model take a usable reading, and keep the event and the alert in step with it."""
-    learned, log, episode = state["model"], state["journal"], state["episode"]
-    plain, flagged, ruled, severity = (
-        not np.isnan(state["point"]["value"]),
-        row["score"] > 1,
-        ruling["slot"] >= 0,
-        NO_ALERT,
-    )
-    if ruled and flagged and ruling["alert"]:
-        severity = alerts.admit(state["alerts"], ruling["alert"], row["position"])
-    elif plain and not ruled and model.is_warm(learned) and (flagged or not state["clock"]["leapt"]):
-        severity = _weigh(state, options, row)
-    episodes.sustain(
-        episode, log, state["sustained"], row, severity != NO_ALERT and not flagged, state["meter"]["stretch"]
-    )
+def _admit(state: Record, options: Record, row: Record, zone: np.ndarray) -> bool:
+    """Let the clock have the row. True if it is in its turn, and so becomes the point in hand."""
+    own_clock, point = state["clock"], state["point"]
+    screen(own_clock, options, row)
+    if own_clock["withdrawn"]:
+        gaps.withdraw(state["journal"])
+    if row["status"] == LATE or row["status"] == DUPLICATE:
+        return False
+    point["time"], point["position"], point["spike"] = row["time"], row["position"], False
+    point["value"] = row["value"] if row["status"] == OK and row["kind"] != OUT_OF_RANGE else np.nan
+    clock.stamp(own_clock, point, zone)
+    gaps.follow(state["journal"], own_clock, row, may_alert(options, row, own_clock["steady"]))
+    if row["status"] == OK:
+        clock.hear(own_clock, row)
+    elif row["status"] == MAINTENANCE:
+        clock.excuse(own_clock, row["time"])
+    return row["status"] != MAINTENANCE
+
+
+@step
+def _is_stuck(state: Record, options: Record) -> bool:
+    return not options["counter"] and faults.count_repeat(state["repeats"], state["point"])
+
+
+@step
+def _depart(state: Record, options: Record, row: Record, fitted: Record, work: Record) -> None:
+    """Weigh a usable reading, let the forecast learn it, and keep its event in step."""
+    learned, log, episode, verdict = state["model"], state["journal"], state["episode"], work["verdict"]
+    flagged, plain, leapt = row["score"] > 1, not np.isnan(state["point"]["value"]), state["clock"]["leapt"]
+    assessor.clear(verdict)
+    usual_value = row["expected"]
+    if plain and model.is_warm(learned) and (flagged or not leapt):
+        usual_value = _weigh(state, options, row, fitted, work)
+    track = episode["track"]
+    if verdict["is_new"]:
+        episodes.make_way(episode, log)
     if row["score"] > 1:
-        episodes.flag(episode, log, learned, row, ADDITIVE if flagged else PATTERN, learned["held_count"])
-    if plain and not state["clock"]["leapt"]:
-        _teach(state, options, row, flagged, ruled)
-    spread_changed = learned["spread_changed"]
-    episodes.follow(episode, log, learned, row)
-    if (
-        spread_changed
-        and journal.kind_on(log, DEPARTURE_TRACK) == VARIANCE_CHANGE
-        and alarm.is_on(state["alerts"]["critical"], row["position"])
-    ):
-        sustained.excuse(state["sustained"], row["position"])
-    if severity:
-        _raise(state, options, row, DEPARTURE_TRACK, severity)
+        track = episodes.flag(
+            episode, log, row, ADDITIVE if flagged else PATTERN, usual_value, learned["held_count"] > 0
+        )
+    if verdict["begins"]:
+        episodes.stand(episode, log)
+    if plain and not leapt:
+        _teach(state, options, row, flagged, work["finding"], usual_value)
+    if verdict["severity"]:
+        _alert(state, options, row, track, work)
+    episodes.follow(episode, log, row, work["finding"], verdict)
 
 
 @step
-def _weigh(state: Record, options: Record, row: Record) -> int:
-    """Set a reading against the series' past. Lifts the row's score, and returns the alert that it is due."""
-    sight, mood, log, stretch = state["sight"], state["context"], state["journal"], state["meter"]["stretch"]
-    views.observe(sight, state["model"], state["point"]["value"])
-    sustained.follow(state["sustained"], sight, options, row, stretch)
-    size = abs(state["sustained"]["size"])
-    lasting = size / (state["model"]["spread"]["mean"] + 1e-30) if size else 0.0
-    severity = alerts.assess(state["alerts"], sight, row, lasting, options["sensitivity"])
-    context.recall(mood, sight, row["score"])
-    outlier = row["score"] > 1 or severity != NO_ALERT
-    if log["open"][DEPARTURE_TRACK] and not outlier:
-        outlier = context.astray(mood, sight, options, log["events"][DEPARTURE_TRACK], row["position"], stretch)
-    row["score"] = context.lift(mood, row["score"], outlier)
-    peaks.note(sight)
-    return severity
+def _weigh(state: Record, options: Record, row: Record, fitted: Record, work: Record) -> float:
+    """Set a reading against what is usual, and give it its verdict and its final score. Returns the usual reading."""
+    sample, comparison, verdict = work["sample"], work["comparison"], work["verdict"]
+    flagged, stretch, is_held = row["score"] > 1, state["meter"]["stretch"], state["model"]["held_count"] > 0
+    forecaster.describe(state["model"], state["point"], row["time"] != NO_TIME, row["score"], sample)
+    usual.observe(state["usual"], state["usual_bins"], sample, comparison)
+    assessor.assess(state["alerts"], fitted, options, row, work, stretch)
+    stray = (sample["value"] - comparison["usual"]) * stretch
+    astray = verdict["astray"] and matters(options, stray)
+    row["score"] = assessor.score(verdict, row["score"], flagged or astray or verdict["severity"] != NO_ALERT)
+    row["doubt"] = 2.0 * (flagged and comparison["far"] and row["mark"] != MARK_NORMAL)
+    usual_value = meters.as_reading(state["meter"], options, comparison["usual"])
+    episodes.count(state["episode"], row, stray, verdict["calm"], is_held)
+    noise.follow(state["noise"], state["episode"], state["journal"], row, sample["miss"] * stretch, usual_value)
+    return usual_value
 
 
 @step
-def _teach(state: Record, options: Record, row: Record, flagged: bool, ruled: bool) -> None:
-    learned, point, log, episode = state["model"], state["point"], state["journal"], state["episode"]
-    count, stretch = learned["held_count"] + 1, state["meter"]["stretch"]
-    if not model.is_warm(learned):
-        learning.warm_up(learned, point, state["clock"]["timed"], options)
-    elif faults.suspicious(state["repeats"]) and not flagged and not learned["held_count"]:
+def _teach(state: Record, options: Record, row: Record, flagged: bool, finding: Record, usual_value: float) -> None:
+    learned, log, episode, stretch = state["model"], state["journal"], state["episode"], state["meter"]["stretch"]
+    if model.is_warm(learned) and faults.suspicious(state["repeats"]) and not flagged and not learned["held_count"]:
         baseline.coast(learned["baseline"])
-    elif learning.take(learned, point, flagged):
-        if not ruled and not log["open"][DEPARTURE_TRACK] and episodes.stands_out(learned, options, stretch):
-            episodes.flag(episode, log, learned, row, learned["shape"]["kind"], count)
-        episodes.name(episode, log, learned, count, stretch)
-    elif learned["held_count"]:
-        episodes.name(episode, log, learned, count, stretch)
-    if options["season_points"] == FIND_SEASONS:
-        tick = learned["baseline"]["motion"]["tick"] if model.is_warm(learned) else learned["count"] - 1.0
-        cycles.remember(state["cycles"], point["value"], tick)
+    else:
+        forecaster.learn(learned, state["point"], flagged, state["clock"]["timed"], options, finding)
+    forecaster.seek_cycle(learned, state["cycles"], state["point"], options)
+    stands_out = finding["stands_out"] * options["sensitivity"] > 1 and matters(options, finding["size"] * stretch)
+    if stands_out and not episodes.is_telling(episode, log):
+        episodes.flag(episode, log, row, ADDITIVE, usual_value, True)
+    if finding["held"]:
+        episodes.name(episode, log, finding, stretch)
+    if finding["noise_before"]:
+        noise.suspect(state["noise"], episode, log, row, finding, stretch, options["min_deviation"])
 
 
 @rare
-def _raise(state: Record, options: Record, row: Record, track: int, severity: int) -> None:
-    event = state["journal"]["events"][track]
-    if options["alerts"] and state["journal"]["open"][track] and severity > event["severity"]:
-        row["alert"] = event["severity"] = severity
+def _alert(state: Record, options: Record, row: Record, track: int, work: Record) -> None:
+    if not may_alert(options, row, state["clock"]["steady"]) or _is_limited(state, options, row):
+        return
+    if _raise(state, row, track, work["verdict"]["severity"]) and options["is_plain"]:
+        event = state["journal"]["events"][track]
+        usual.explain(state["usual"], work["comparison"], work["verdict"]["view"], row["value"], event)
         journal.publish(state["journal"], track)
+
+
+@rare
+def _break_rule(state: Record, options: Record, row: Record, stuck: bool) -> None:
+    log, alerts = state["journal"], options["alerts"] and row["mark"] != MARK_NORMAL and row["mark"] != MARK_FAULTY
+    if stuck:
+        episodes.freeze(state["episode"], log, state["repeats"]["start_position"] - 1, row["value"])
+        breaches.stuck(log, state["repeats"], row, _usual_now(state, options, row))
+        alerts = alerts and may_alert(options, row, state["clock"]["steady"]) and not _is_limited(state, options, row)
+    else:
+        breaches.out_of_range(log, options, row, _usual_now(state, options, row))
+    if alerts:
+        _raise(state, row, FAULT_TRACK, assessor.admit_fault(state["alerts"], row["position"]))
+
+
+@step
+def _is_limited(state: Record, options: Record, row: Record) -> bool:
+    """Beyond a limit, that is the incident."""
+    return breaches.is_past_limit(options, row["value"]) or state["journal"]["open"][LIMIT_TRACK] != 0
+
+
+@step
+def _heed_limits(state: Record, options: Record, row: Record) -> None:
+    if not _is_limited(state, options, row):
+        return
+    if breaches.is_past_limit(options, row["value"]):
+        row["score"], row["doubt"] = BROKEN_RULE, 0.0
+    breaches.limit(state["journal"], options, row, _usual_now(state, options, row))
+    if options["alerts"] and row["mark"] != MARK_NORMAL and breaches.is_past_limit(options, row["value"]):
+        _raise(state, row, LIMIT_TRACK, CRITICAL)
+
+
+@rare
+def _usual_now(state: Record, options: Record, row: Record) -> float:
+    if not state["usual"]["extent"]["count"] or row["time"] == NO_TIME:
+        return row["expected"]
+    plain = usual.at(state["usual"], state["usual_bins"], state["point"]["local"], state["model"]["cadence"])[0]
+    return meters.as_reading(state["meter"], options, plain)
+
+
+@rare
+def _judge_late(state: Record, options: Record, row: Record, zone: np.ndarray) -> None:
+    """A reading out of its turn has no forecast, but what is usual for its own time is known. It never alerts."""
+    if row["kind"] != NO_KIND or np.isnan(row["value"]) or not options["is_plain"]:
+        return
+    if breaches.is_past_limit(options, row["value"]) or not state["usual"]["extent"]["count"]:
+        return
+    local, deviation = clock.on_wall(row["time"], zone), state["model"]["outlook"]["deviation"]
+    centre, low, high = usual.at(state["usual"], state["usual_bins"], local, state["model"]["cadence"])
+    score = band.late_score(row["value"], centre, low, high, deviation, options)
+    if score > 1:
+        row["score"], row["kind"], row["doubt"] = score, ADDITIVE, score * (row["mark"] != MARK_NORMAL)
+
+
+@rare
+def _raise(state: Record, row: Record, track: int, severity: int) -> bool:
+    event = state["journal"]["events"][track]
+    raises = state["journal"]["open"][track] != 0 and severity > event["severity"]
+    if raises:
+        event["severity"], row["alert"] = severity, max(severity, row["alert"])
+        journal.publish(state["journal"], track)
+    return raises

@@ -35,6 +35,12 @@ def make_plain(meter: Record, point: Record, options: Record, cadence: float, ne
 
 
 @step
+def as_reading(meter: Record, options: Record, plain: float) -> float:
+    reading = meter["offset"] + meter["stretch"] * plain
+    return reading % options["turn"] if options["turn"] else reading
+
+
+@step
 def _aim(meter: Record, point: Record, cadence: float) -> None:
     """Choose the reading that a counter's next one counts from. After a doubtful one, the next one decides."""
     value = point["value"]

@@ -1,14 +1,13 @@
 """The settings of one series, as compiled code reads them."""
 
-from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from streamguard.compiled import Record, step
 from streamguard.errors import SettingsError
 from streamguard.settings import Settings
+from streamguard.vocabulary import MARK_MAINTENANCE, MARK_NORMAL
 
 MAX_ERROR_CODES = 8
 FIND_SEASONS = -1.0
@@ -23,11 +22,16 @@ OPTIONS = np.dtype(
         ("error_code_count", "i8"),
         ("season_points", "f8"),  # FIND_SEASONS unless the season is set
         ("season_seconds", "f8"),
+        ("alert_below", "f8"),
+        ("alert_above", "f8"),
+        ("learn_for", "f8"),
+        ("alert_for", "f8"),
         ("turn", "f8"),  # 0 unless circular
         ("up", "?"),
         ("down", "?"),
         ("counter", "?"),
         ("alerts", "?"),
+        ("is_plain", "?"),  # neither a counter nor circular, so the model sees the readings as they are
     ],
     align=True,
 )
@@ -43,12 +47,17 @@ def options_of(settings: Settings) -> tuple[Any, ...]:
     high = np.inf if settings.valid_max is None else settings.valid_max
     if low > high:
         raise SettingsError(f"valid_min ({low:g}) is above valid_max ({high:g}).")
+    below = -np.inf if settings.alert_below is None else settings.alert_below
+    above = np.inf if settings.alert_above is None else settings.alert_above
+    if below > above:
+        raise SettingsError(f"alert_below ({below:g}) is above alert_above ({above:g}).")
     return (
         *(settings.sensitivity, settings.min_deviation, low, high),
         *(codes + (0.0,) * (MAX_ERROR_CODES - len(codes)), len(codes)),
         *(settings.season or (FIND_SEASONS, 0.0)),
+        *(below, above, settings.learn_for, settings.alert_for),
         *(settings.circular or 0.0, settings.direction != "down", settings.direction != "up"),
-        *(settings.counter, settings.alerts),
+        *(settings.counter, settings.alerts, not (settings.counter or settings.circular)),
     )
 
 
@@ -58,21 +67,8 @@ def matters(options: Record, size: float) -> bool:
     return abs(size) > options["min_deviation"] and (options["up"] if size > 0 else options["down"])
 
 
-def zone_offsets(name: str) -> np.ndarray:
-    """Two rows: the epoch seconds from which each of the zone's offsets holds, and that offset."""
-    if name == "UTC":
-        return np.array([[-np.inf], [0.0]])
-    zone, week = ZoneInfo(name), 604_800
-
-    def offset(second: int) -> float:
-        return datetime.fromtimestamp(second, zone).utcoffset().total_seconds()  # type: ignore[union-attr]
-
-    changes = [(-np.inf, offset(0))]
-    for after in range(week, 2**32, week):
-        if offset(after) != changes[-1][1]:
-            before = after - week
-            while after - before > 1:
-                middle = (before + after) // 2
-                before, after = (middle, after) if offset(middle) == changes[-1][1] else (before, middle)
-            changes.append((after, offset(after)))
-    return np.array(changes).T.copy()
+@step
+def may_alert(options: Record, row: Record, age: float) -> bool:
+    """Whether the detector's own judgement may wake someone at this row, so many seconds after the series' first."""
+    is_excused = row["mark"] == MARK_NORMAL or row["mark"] == MARK_MAINTENANCE
+    return options["alerts"] and age > options["learn_for"] and not is_excused

@@ -3,8 +3,18 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.detection import clock, faults
-from streamguard.vocabulary import MISSING, NO_ALERT, NO_KIND, OK, OUT_OF_RANGE
+from streamguard.detection import faults
+from streamguard.detection.timing import clock
+from streamguard.vocabulary import (
+    MAINTENANCE,
+    MARK_FAULTY,
+    MARK_MAINTENANCE,
+    MISSING,
+    NO_ALERT,
+    NO_KIND,
+    OK,
+    OUT_OF_RANGE,
+)
 
 BROKEN_RULE = 1000.0  # the score of a reading that is wrong whatever the forecast
 
@@ -17,7 +27,11 @@ def screen(own_clock: Record, options: Record, row: Record) -> None:
     row["kind"], row["alert"], row["treated"], row["position"] = NO_KIND, NO_ALERT, False, own_clock["seen"]
     own_clock["seen"] += 1
     row["status"] = clock.admit(own_clock, row["time"], value)
-    if row["status"] == OK and np.isnan(value):
+    row["doubt"] = 0.0
+    if row["status"] == OK and row["mark"] == MARK_MAINTENANCE:
+        row["status"] = MAINTENANCE
+    elif row["status"] == OK and np.isnan(value):
         row["status"] = MISSING
-    elif faults.out_of_range(options, value):  # however late it comes, and however often
+    elif faults.out_of_range(options, value) or (row["mark"] == MARK_FAULTY and not np.isnan(value)):
+        # However late it comes, and however often.
         row["kind"], row["score"] = OUT_OF_RANGE, BROKEN_RULE

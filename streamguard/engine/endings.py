@@ -42,4 +42,4 @@ class Endings:
 
 
 def closed(event: Event, action: str) -> Event:
-    return event._replace(closed=True)
+    return event._replace(closed=True, ended=action)

@@ -11,14 +11,14 @@ from streamguard.engine import columns
 from streamguard.engine.courses import Courses
 from streamguard.engine.endings import Endings
 from streamguard.engine.eviction import Usage
-from streamguard.engine.learned import Carrier, Learned
+from streamguard.engine.learned import Carrier, Learned, taken
 from streamguard.events import EVENT, Event, named
 from streamguard.logbook import Act, Entry, Logbook
 from streamguard.records import FEW, ROW, Output
 from streamguard.series.table import SeriesTable
 from streamguard.settings import Settings
 from streamguard.stage import Judged
-from streamguard.vocabulary import NO_TIME
+from streamguard.vocabulary import ENDINGS, NO_TIME
 
 _PIECE = 256  # series that are carried over at a time
 
@@ -61,7 +61,7 @@ class Engine:
         self._fit(settings)
         self._carrier.ended, self._carrier.said = ended, trial._carrier.said
         for names in pieces:
-            self.restore(Learned(names, {name: bank.take(self._slots(names)) for name, bank in banks.items()}))
+            self.restore(taken(banks, names, self._slots(names)))
 
     def process(self, readings: pl.DataFrame) -> Output:
         """Judge a table of `READINGS`."""
@@ -105,12 +105,12 @@ class Engine:
         """Do what an entry of the logbook asks before a series' next reading."""
         slots = self._slots([name])
         if act.action == "replaced":
-            judged = self._last_words(slots)
+            judged = self._last_words(slots, "replaced")
             self.logbook.renew(name)
             return judged
-        if act.action != "normal":
-            self.detector.excuse(slots, act.end)
-        return np.empty(0, ROW), np.empty(0, EVENT)
+        if act.action == "normal":
+            return np.empty(0, ROW), self.detector.accept(slots[0], act.start, act.end)
+        return np.empty(0, ROW), self.detector.pause(slots[0], act.end, act.action)
 
     def enter(self, entry: Entry, now: int) -> None:
         """Put an entry in force that a person has just made, at the time `now`."""
@@ -122,11 +122,11 @@ class Engine:
         standing = named(self._open_events(self._slots(names)), self.series.names)
         self._carrier.ended += self._endings.announce(standing, now)
 
-    def _last_words(self, slots: np.ndarray) -> Judged:
+    def _last_words(self, slots: np.ndarray, why: str = "forgotten") -> Judged:
         """What series that are about to be forgotten still hold, and the closing records of their events."""
         rows, events = self.flush(slots)
         ended = self._open_events(slots)
-        ended["closed"] = True
+        ended["closed"], ended["ended"] = True, ENDINGS.index(why)
         return rows, np.concatenate([events, ended])
 
     def preview(self, row: np.ndarray) -> None:

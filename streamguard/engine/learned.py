@@ -5,7 +5,7 @@ import json
 import logging
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
@@ -16,10 +16,11 @@ from streamguard.records import ROW
 from streamguard.series import SeriesTable, waiting
 from streamguard.series.bank import Bank, raw
 from streamguard.settings import Settings
-from streamguard.vocabulary import ALERTS, KINDS, STATUSES
+from streamguard.vocabulary import ALERTS, ENDINGS, KINDS, STATUSES
 
 _SETTINGS = "settings"  # not a stage's bank: for each series, a digest of each setting that some bank depends on
 _CODES = {"kind": len(KINDS) - 1, "severity": len(ALERTS) - 1, "alert": len(ALERTS) - 1, "status": len(STATUSES) - 1}
+_CODES["ended"] = len(ENDINGS) - 1
 _ROWS_WAIT = (
     "The state holds rows that wait for later points, and these settings would lose them; "
     "run once with the earlier settings and --flush."
@@ -32,6 +33,7 @@ class Learned:
 
     names: list[str]
     banks: dict[str, np.ndarray]
+    versions: dict[str, int] = field(default_factory=dict)  # of the banks that are past version 1
 
     def readings(self) -> dict[str, int]:
         """How many each series has had."""
@@ -40,7 +42,13 @@ class Learned:
     def only(self, kept: list[bool]) -> "Learned":
         if all(kept):
             return self
-        return Learned(list(compress(self.names, kept)), {name: bank[kept] for name, bank in self.banks.items()})
+        banks = {name: bank[kept] for name, bank in self.banks.items()}
+        return Learned(list(compress(self.names, kept)), banks, self.versions)
+
+
+def taken(banks: dict[str, Bank], names: list[str], slots: np.ndarray) -> Learned:
+    versions = {name: bank.version for name, bank in banks.items() if bank.migrations}
+    return Learned(names, {name: bank.take(slots) for name, bank in banks.items()}, versions)
 
 
 class Carrier:
@@ -57,7 +65,7 @@ class Carrier:
         return self._series.banks | {_SETTINGS: self._digests}
 
     def export(self, names: list[str], slots: np.ndarray) -> Learned:
-        return Learned(names, {name: bank.take(slots) for name, bank in self.banks().items()})
+        return taken(self.banks(), names, slots)
 
     def restore(self, learned: Learned, slots: np.ndarray) -> None:
         changed = self._changed(learned.banks.get(_SETTINGS), slots)
@@ -69,7 +77,7 @@ class Carrier:
             if name not in learned.banks:
                 bank.raw[slots] = 0
                 continue
-            records = self._in_layout(learned.banks[name], bank, name)
+            records = self._in_layout(learned.banks[name], bank, name, learned.versions.get(name, 1))
             bank.raw[slots] = raw(records)
             for key in changed.keys() & bank.depends:
                 self._reset(name, slots[changed[key]], f"The setting `{key}` has changed")
@@ -88,14 +96,22 @@ class Carrier:
         masks = {key: old[key] != new[key] for key in self._keys if _field(old.dtype, key) == new.dtype[key]}
         return {key: mask for key, mask in masks.items() if mask.any()}
 
-    def _in_layout(self, old: np.ndarray, bank: Bank, name: str) -> np.ndarray:
-        if old.dtype == bank.records.dtype:
+    def _in_layout(self, old: np.ndarray, bank: Bank, name: str, version: int) -> np.ndarray:
+        if version > bank.version:
+            raise StreamguardError(f"The state of `{name}` was written by a later release, which is needed to read it.")
+        if old.dtype == bank.records.dtype and version == bank.version:
             return np.ascontiguousarray(old)
         new = np.zeros(len(old), bank.records.dtype)
         if _max_wait(old.dtype) is not None and _max_wait(new.dtype) is not None:
             return _requeued(old, new.dtype)
-        for part in _carry(old, new, name, bank.elastic):
+        for part in _carry(old, new, name, bank.elastic or version < bank.version):
             self._say(f"The layout of `{part}` has changed, so it starts afresh")
+        try:
+            with np.errstate(all="ignore"):
+                for migrate in bank.migrations[version - 1 :]:
+                    migrate(old, new)
+        except (ValueError, LookupError, TypeError):
+            raise StreamguardError(f"The state of `{name}` is not laid out as its version says.") from None
         return new
 
     def _reset(self, name: str, slots: np.ndarray, reason: str) -> None:
@@ -106,7 +122,7 @@ class Carrier:
 
     def _end_events(self, records: np.ndarray, slots: np.ndarray) -> None:
         for places, events in _open_events(records):
-            events["slot"], events["closed"] = slots[places], True
+            events["slot"], events["closed"], events["ended"] = slots[places], True, ENDINGS.index("forgotten")
             self.ended += named(events[~_past_limits(events, {})], self._series.names)
 
     def _say(self, message: str, example: str = "") -> None:
@@ -120,9 +136,17 @@ def _open_events(records: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]
     flags = _field(records.dtype, "open")
     for name in records.dtype.names or ():
         part = records.dtype[name]
-        if flags is not None and flags.base.kind in "bu" and (part.base, part.shape) == (EVENT, flags.shape):
+        if (
+            flags is not None
+            and flags.base.kind in "bu"
+            and _field(part.base, "severity") is not None
+            and part.shape == flags.shape
+        ):
             where = np.nonzero(records["open"])
-            yield where[0], records[name][where]
+            events = np.zeros(len(where[0]), EVENT)
+            events["usual"] = events["excess"] = np.nan  # which the first release did not have
+            _carry(records[name][where], events, "", elastic=False)
+            yield where[0], events
         else:
             yield from _open_events(records[name])
 

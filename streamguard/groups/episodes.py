@@ -8,7 +8,7 @@ from streamguard.groups.blame import LIMIT, implied
 from streamguard.groups.drift import calm, furthest, half_band
 from streamguard.groups.incidents import HOLD, claim, is_known
 from streamguard.groups.layout import EVENTS_OUT, Work
-from streamguard.vocabulary import CRITICAL, JOINT, NO_ALERT, NO_TIME, PATTERN, WARNING
+from streamguard.vocabulary import BACK, CRITICAL, JOINT, NO_ALERT, NO_TIME, NOT_ENDED, PATTERN, WARNING
 
 # An event alerts once it has lasted this many readings. It alerts at once only while briefer ones are rare.
 _BLATANT_PROOF, _MARGINAL_PROOF, _SUSTAINED_PROOF = 3, 8, 32
@@ -44,11 +44,12 @@ def begin(group: Record, seat: Record, work: Work, sustained: bool) -> None:
     episode["shift"] = mean["level"] if sustained else seat["z"]
     episode["told"] = WARNING if is_known(group, episode) else NO_ALERT
     event["track"], event["severity"], event["closed"] = GROUP_TRACK, NO_ALERT, False
+    event["ended"] = NOT_ENDED
     event["kind"] = JOINT if seat["related"] else PATTERN  # with no other to contradict it, its move may be real
     event["key"] = row["position"] if row["time"] == NO_TIME else row["time"]
     event["start_time"] = mean["rise_time"] if sustained else row["time"]
     event["start_position"] = mean["rise_position"] if sustained else row["position"]
-    event["score"], event["rate"] = 0.0, np.nan
+    event["score"], event["rate"], event["excess"] = 0.0, np.nan, 0.0
     _flag(group, seat, work, seat["drift_score"] * plan["sensitivity"] if sustained else score_of(seat, plan))
     if sustained:  # tell of the short mean, since this one reading may lie within its band
         half = half_band(mean, seat) * seat["spread"] / plan["sensitivity"]
@@ -102,7 +103,7 @@ def close(group: Record, slot: int, work: Work) -> None:
     episode = member["episode"]
     if not episode["open"]:
         return
-    episode["open"], episode["event"]["closed"] = False, True
+    episode["open"], episode["event"]["closed"], episode["event"]["ended"] = False, True, BACK
     if episode["burst"] == episode["flagged"] < episode["proof"]:
         group["habit"] += 1
     if episode["told"]:  # if it flares up again, that is the same incident
@@ -123,9 +124,11 @@ def _flag(group: Record, seat: Record, work: Work, score: float) -> None:
     episode["burst"] += 1
     event["end_time"], event["end_position"] = row["time"], row["position"]
     event["points"] = row["position"] - event["start_position"] + 1
+    event["excess"] += row["value"] - row["expected"]
     if score > event["score"]:
         event["score"], event["magnitude"] = score, row["value"] - row["expected"]
         event["value"], event["expected"] = row["value"], row["expected"]
+        event["usual"] = row["expected"]
         event["lower"], event["upper"] = row["lower"], row["upper"]
 
 

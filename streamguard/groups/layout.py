@@ -198,3 +198,8 @@ class Work(NamedTuple):
 
 
 ROWS_OUT, EVENTS_OUT, UNALIGNED = range(3)
+
+
+def from_1(_old: np.ndarray, new: np.ndarray) -> None:
+    """In version 1 of `MEMBER`, an event had no usual value. For a member, that is what the others imply."""
+    new["episode"]["event"]["usual"] = new["episode"]["event"]["expected"]

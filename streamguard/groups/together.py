@@ -8,14 +8,14 @@ from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT, GROUP_TRACK
 from streamguard.groups.frames import advance, hand_on, tick
 from streamguard.groups.incidents import claim, fold, is_live, is_premature
-from streamguard.groups.layout import EVENTS_OUT, LARGEST_GROUP, LIMITS, MEMBER, ROWS_OUT, SEAT, UNALIGNED, Work
+from streamguard.groups.layout import EVENTS_OUT, LARGEST_GROUP, LIMITS, MEMBER, ROWS_OUT, SEAT, UNALIGNED, Work, from_1
 from streamguard.groups.roster import Roster
 from streamguard.records import ROW
 from streamguard.series import SeriesTable, waiting
 from streamguard.series.waiting import is_full, is_in_turn, put
 from streamguard.settings import Settings
 from streamguard.stage import Judged
-from streamguard.vocabulary import NO_ALERT, NO_TIME
+from streamguard.vocabulary import LIMIT, NO_ALERT, NO_TIME
 
 _NO_SLOTS = np.empty(0, np.int64)
 _MOST_NAMED = 20  # groups that are too large
@@ -24,7 +24,7 @@ _ALL_HEARD = 100  # readings of one series, by when the others of its group shou
 
 class Groups:
     def __init__(self, settings: Settings, series: SeriesTable) -> None:
-        self._members = series.bank(MEMBER, "group", limits=LIMITS)
+        self._members = series.bank(MEMBER, "group", limits=LIMITS, migrations=(from_1,))
         self._queues = series.bank(waiting.layout(settings.max_wait), "group_waiting")
         self._roster = Roster(settings, series, self._members)
         self._max_wait = settings.max_wait
@@ -160,6 +160,8 @@ def _push(rows: np.ndarray, events: np.ndarray, roster: np.ndarray, work: Work) 
 @step
 def _stands(row: Record, member: Record, group: Record) -> bool:
     """Whether a member's own alert is raised."""
+    if row["kind"] == LIMIT:  # the user asked to hear of this very series
+        return True
     return (is_live(group) or not is_premature(member, row)) and claim(group, member["seat"], row["alert"])
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import mmap
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,6 +25,13 @@ class Bank:
     limits: dict[str, int] = field(default_factory=dict)
     # Its arrays are as long as the most demanding series needs, and each series uses only the start of them.
     elastic: bool = False
+    # One for each released version before this one, from version 1. It is given the old records, and new ones into
+    # which the fields of the same name have been copied. A later one is run after an earlier one, on the same pair.
+    migrations: tuple[Callable[[np.ndarray, np.ndarray], None], ...] = ()
+
+    @property
+    def version(self) -> int:
+        return len(self.migrations) + 1
 
     @property
     def raw(self) -> np.ndarray:

@@ -54,6 +54,7 @@ class Treating:
     treat_kinds: tuple[str, ...] = setting(
         ERRORS, f"What to treat, with commas, from: {', '.join(TREATABLE)}.", parse=kinds, metavar="KINDS", **EACH
     )
+    every_outlier: bool = setting(False, "Treat every spike, and not only implausible ones.", parse=boolean, **EACH)
     probable_only: bool = setting(False, "Treat only outliers beyond the outer fences.", parse=boolean, **EACH)
     intervene: bool = setting(
         False, "In an innovational event, subtract the fading effect and keep the rest.", parse=boolean, **EACH
@@ -93,7 +94,7 @@ class Treating:
         treatments = {self.treat, *(values.get("treat") for values in rules)} - {None}
         if "regress" in treatments and not (self.group or self.group_by):
             raise SettingsError("--treat regress needs a group to regress on: add --group or --group-by.")
-        for name in ("hindsight", "intervene", "probable_only", "fill_for"):
+        for name in ("hindsight", "intervene", "every_outlier", "probable_only", "fill_for"):
             if getattr(self, name) and not treatments:
                 raise SettingsError(f"--{name.replace('_', '-')} needs a treatment: add --treat.")
         if self.cap_quantiles and "cap" not in treatments:

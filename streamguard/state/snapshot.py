@@ -1,6 +1,6 @@
 """`Learned` to bytes and back.
 
-A snapshot is an envelope of sections: the layout of each bank, the names, then each bank's records.
+A snapshot is an envelope of sections: the name, version and layout of each bank, the names, then each bank's records.
 Every later version keeps the envelope, so that any release can tell a newer snapshot from a damaged one.
 """
 
@@ -17,7 +17,7 @@ import numpy as np
 from streamguard.engine import Learned
 from streamguard.errors import StreamguardError
 
-VERSION = 1
+VERSION = 2
 
 _MAGIC = b"SGST"
 _HEAD = struct.Struct("<4sH")
@@ -39,7 +39,8 @@ class NewerSnapshot(StreamguardError):
 
 
 def encode(learned: Learned) -> bytes:
-    layouts = tuple((name, records.dtype) for name, records in learned.banks.items())
+    versions = {name: f"@{version}" for name, version in learned.versions.items()}
+    layouts = tuple((name + versions.get(name, ""), records.dtype) for name, records in learned.banks.items())
     sections: list[bytes | memoryview] = [_write_layouts(layouts), json.dumps(learned.names).encode()]
     for records in learned.banks.values():
         sections += _without_zeros(records)
@@ -54,8 +55,13 @@ def decode(data: bytes) -> Learned:
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise ValueError("its names are not text")
         "".join(names).encode()  # JSON can spell a lone surrogate, which no output could hold
-        banks = zip(_read_layouts(bytes(described)), parts[::2], parts[1::2], strict=True)
-        return Learned(names, {name: _with_zeros(bits, kept, form, len(names)) for (name, form), bits, kept in banks})
+        learned = Learned(names, {})
+        for (label, form), bits, kept in zip(_read_layouts(bytes(described)), parts[::2], parts[1::2], strict=True):
+            name, _, version = label.partition("@")
+            learned.banks[name] = _with_zeros(bits, kept, form, len(names))
+            if version:
+                learned.versions[name] = max(int(version), 1)
+        return learned
 
 
 def seal(sections: Iterable[bytes | memoryview]) -> bytes:

@@ -1,11 +1,13 @@
 """Gives each row the value to use downstream."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
 from streamguard.events import EVENT, Event
+from streamguard.records import Output
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 from streamguard.stage import Stage
@@ -33,9 +35,9 @@ def stages(settings: Settings, series: SeriesTable, groups: Sequence[Stage] = ()
     return ordered
 
 
-def foresee(stages: Sequence[Stage], events: Iterable[Event]) -> None:
-    """For `hindsight`: tell an engine's stages the events that a first pass over the same input gave."""
-    next(stage for stage in stages if isinstance(stage, Hindsight)).learn(events)
+def foresee(stages: Sequence[Stage], outputs: Iterable[Output]) -> None:
+    """For `hindsight`: tell an engine's stages what a first pass over the same input gave."""
+    next(stage for stage in stages if isinstance(stage, Hindsight)).learn(outputs)
 
 
 def without_trimmed(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
@@ -49,12 +51,17 @@ def without_trimmed(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
 
 def cleaned(rows: np.ndarray, settings: Settings, name: str = "", events: Iterable[Event] = ()) -> np.ndarray:
     """What `clean` would be for the judged `ROW` records of one series. Only `hindsight` reads the events."""
+    return _treated(rows, settings, name, list(events))["clean"]
+
+
+def _treated(rows: np.ndarray, settings: Settings, name: str, events: list[Event]) -> np.ndarray:
     series = SeriesTable(1)
     ordered = stages(settings, series)
     if settings.hindsight:
-        foresee(ordered, events)
+        first = _treated(rows, dataclasses.replace(settings, hindsight=False), name, [])
+        foresee(ordered, [Output(pl.DataFrame({"series": [name] * len(first)}), events, first)])
     rows, slots = rows.copy(), np.array([series.slot(name)])
     rows["slot"], rows["clean"], rows["treated"] = slots[0], rows["value"], False
     for stage in ordered:
         rows = np.concatenate([stage.push(rows, np.empty(0, EVENT))[0], stage.flush(slots)[0]])
-    return rows["clean"]
+    return rows

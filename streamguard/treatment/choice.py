@@ -4,7 +4,7 @@ import numpy as np
 
 from streamguard.compiled import Record, step
 from streamguard.treatment.circle import nearest
-from streamguard.vocabulary import MISSING, OUT_OF_RANGE, STUCK
+from streamguard.vocabulary import ADDITIVE, LIMIT, MARK_NORMAL, MISSING, OUT_OF_RANGE, STUCK
 
 
 @step
@@ -17,9 +17,15 @@ def is_dead(row: Record) -> bool:
 def is_chosen(row: Record, plan: Record) -> bool:
     if row["status"] == MISSING:
         return plan["fills"]
-    if not plan["kinds"][row["kind"]]:
+    if row["mark"] == MARK_NORMAL or row["kind"] == LIMIT:
         return False
-    return is_dead(row) or (row["score"] > 1 and (not plan["probable_only"] or _is_probable(row, plan)))
+    if is_dead(row):
+        return plan["kinds"][row["kind"]] != 0
+    is_asked_for = (
+        row["score"] > 1 and plan["kinds"][row["kind"]] and (plan["every_outlier"] or row["kind"] != ADDITIVE)
+    )
+    is_error = row["doubt"] > 1 and plan["kinds"][ADDITIVE] and not plan["every_outlier"]  # whatever its kind
+    return (is_asked_for or is_error) and (not plan["probable_only"] or _is_probable(row, plan))
 
 
 @step

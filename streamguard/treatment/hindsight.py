@@ -1,4 +1,4 @@
-"""Gives each row the final kind of its event, known from an earlier pass over the same input."""
+"""Gives each row the final kind of its event and the last word on whether it is an error, from an earlier pass."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,23 +6,36 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamguard.compiled import Record, kernel, step
-from streamguard.events import DEPARTURE_TRACK, EVENT, FAULT_TRACK, SPREAD_TRACK, Event
-from streamguard.records import ROW
+from streamguard.events import DEPARTURE_TRACKS, EVENT, FAULT_TRACK, SPREAD_TRACK
+from streamguard.records import ROW, Output
 from streamguard.series import Bank, SeriesTable
 from streamguard.series.waiting import is_in_turn
 from streamguard.stage import Judged
 from streamguard.treatment.intervention import subtract
-from streamguard.vocabulary import INNOVATIONAL, JOINT, KINDS, MISSING, NO_TIME
+from streamguard.treatment.precedent import ERROR
+from streamguard.vocabulary import (
+    ADDITIVE,
+    INNOVATIONAL,
+    JOINT,
+    KINDS,
+    LIMIT,
+    MAINTENANCE,
+    MISSING,
+    NO_TIME,
+    OK,
+    OUT_OF_RANGE,
+)
 
-# Where events overlap, a later track wins. A gap has no rows, and a joint event is never renamed.
-_TRACKS = (SPREAD_TRACK, DEPARTURE_TRACK, FAULT_TRACK)
+# Where events overlap, the later one wins. A gap has no rows, and a joint event is never renamed.
+_ERRORS = -1  # no track of events: the readings that were implausible, and that the next did not bear out
+_TRACKS = (SPREAD_TRACK, *range(DEPARTURE_TRACKS), FAULT_TRACK, _ERRORS)
 _FIELDS = ("start_position", "end_position", "start_time", "end_time", "magnitude", "rate")
 _SPAN = np.dtype([("kind", "i8"), *((name, EVENT[name]) for name in _FIELDS)])
 _RANGES = np.dtype([("first", "i8", len(_TRACKS)), ("stop", "i8", len(_TRACKS))])
 
 
 class Hindsight:
-    """Holds one small record for each event, and no rows."""
+    """Holds one small record for each event and each error, and no rows."""
 
     def __init__(self, plans: Bank, series: SeriesTable) -> None:
         self._plans, self._series = plans, series
@@ -31,13 +44,18 @@ class Hindsight:
         self._ranges = series.bank(_RANGES)
         series.on_add.append(self._add)
 
-    def learn(self, events: Iterable[Event]) -> None:
-        """Take in every event record of the first pass, in the order written."""
+    def learn(self, outputs: Iterable[Output]) -> None:
+        """Take in all that the first pass gave, in order."""
         final: dict[tuple[str, int], dict[int, tuple]] = defaultdict(dict)
-        for event in events:
-            if event.track in _TRACKS:
-                span = (KINDS.index(event.kind), *(getattr(event, name) for name in _FIELDS))
-                final[event.series, event.track][event.key] = span
+        for output in outputs:
+            for event in output.events:
+                if event.track in _TRACKS:
+                    span = (KINDS.index(event.kind), *(getattr(event, name) for name in _FIELDS))
+                    final[event.series, event.track][event.key] = span
+            rows = output.records
+            doubted = np.flatnonzero((rows["doubt"] != 0) & (rows["status"] == OK))
+            for name, row in zip(output.rows["series"].gather(doubted), rows[doubted], strict=True):
+                _note_doubt(final[name, _ERRORS], row)
         spans: list[tuple] = []
         self._range_of.clear()  # those of an earlier table would point into the wrong spans
         for owner, own in final.items():
@@ -58,16 +76,26 @@ class Hindsight:
         self._ranges.records[slot] = tuple(zip(*(self._range_of.get((name, t), (0, 0)) for t in _TRACKS), strict=True))
 
 
+def _note_doubt(errors: dict[int, tuple], row: np.void) -> None:
+    position, time = int(row["position"]), int(row["time"])
+    if row["doubt"] > 1:
+        errors[len(errors)] = (ADDITIVE, position, position, time, time, 0.0, 0.0)
+    for _ in range(min(-int(row["doubt"]), len(errors))):  # those before it were real
+        errors.popitem()
+
+
 @kernel
 def _rename(rows: np.ndarray, plans: np.ndarray, ranges: np.ndarray, spans: np.ndarray) -> None:
     for row in rows:
-        if row["status"] == MISSING or not is_in_turn(row) or row["kind"] == JOINT:
+        if row["status"] == MISSING or row["status"] == MAINTENANCE or not is_in_turn(row):
             continue
         own, found = ranges[row["slot"]], -1
-        for track in range(len(_TRACKS)):
+        row["doubt"] = ERROR if _covering(row, spans, own["first"][-1], own["stop"][-1]) >= 0 else 0.0
+        for track in range(len(_TRACKS) - 1):
             index = _covering(row, spans, own["first"][track], own["stop"][track])
-            found = found if index < 0 else index
-        if found >= 0:
+            if index >= 0 and (found < 0 or spans[index]["start_position"] >= spans[found]["start_position"]):
+                found = index
+        if found >= 0 and row["kind"] != JOINT and row["kind"] != LIMIT and row["kind"] != OUT_OF_RANGE:
             span = spans[found]
             row["kind"] = span["kind"]
             if row["kind"] == INNOVATIONAL:

@@ -127,7 +127,9 @@ def _fill(after: Record, plan: Record, state: Record, cursors: np.ndarray, queue
 
 @step
 def _is_real(row: Record, plan: Record) -> bool:
-    """The row shows that the outliers before it began an event of a kind that is let pass."""
+    """The row shows that the outliers before it were no errors."""
+    if not plan["every_outlier"]:
+        return row["doubt"] < 0
     departure = row["kind"] == LEVEL_SHIFT or row["kind"] == INNOVATIONAL or row["kind"] == PATTERN
     return departure and not plan["kinds"][row["kind"]]
 

@@ -13,6 +13,9 @@ PLAN = np.dtype(
         ("method", "u1"),
         ("fills", "?"),  # missing readings are treated
         ("kinds", "u1", len(KINDS)),
+        ("every_outlier", "?"),  # else only those without precedent
+        ("is_plain", "?"),  # neither a running total nor an angle, so its range means something
+        ("hindsight", "?"),
         ("probable_only", "?"),
         ("log", "?"),
         ("intervene", "?"),
@@ -53,6 +56,10 @@ def plan_of(settings: Settings) -> tuple:
     plan["fills"] = "missing" in settings.treat_kinds
     plan["kinds"] = [kind in settings.treat_kinds for kind in KINDS]
     plan["probable_only"], plan["intervene"] = settings.probable_only, settings.intervene
+    plan["is_plain"], plan["hindsight"] = not (settings.counter or settings.circular), settings.hindsight
+    plan["every_outlier"] = (
+        settings.every_outlier or settings.intervene or settings.method != "auto" or not plan["is_plain"]
+    )
     # Tukey's inner fences lie k IQR beyond the quartiles, and the outer ones as far again.
     k = (settings.method == "iqr" and settings.threshold) or 1.5
     plan["outer_fence"], plan["log"] = k / (1 + 2 * k), settings.log

@@ -8,10 +8,22 @@ from streamguard.records import ROW
 from streamguard.series import Bank, SeriesTable, window
 from streamguard.series.window import ARRIVED, held, quantile, remember
 from streamguard.stage import Judged
+from streamguard.treatment import precedent
 from streamguard.treatment.choice import band, is_chosen, is_dead
 from streamguard.treatment.circle import nearest, wrapped
 from streamguard.treatment.plan import BFILL, CAP, FFILL, LINEAR, MEAN, NONE, REGRESS, TRIM
-from streamguard.vocabulary import DUPLICATE, LATE, LEVEL_SHIFT, MISSING, NO_KIND
+from streamguard.vocabulary import (
+    DUPLICATE,
+    JOINT,
+    LATE,
+    LEVEL_SHIFT,
+    LIMIT,
+    MAINTENANCE,
+    MARK_NORMAL,
+    MISSING,
+    NO_KIND,
+    STUCK,
+)
 
 _STATE = np.dtype(
     [
@@ -21,6 +33,7 @@ _STATE = np.dtype(
         ("treated", "?"),  # what became of the last reading, for its duplicates
         ("clean", "f8"),
         ("time", "i8"),
+        ("precedent", precedent.PRECEDENT),
     ],
     align=True,
 )
@@ -61,7 +74,7 @@ def _treat(rows: np.ndarray, plans: np.ndarray, states: np.ndarray, fills: np.nd
         elif row["status"] == LATE or row["status"] == DUPLICATE:  # it has no forecast, and its neighbours have gone
             if is_chosen(row, plan):
                 row["clean"], row["treated"] = np.nan, True
-        else:
+        elif row["status"] != MAINTENANCE:
             if fill["size"] != plan["window"] or (row["kind"] == LEVEL_SHIFT and row["score"] > 1):
                 fill["size"], fill["seen"] = plan["window"], 0
             _treat_in_turn(row, plan, state, fill, values, implied)
@@ -70,7 +83,13 @@ def _treat(rows: np.ndarray, plans: np.ndarray, states: np.ndarray, fills: np.nd
 
 @step
 def _treat_in_turn(row: Record, plan: Record, state: Record, fill: Record, values: np.ndarray, implied: float) -> None:
-    dead, chosen = is_dead(row), not row["treated"] and is_chosen(row, plan)
+    past, is_resting = state["precedent"], row["kind"] == STUCK and _may_rest(row, plan, state)
+    dead = is_dead(row) and not is_resting
+    if not dead and not plan["every_outlier"]:
+        doubt = precedent.doubt(past, row["value"], row["score"] > 1)
+        row["doubt"] = row["doubt"] if plan["hindsight"] else doubt  # which a first pass has settled
+    intervened = row["treated"]
+    chosen = not intervened and not is_resting and is_chosen(row, plan)
     state["dead"] = state["dead"] + 1 if dead else 0
     if chosen and (plan["method"] == TRIM or plan["method"] == BFILL or plan["method"] == LINEAR):
         row["clean"], row["treated"] = np.nan, True
@@ -79,24 +98,38 @@ def _treat_in_turn(row: Record, plan: Record, state: Record, fill: Record, value
     elif plan["method"] == CAP and not dead and not row["treated"]:
         _set(row, _capped(row, plan, fill, values, chosen))
     elif chosen:
-        estimate = _estimate(row, plan, fill, values, implied)
+        estimate = _estimate(row, plan, past, fill, values, implied)
         _set(row, state["good"] if np.isnan(estimate) and state["has_good"] else estimate)
+    if row["treated"] and plan["is_plain"] and not np.isnan(row["clean"]):
+        row["clean"] = precedent.plausible(past, row["clean"])
     if np.isnan(row["clean"]) or (chosen and dead):
         return
     if not chosen:
         state["good"], state["has_good"] = row["clean"], True
+    if not (chosen or dead or is_resting or intervened):
+        precedent.trust(past, row["value"], row["expected"])
     if fill["size"] and (plan["method"] == CAP or not chosen):
         remember(fill, values, row["slot"], row["value"] if plan["method"] == CAP else row["clean"])
 
 
 @step
-def _estimate(row: Record, plan: Record, fill: Record, values: np.ndarray, implied: float) -> float:
+def _may_rest(row: Record, plan: Record, state: Record) -> bool:
+    may = not plan["every_outlier"] and not state["dead"]
+    return may and precedent.may_rest(state["precedent"], row["value"], row["expected"])
+
+
+@step
+def _estimate(row: Record, plan: Record, past: Record, fill: Record, values: np.ndarray, implied: float) -> float:
     """NaN where the last good reading is to stand in."""
     if plan["method"] == FFILL:
         return np.nan
     if plan["method"] == MEAN:
         return _mean(fill, values, row["slot"], plan["turn"])
-    return implied if plan["method"] == REGRESS and not np.isnan(implied) else row["expected"]
+    if plan["method"] == REGRESS and not np.isnan(implied):
+        return implied
+    return (
+        row["expected"] if plan["every_outlier"] or row["kind"] == JOINT else precedent.estimate(past, row["expected"])
+    )
 
 
 @step
@@ -112,7 +145,8 @@ def _capped(row: Record, plan: Record, fill: Record, values: np.ndarray, chosen:
     value, lower, upper = row["value"], -np.inf, np.inf
     if fill["size"] and held(fill) >= min(_FEWEST_FOR_QUANTILES, fill["size"]):
         # Winsorizing takes in the whole tail, flagged or not.
-        if chosen or (not plan["probable_only"] and (row["kind"] == NO_KIND or plan["kinds"][row["kind"]])):
+        is_spared = row["kind"] == LIMIT or row["mark"] == MARK_NORMAL or plan["probable_only"]
+        if chosen or (not is_spared and (row["kind"] == NO_KIND or plan["kinds"][row["kind"]])):
             lower = quantile(fill, values, row["slot"], plan["low"])
             upper = quantile(fill, values, row["slot"], plan["high"])
     elif chosen:

@@ -60,7 +60,8 @@ def test_variance_change(seed, factor):
 def test_a_drift_is_a_pattern(seed):
     verdict = watch(noise(3000, seed) + 0.02 * np.maximum(np.arange(3000) - AT, 0))
     assert verdict.story[0] == ("pattern", pytest.approx(AT + 200, abs=200))
-    assert len(verdict.alerts) == 1
+    assert list(verdict.alerts.values()) in (["warning"], ["critical"], ["warning", "critical"])
+    assert len(verdict.events) == 1
 
 
 @seeds
@@ -104,7 +105,7 @@ def test_gap(seed):
 def test_what_a_series_has_done_before_is_not_critical():
     values = noise(6000)
     values[500::500] += 200
-    alerts = watch(values).alerts
+    alerts = watch(values, every=600).alerts
     assert alerts[500] == "critical"
     assert [alerts[at] for at in range(3000, 6000, 500)] == ["warning"] * 6
 

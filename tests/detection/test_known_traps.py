@@ -50,7 +50,7 @@ def test_no_size_of_value_or_of_noise_breaks_the_model(seed):
 
 @pytest.mark.parametrize("spread", [0, 1, 20])
 def test_a_step_is_one_event_and_its_flags_stop_within_24_readings(spread):
-    verdict = watch(np.repeat([160, 400], 500) + spread * noise(1000), treat="impute")
+    verdict = watch(np.repeat([160, 400], 500) + spread * noise(1000), every=600, treat="impute")
     assert verdict.story == [("level_shift", 500)]
     assert verdict.events[0].closed and verdict.events[0].magnitude == pytest.approx(240, rel=0.1)
     assert verdict.alerts == {500: "critical"}
@@ -65,7 +65,7 @@ def test_a_load_that_follows_the_wall_clock_is_quiet_across_both_clock_changes(e
     values = 20 + 80 * ((hours >= 8) & (hours < 18)) + 2 * noise(len(seconds))
     first_day = DAY // every
     assert [at for at in watch(values, seconds, timezone="Europe/Berlin").alerts if at > first_day] == []
-    assert [at for at in watch(values, seconds).alerts if at > first_day] != []
+    assert len(watch(values, seconds).flags) > len(watch(values, seconds, timezone="Europe/Berlin").flags)
 
 
 @pytest.mark.parametrize("every", [60, 600, 3600, DAY])

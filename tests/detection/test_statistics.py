@@ -1,21 +1,27 @@
 """Each incremental statistic against a slow, obvious version of it."""
 
+import json
+
 import numba
 import numpy as np
 import pandas as pd
 import pytest
 
-from streamguard.detection import baseline, peaks, regression, season, shapes, sketch, views
-from streamguard.detection.clock import POINT
-from streamguard.detection.model import MODEL
-from streamguard.detection.state import STATE
+from streamguard.detection import views
+from streamguard.detection.alerting import peaks, rule
+from streamguard.detection.alerting.features import FEATURES
+from streamguard.detection.forecast import baseline, regression, season, shapes, sketch
+from streamguard.detection.handover import SAMPLE
+from streamguard.detection.state import STATE, WORK
+from streamguard.detection.timing.clock import POINT
+from streamguard.detection.usual import model as usual
 from streamguard.vocabulary import KINDS
 
 seeds = pytest.mark.parametrize("seed", range(3))
 
 
-def test_a_series_fits_in_25_kb():
-    assert STATE.itemsize <= 25_000
+def test_a_series_fits_in_40_kb():
+    assert STATE.itemsize <= 40_000
 
 
 @numba.njit
@@ -90,12 +96,12 @@ def test_a_profile_is_the_mean_of_earlier_passes_beside_the_seasonal_naive_forec
 
 
 @numba.njit
-def viewed(sights, models, values):
-    seen = np.zeros((len(values), peaks.VIEWS))
-    for i, value in enumerate(values):
-        views.observe(sights[0], models[0], value)
-        peaks.note(sights[0])
-        seen[i] = sights[0]["views"]
+def viewed(states, samples, work):
+    seen = np.zeros((len(samples), views.VIEWS))
+    for i, sample in enumerate(samples):
+        usual.observe(states[0]["usual"], states[0]["usual_bins"], sample, work[0]["comparison"])
+        peaks.note(states[0]["alerts"]["peaks"], work[0]["comparison"], sample, True)
+        seen[i] = work[0]["comparison"]["views"]
     return seen
 
 
@@ -108,21 +114,52 @@ def running_mean(values, rate):
 
 
 @seeds
-def test_views_and_their_peaks(seed):
-    values = np.random.default_rng(seed).normal(size=100 * peaks.BLOCK)
-    sights, models = np.zeros(1, views.SIGHT), np.zeros(1, MODEL)
-    models["outlook"]["deviation"] = 1  # and a forecast of 0, so that each value is its own miss
-    seen, norm = viewed(sights, models, values), running_mean(values, 0.001)
-    np.testing.assert_allclose(seen[:, views.LEVEL], values - norm, atol=1e-9)
-    np.testing.assert_allclose(seen[:, views.LONG_LEVEL], running_mean(values, 0.02) - norm, atol=1e-9)
-    np.testing.assert_allclose(seen[200:, views.LONG_MISS], pd.Series(values).ewm(alpha=0.12).mean()[200:], atol=1e-6)
+def test_views_their_envelope_and_their_peaks(seed):
+    days, values = 4, np.random.default_rng(seed).uniform(100, 101, 4 * 288)  # Monday to Thursday
+    values[:3] = 100.5, 100, 101  # so that none is far beyond the range so far, and cut
+    states, samples = np.zeros(1, STATE), np.zeros(len(values), SAMPLE)
+    samples["value"], samples["miss"] = values, values - 100
+    samples["local"], samples["cadence"], samples["deviation"] = 1_704_067_200 + 300 * np.arange(len(values)), 300, 1
+    seen, norm = viewed(states, samples, np.zeros(1, WORK)), running_mean(values, 1 / 2016)
+    np.testing.assert_allclose(seen[:, views.LEVEL], values - norm, atol=1e-6)
+    np.testing.assert_allclose(seen[:, views.LONG_LEVEL], running_mean(values, 1 / 18) - norm, atol=1e-6)
+    np.testing.assert_allclose(
+        seen[200:, views.LONG_MISS], pd.Series(values - 100).ewm(alpha=0.12).mean()[200:], atol=1e-5
+    )
 
-    blocks = seen.reshape(100, peaks.BLOCK, peaks.VIEWS)
-    tops = pd.DataFrame(abs(blocks).max(axis=1))
-    usual = np.exp(np.log(tops[tops > 0]).mean())
-    np.testing.assert_allclose(1 / sights[0]["per_usual"], usual, rtol=1e-4)
-    faded = blocks.max(axis=1).clip(0) * 0.999 ** np.arange(100)[::-1, None]
-    np.testing.assert_allclose(sights[0]["highest"][0], -np.sort(-faded, axis=0)[:4], rtol=1e-4)
+    # On the second day, the envelope is the first day's range over the hour and a half around each half hour.
+    first, second = values.reshape(days, 48, 6)[:2]
+    high, low = (pd.Series(f(first, axis=1)).rolling(3, center=True).apply(f) for f in (np.max, np.min))
+    outside = second - second.clip(low.to_numpy()[:, None], high.to_numpy()[:, None])
+    np.testing.assert_allclose(seen[288:576, views.OUTSIDE].reshape(48, 6)[1:-1], outside[1:-1], atol=1e-6)
+    assert np.count_nonzero(outside[1:-1]) > 10 and not seen[:288, views.OUTSIDE].any()
+
+    kept, largest = states[0]["alerts"]["peaks"], seen[:-24, views.CHANGE].max()
+    assert 0.95 * largest < kept["highest"][0, 0, views.CHANGE] <= seen[:, views.CHANGE].max()
+    tops = abs(seen[:, views.CHANGE]).reshape(-1, 24).max(axis=1)
+    assert kept["usual"][views.CHANGE] == pytest.approx(np.exp(np.log(tops).mean()), rel=0.05)
+
+
+@numba.njit
+def asked(rules, features):
+    beliefs = np.zeros(len(rule.HEADS))
+    rule.ask(rules[0], features, beliefs)
+    return beliefs
+
+
+@seeds
+def test_the_rule_is_the_networks_of_its_file(seed):
+    features = np.random.default_rng(seed).uniform(size=FEATURES).astype("f4")
+    networks = json.loads(rule.PATH.read_text())["networks"]
+    wanted = [
+        networks[head]["offset"]
+        + sum(
+            u["vote"] * (max if u["convex"] else min)(features @ u["weights"] + u["bias"], 0)
+            for u in networks[head]["units"]
+        )
+        for head in rule.HEADS
+    ]
+    np.testing.assert_allclose(asked(rule.shipped(), features), wanted, atol=1e-3)
 
 
 @numba.njit

@@ -12,6 +12,18 @@ from streamguard.state import snapshot
 from tools.state_fixture import LEARNED, OPTIONS, readings, replay
 
 RELEASED = Path(__file__).parent / "released"
+# What a migration reads and does not keep, as the part that it belonged to has been replaced.
+RETIRED = {
+    "0.1.0": (
+        *("detector.sight.", "detector.context.", "detector.sustained.", "detector.episode.open_until"),
+        *("detector.episode.lasting", "detector.episode.lagging_until", "detector.model.spread_ratio"),
+        *(
+            f"detector.alerts.{alarm}.{name}"
+            for alarm in ("warning", "critical", "fault")
+            for name in ("bar", "raised")
+        ),
+    )
+}
 every_snapshot = pytest.mark.parametrize(
     "saved", sorted(RELEASED.glob("*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
 )
@@ -38,9 +50,9 @@ def test_everything_stored_opens_whole(saved, tmp_path, capfd):
     assert replay(readings().head(LEARNED), kept, *OPTIONS[saved.name]).is_empty()
     assert "afresh" not in capfd.readouterr().err
     before, after = stored(saved), stored(kept)
-    assert before.keys() <= after.keys()
     for path, values in before.items():
-        np.testing.assert_array_equal(after[path], values, path)
+        if not path.startswith(RETIRED.get(saved.parent.name, ())):  # an array may have grown
+            np.testing.assert_array_equal(after[path][tuple(map(slice, values.shape))], values, path)
 
 
 @every_snapshot

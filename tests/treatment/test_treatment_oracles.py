@@ -32,7 +32,7 @@ def judged(values, kinds=None, expected=0.0, half=5.0, seconds=None):
 
 
 def clean(rows, treat, events=(), **settings):
-    settings = load_settings({"treat": treat, "group": "*", **settings})
+    settings = load_settings({"treat": treat, "group": "*", "every_outlier": True, **settings})
     return treatment.cleaned(rows, settings, "a", events)
 
 
@@ -55,6 +55,25 @@ def frame_of(rows):
     return frame.assign(kept=frame["value"].mask(frame["score"] > 1))
 
 
+def plausible(cleaned, rows):
+    """Replacements are held to the range of the good readings before them, which fades slowly, and 5% of it more."""
+    found, good, low, high = cleaned.to_numpy(copy=True), [], 0, 0
+    for at, row in enumerate(rows):
+        if found[at] != row["value"] and len(good) > 20:
+            found[at] = np.clip(found[at], low - 0.05 * (high - low), high + 0.05 * (high - low))
+        if row["score"] <= 1:
+            good.append(row["value"])
+            sure = (
+                good[-1] if len(good) > 21 else np.median([good[0], good[0], *good][-3:])
+            )  # at first, no needle counts
+            low, high = (
+                (min(low + 1e-4 * (sure - low), sure), max(high + 1e-4 * (sure - high), sure))
+                if len(good) > 3
+                else (sure, sure)
+            )
+    return found
+
+
 ORACLES = {
     "impute": lambda f: f["kept"].fillna(f["expected"]),
     "cap": lambda f: f["value"].clip(f["lower"], f["upper"]).fillna(f["expected"]),
@@ -68,7 +87,10 @@ ORACLES = {
 
 @pytest.mark.parametrize("treat", ORACLES)
 def test_a_treatment_equals_pandas(rows, treat):
-    same(clean(rows, treat), ORACLES[treat](frame_of(rows)))
+    same(
+        clean(rows, treat),
+        plausible(ORACLES[treat](frame_of(rows)), rows) if treat == "cap" else ORACLES[treat](frame_of(rows)),
+    )
 
 
 def test_without_times_linear_counts_points(rows):
@@ -86,7 +108,7 @@ def test_a_cap_to_running_quantiles_equals_pandas_and_sees_only_the_past(rows, l
     lower = past.quantile(low).shift().reindex(frame.index).fillna(frame["lower"]) if side != "upper" else None
     upper = past.quantile(high).shift().reindex(frame.index).fillna(frame["upper"]) if side != "lower" else None
     found = clean(rows, "cap", cap_quantiles=(low, high), treat_window=window, cap_side=side)
-    same(found, frame["value"].clip(lower, upper).fillna(frame["expected"]))
+    same(found, plausible(frame["value"].clip(lower, upper).fillna(frame["expected"]), rows))
 
 
 @pytest.mark.parametrize("limit", [1, 5])
@@ -167,7 +189,7 @@ def test_a_bearing_is_treated_round_north(treat, wanted):
 
 def test_a_rule_gives_a_series_its_own_treatment():
     rules = [{"match": "a", "treat": "mean", "treat_window": 2}, {"match": "b", "treat": "trim"}]
-    rows, settings = judged([1, 2, 4, 50]), load_settings({"series": rules})
+    rows, settings = judged([1, 2, 4, 50]), load_settings({"series": rules, "every_outlier": True})
     same([treatment.cleaned(rows, settings, name)[3] for name in "abc"], [3, nan, 50])
 
 

@@ -1,0 +1,249 @@
+"""Decides which readings deserve a person's attention.
+
+A warning needs a reading far beyond all that the series has done, or the word of the network for habits or for shocks.
+A critical alert needs that of the network for novelty, where the others at least have their doubts.
+"""
+
+import numpy as np
+
+from streamguard.compiled import Record, rare, step
+from streamguard.detection import views as v
+from streamguard.detection.alerting import alarm, features, incident, pardons, peaks, repeats, rule
+from streamguard.detection.alerting.rule import HABIT, NOVELTY, SHOCK
+from streamguard.detection.durations import DAY, HOUR, YEAR, readings
+from streamguard.detection.options import matters
+from streamguard.vocabulary import CRITICAL, MARK_NORMAL, NO_ALERT, NO_TIME, NOT_ENDED, WARNING
+
+# The rule is slow, so it is asked only of outliers and while the views are above their usual peaks: as they rise, and
+# otherwise now and then.
+_WORTH_ASKING = 1.15
+_RISE = 1.08
+_ASK_EVERY = 6  # readings
+
+_LINGERS = -1.0  # a belief that keeps an alarm on
+_DOUBTS = -4.0  # and one that allows a critical alert
+_SENSITIVITY = 3.0  # log odds for each factor of e
+_SLOWNESS = 0.6  # and for each that the cadence is above an hour
+_WORSE = 2.0
+_AFTERMATH = 20 * HOUR
+_ASTRAY = 22  # readings of an incident, in which those far outside the envelope are outliers
+_FAR_OUTSIDE = 0.3  # of the range
+_CRITICAL_CALM = 40  # readings
+_RULE_CALM = 22
+_WILD = 10.0  # ranges beyond the range
+_MOST_BAND_SCORE = 100.0
+_NEW_PACE = 4.0
+NEWCOMER_SECONDS = 8 * DAY  # in which the envelope sees each kind of day
+_FAST_FADE, _SLOW_FADE = 0.74, 0.95
+_TELLING = (v.MISS, v.BEYOND, v.OUTSIDE, v.MEAN_OUTSIDE, v.UNREST_OUTSIDE, v.REACH_OUTSIDE, v.STRAY, v.DWELL)
+
+ALERTS = np.dtype(
+    [
+        ("warning", alarm.ALARM),
+        ("critical", alarm.ALARM),
+        ("fault", alarm.ALARM),
+        ("asked_rarity", "f8"),
+        ("ask_at", "i8"),
+        ("fast", "f8"),  # two fading maxima of the views' rarity
+        ("slow", "f8"),
+        ("cadence", "f8"),  # at which the peaks were learned
+        ("newcomer_until", "i8"),  # while what is usual is being learned anew, ...
+        ("newcomer_miss", "f8"),  # ... the rule may speak only of a larger miss than this
+        ("raised", "i8"),  # the position of the last new alert
+        ("incident", incident.INCIDENT),
+        ("peaks", peaks.PEAKS),
+        ("shocks", repeats.SHOCKS),
+        ("pardons", pardons.PARDONS),
+    ],
+    align=True,
+)
+# Room to work in.
+BENCH = np.dtype(
+    [("features", "f4", features.FEATURES), ("beliefs", "f8", len(rule.HEADS)), ("asked", "?")], align=True
+)
+
+
+@step
+def assess(alerts: Record, fitted: Record, options: Record, row: Record, work: Record, stretch: float) -> None:
+    """Fill in the verdict, from the sample and the comparison. A reading is `stretch` times the model's value."""
+    sample, comparison, verdict, ongoing = work["sample"], work["comparison"], work["verdict"], alerts["incident"]
+    rarity, stray = peaks.rarity(alerts["peaks"], comparison["views"]), sample["value"] - comparison["usual"]
+    alerts["fast"], alerts["slow"] = max(rarity, _FAST_FADE * alerts["fast"]), max(rarity, _SLOW_FADE * alerts["slow"])
+    verdict["calm"], verdict["strangeness"] = rarity < 1, alerts["fast"] * alerts["slow"]
+    verdict["away"] = ongoing["open"] and (incident.is_away(ongoing, stray) or comparison["dead"])
+    rising = rarity > _WORTH_ASKING and (rarity > _RISE * alerts["asked_rarity"] or row["position"] >= alerts["ask_at"])
+    if rising or sample["score"] > 1 or comparison["far"]:
+        alerts["asked_rarity"], alerts["ask_at"] = rarity, row["position"] + _ASK_EVERY
+        _weigh(alerts, fitted, options, row, work, stretch)
+    is_outside = comparison["views"][v.OUTSIDE] * np.sign(ongoing["size"]) > _FAR_OUTSIDE * comparison["range"]
+    is_early = sample["steady"] < ongoing["since"] + _ASTRAY * sample["cadence"]
+    verdict["astray"] = comparison["dead"] or (verdict["away"] and is_outside and is_early)
+    if verdict["begins"]:
+        incident.begin(ongoing, stray, sample["steady"])
+    elif ongoing["open"]:
+        overdue = (
+            sample["steady"] - ongoing["since"] >= options["alert_for"] and verdict["away"] and not comparison["dead"]
+        )
+        alarmed = alarm.is_on(alerts["warning"], row["position"])
+        verdict["ended"] = incident.follow(ongoing, verdict["away"], alarmed, overdue)
+    elif verdict["calm"]:
+        ongoing["base"] = stray
+    peaks.note(alerts["peaks"], comparison, sample, verdict["calm"])
+
+
+@step
+def score(verdict: Record, band_score: float, outlier: bool) -> float:
+    """An outlier's score is above 1, and no other is. On each side, strange times rank above ordinary ones."""
+    strangeness = verdict["strangeness"]
+    if outlier:
+        lifted = max(1.001 + strangeness, min(band_score, _MOST_BAND_SCORE))
+    else:
+        lifted = max(band_score, 0.9 * strangeness / (strangeness + 1)) if band_score else 0.0
+    return np.ceil(lifted * 1e4) / 1e4  # upwards, which keeps it on its side of 1
+
+
+@step
+def clear(verdict: Record) -> None:
+    verdict["severity"], verdict["ended"], verdict["view"] = NO_ALERT, NOT_ENDED, v.MISS
+    verdict["is_new"] = verdict["begins"] = verdict["away"] = verdict["calm"] = False
+
+
+@step
+def admit(alerts: Record, severity: int, position: int) -> int:
+    """The alert for a reading that surely deserves this severity: none if it is more of an incident that is known."""
+    warns = alarm.trips(alerts["warning"], position, _RULE_CALM)
+    critical = severity == CRITICAL and alarm.trips(alerts["critical"], position, _RULE_CALM)
+    return CRITICAL if critical else WARNING if warns else NO_ALERT
+
+
+@step
+def admit_fault(alerts: Record, position: int) -> int:
+    return WARNING if alarm.trips(alerts["fault"], position, _RULE_CALM) else NO_ALERT
+
+
+@step
+def dismiss(alerts: Record) -> None:
+    """End the incident, as a person has answered it."""
+    alerts["incident"]["open"] = False
+
+
+@rare
+def _weigh(alerts: Record, fitted: Record, options: Record, row: Record, work: Record, stretch: float) -> None:
+    sample, comparison, verdict = work["sample"], work["comparison"], work["verdict"]
+    position, calm, views = row["position"], int(readings(sample, HOUR / 2, 6, 30)), comparison["views"]
+    belief, novelty = _believe(alerts, fitted, position, work)
+    lift = _SENSITIVITY * np.log(options["sensitivity"])
+    belief, novelty = belief + lift, novelty + lift
+    far = comparison["far"] and (options["sensitivity"] >= 1 or abs(comparison["beyond"]) * options["sensitivity"] > 1)
+    grave = novelty > 0 and belief > _DOUBTS and _knows_enough(comparison, sample)
+    if not (belief > 0 or far or grave):
+        if belief > _LINGERS and alarm.is_on(alerts["warning"], position):
+            _hold(alerts, position, calm)
+        return
+    flagged, stray = sample["score"] > 1, sample["value"] - comparison["usual"]
+    verdict["view"] = _most_telling(work["bench"], comparison, flagged)
+    size = max(abs(sample["miss"]), abs(stray), abs(views[v.LONG_STRAY]))
+    if row["mark"] == MARK_NORMAL:
+        pardons.grant(alerts["pardons"], belief, size)
+    grave &= not (far and pardons.has_precedents(alerts["pardons"], size))  # the views of such a reading are cut short
+    is_news = matters(options, stretch * (sample["miss"] if flagged else _lean(views, verdict["view"], stray)))
+    if not is_news or pardons.covers(alerts["pardons"], belief, size, far):
+        return
+    ongoing, is_on = alerts["incident"], alarm.is_on(alerts["warning"], position)
+    if flagged and incident.is_return(ongoing, sample["miss"]):
+        return
+    # In an incident only a fresh shock is another, and while its alarm is on only a far larger one.
+    is_fresh = not ongoing["open"] or (flagged and _is_fresh(ongoing, sample, stray))
+    if not flagged and not far and sample["steady"] < ongoing["since"] + _AFTERMATH and ongoing["since"]:
+        is_fresh &= size > _WORSE * pardons.latest_size(alerts["pardons"])  # else it is still the last one's wake
+    is_worse = (
+        flagged and position >= alerts["raised"] + calm and size > _WORSE * pardons.latest_size(alerts["pardons"])
+    )
+    is_new, may_escalate = is_fresh and (not is_on or is_worse), verdict["away"] or (flagged and is_fresh)
+    if grave and (is_new or may_escalate) and (alarm.trips(alerts["critical"], position, _CRITICAL_CALM) or is_worse):
+        verdict["severity"] = CRITICAL
+    elif is_new and (belief > 0 or far):
+        verdict["severity"] = WARNING
+    elif is_new:
+        return
+    verdict["is_new"], verdict["begins"] = is_new, is_new and not ongoing["open"]
+    alerts["raised"] = position if is_new else alerts["raised"]
+    _hold(alerts, position, calm)
+    pardons.remember(alerts["pardons"], position if row["time"] == NO_TIME else row["time"], is_new, belief, size)
+
+
+@step
+def _believe(alerts: Record, fitted: Record, position: int, work: Record) -> tuple[float, float]:
+    """The log odds for a warning, and those for novelty."""
+    bench, sample, comparison = work["bench"], work["sample"], work["comparison"]
+    if not 1 / _NEW_PACE < sample["cadence"] / alerts["cadence"] < _NEW_PACE:
+        _change_pace(alerts, position, sample)
+    is_unproven = position < alerts["newcomer_until"] and abs(sample["miss"]) <= alerts["newcomer_miss"]
+    if not alerts["peaks"]["blocks"] or is_unproven or _is_last_digit(comparison, sample):
+        return -np.inf, -np.inf
+    bench["asked"], beliefs, views = True, bench["beliefs"], comparison["views"]
+    features.describe(alerts["peaks"], comparison, sample, bench["features"])
+    rule.ask(fitted, bench["features"], beliefs)
+    is_foreseen = sample["score"] < 0.5 and not views[v.OUTSIDE] and not views[v.MEAN_OUTSIDE]
+    is_habit = repeats.is_habit(alerts["shocks"], sample, position, sample["score"] > 1 and beliefs[SHOCK] > _DOUBTS)
+    belief = beliefs[HABIT] if is_foreseen or is_habit else max(beliefs[HABIT], beliefs[SHOCK])
+    # Alerts are borne by the week, so a series that is slower than most that the rule knows can afford more doubt.
+    belief += _SLOWNESS * np.log(min(max(sample["cadence"] / HOUR, 1.0), 24.0))
+    return belief, beliefs[NOVELTY] if features.is_unlike_before(bench["features"]) else -np.inf
+
+
+@step
+def _change_pace(alerts: Record, position: int, sample: Record) -> None:
+    """Means and unrest at one cadence say little of another."""
+    if alerts["cadence"]:
+        alerts["newcomer_until"] = position + int(readings(sample, NEWCOMER_SECONDS, 200, 12_000))
+        alerts["newcomer_miss"] = 2 * peaks.record(alerts["peaks"], v.MISS)
+        peaks.forget(alerts["peaks"])
+    alerts["cadence"] = sample["cadence"]
+
+
+@step
+def _is_last_digit(comparison: Record, sample: Record) -> bool:
+    """Whether a coarse sensor has only flickered by a step or two."""
+    step_size, stray = comparison["resolution"], abs(sample["value"] - comparison["usual"])
+    is_coarse = 1.5 * step_size < comparison["range"] and abs(sample["miss"]) < 2.5 * step_size
+    return is_coarse and stray < 2.5 * step_size and abs(comparison["views"][v.LONG_STRAY]) < 0.6 * step_size
+
+
+@step
+def _knows_enough(comparison: Record, sample: Record) -> bool:
+    """A first morning is not grave, nor a daily series' first winter, nor the first small move of a constant."""
+    has_seen_year = sample["cadence"] < DAY / 2 or comparison["readings"] * sample["cadence"] > YEAR
+    has_moved = comparison["high"] > comparison["low"] or abs(comparison["beyond"]) > _WILD
+    return comparison["grown"] and has_seen_year and has_moved
+
+
+@step
+def _hold(alerts: Record, position: int, calm: int) -> None:
+    alarm.hold(alerts["warning"], position, calm)
+    if alarm.is_on(alerts["critical"], position):  # an incident escalates once
+        alarm.hold(alerts["critical"], position, calm)
+
+
+@step
+def _is_fresh(ongoing: Record, sample: Record, stray: float) -> bool:
+    """Whether an outlier has taken the series further from its usual course."""
+    return abs(stray - ongoing["base"]) > abs(stray - ongoing["base"] - sample["miss"])
+
+
+@step
+def _most_telling(bench: Record, comparison: Record, flagged: bool) -> int:
+    """Of the views that can be put in words, the one that is furthest beyond its own past."""
+    if comparison["far"] or not bench["asked"]:
+        return v.BEYOND
+    best, most = v.STRAY, 0.0
+    for view in _TELLING:
+        size = bench["features"][features.OVER_FIFTH + view] * (flagged or view != v.MISS)
+        best, most = (view, size) if size > most else (best, most)
+    return best
+
+
+@step
+def _lean(views: np.ndarray, view: int, stray: float) -> float:
+    """The signed size of a departure that shows in this view, in the series' units."""
+    return views[view] if view == v.REACH_OUTSIDE or view == v.UNREST_OUTSIDE else stray

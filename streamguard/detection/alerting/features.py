@@ -1,0 +1,94 @@
+"""What the alert rule is told of a reading. Every feature is a ratio, squeezed into 0 to 1."""
+
+import numpy as np
+
+from streamguard.compiled import Record, lanes, step
+from streamguard.detection import views as v
+from streamguard.detection.alerting.peaks import RANKS
+from streamguard.detection.views import VIEWS
+
+# Where each block of features starts. Each view is set against four things, and three of those blocks are summed up.
+# Then come the size of the reading as a whole, the age of the series, and its character.
+OVER_UNIT, OVER_USUAL, OVER_RECORD, OVER_FIFTH, SUMMARIES = range(0, 5 * VIEWS, VIEWS)
+_SUMMARY = 7
+SIZE = SUMMARIES + 3 * _SUMMARY
+AGE = SIZE + 4
+CHARACTER = AGE + 5
+FEATURES = CHARACTER + 7
+_FIFTH = 1.5  # times that peak, at which its feature is a half
+_UNLIKE = 1.35
+_OTHER_SIDE = 0.25  # a series that has risen far may fall somewhat
+
+
+@step
+def describe(peaks: Record, comparison: Record, sample: Record, out: np.ndarray) -> None:
+    views, highest, usual = comparison["views"], peaks["highest"], peaks["usual"]
+    sizes, last = abs(lanes.load(views, VIEWS)), min(RANKS - 1, peaks["blocks"] // 4)
+    _squeeze(out, OVER_USUAL, sizes / (lanes.load(usual, VIEWS) * 3))
+    _squeeze(out, OVER_UNIT, sizes / (lanes.load(peaks["units"], VIEWS) * 0.4))
+    _squeeze(out, OVER_RECORD, _over_rank(peaks, views, 0))
+    _squeeze(out, OVER_FIFTH, _over_rank(peaks, views, last) / _FIFTH)
+    for i, block in enumerate((OVER_USUAL, OVER_RECORD, OVER_FIFTH)):
+        _sum_up(out, block, SUMMARIES + i * _SUMMARY)
+    level = abs(comparison["usual"]) + abs(sample["value"]) + 1e-37
+    whole = (
+        _over(sample["score"], 1.5),
+        _over(abs(comparison["beyond"]), 1.0),
+        min(abs(views[v.STRAY]) / level, 1.0),
+        min(abs(views[v.MISS]) / level, 1.0),
+        _over(comparison["readings"], 300.0),
+        _over(comparison["readings"], 6000.0),
+        _over(comparison["days"], 2.0),
+        _over(comparison["days"], 14.0),
+        _over(comparison["visits"], 3.0),
+        # How well its course and its forecast explain it, and how much of its range it uses every day:
+        _over(usual[v.LEVEL], 2 * usual[v.STRAY]),
+        _over(usual[v.LEVEL], 3 * usual[v.MISS]),
+        _over(usual[v.LEVEL], 0.2 * comparison["range"]),
+    )
+    for i, feature in enumerate(whole):
+        out[SIZE + i] = feature
+    for i, view in enumerate((v.MISS, v.LEVEL, v.STRAY, v.OUTSIDE)):  # how heavy its tails are
+        out[SIZE + len(whole) + i] = _over(max(highest[0, last, view], highest[1, last, view]), 4 * usual[view])
+
+
+@step
+def is_unlike_before(features: np.ndarray) -> bool:
+    """Whether some view in the series' own units is well beyond its fifth highest peak."""
+    largest = 0.0
+    for view in range(v.SCALED_MISS):
+        largest = max(largest, features[OVER_FIFTH + view])
+    return largest > _over(_UNLIKE, _FIFTH) or features[OVER_FIFTH + v.DWELL] > _over(_UNLIKE, _FIFTH)
+
+
+@step
+def _sum_up(out: np.ndarray, block: int, start: int) -> None:
+    """How many views are large, and the largest: of the sudden ones, the lasting ones, those outside, and all."""
+    sizes = lanes.load(out, VIEWS, block)
+    out[start] = min(lanes.total(sizes) * (2 / VIEWS), 1.0)
+    out[start + 1] = min(lanes.total(lanes.greatest(sizes - 0.4, 0.0)) / 3, 1.0)
+    out[start + 2] = min(lanes.total(lanes.greatest(sizes - 0.5, 0.0)), 1.0)
+    for i, (first, stop) in enumerate(((v.MISS, v.LEVEL), (v.LEVEL, v.BEYOND), (v.BEYOND, v.SCALED_MISS), (0, VIEWS))):
+        largest = 0.0
+        for view in range(first, stop):
+            largest = max(largest, out[block + view])
+        out[start + 3 + i] = min(max(2 * largest - 0.6, 0.0), 1.0)
+
+
+@step
+def _over_rank(peaks: Record, views: np.ndarray, rank: int) -> lanes.Lanes:
+    sizes, floors = lanes.load(views, VIEWS), lanes.load(peaks["floors"], VIEWS)
+    up, down = lanes.load(peaks["highest"][0, rank], VIEWS), lanes.load(peaks["highest"][1, rank], VIEWS)
+    mixed = (down - up) * _OTHER_SIDE
+    return lanes.greatest(sizes / (up + mixed + floors), sizes * -1 / (down - mixed + floors))
+
+
+@step
+def _squeeze(out: np.ndarray, start: int, ratios: lanes.Lanes) -> None:
+    bounded = lanes.least(ratios, 1e6)
+    lanes.store(out, bounded / (bounded + 1), start)
+
+
+@step
+def _over(size: float, reference: float) -> float:
+    return 1 - (reference + 1e-37) / (size + reference + 1e-37)

@@ -1,0 +1,102 @@
+"""What each view has reached before: its usual peak in a block of about two hours, and its highest few.
+
+A block is closed only once the series is calm, so an incident is not its own precedent and counts once.
+"""
+
+import numpy as np
+
+from streamguard.compiled import Record, lanes, rare, step
+from streamguard.detection import views as v
+from streamguard.detection.durations import DAY, HOUR, readings
+from streamguard.detection.views import VIEWS
+
+RANKS = 5
+_RARITY_CAP = 12.0  # no one view decides
+_CALM = 3  # readings
+_LONGEST = 8  # times its usual length: a block that never calms down ends all the same
+_FIRST_BLOCKS = 5  # before which nobody knows what calm is
+_USUAL_BLOCKS = 128
+_HALF_LIFE = 60 * DAY
+
+# What counts as a large size of each view, in the series' range or outright; and a size too small to speak of.
+_IN_RANGES = (np.arange(VIEWS) < v.SCALED_MISS).astype("f4")
+_OUTRIGHT = np.array([0] * v.SCALED_MISS + [8, 8, 1, 1], "f4")
+_LEAST = np.full(VIEWS, 0.002, "f4")
+_LEAST[v.SCALED_OUTSIDE] = 0.1
+# The views that are mostly 0 are small until they are this share of a usual miss.
+_LEAST_MISSES = np.zeros(VIEWS, "f4")
+_LEAST_MISSES[v.BEYOND : v.LASTING + 1] = 0.4, 0.4, 0.15, 0.15, 0.15, 0.15
+
+PEAKS = np.dtype(
+    [
+        ("block", "f4", (2, VIEWS)),  # the peaks so far in this block, up and down
+        ("per_usual", "f4", VIEWS),
+        ("count", "i8"),
+        ("length", "i8"),
+        ("calm", "i8"),
+        ("blocks", "i8"),
+        ("usual", "f4", VIEWS),
+        ("units", "f4", VIEWS),
+        ("floors", "f4", VIEWS),
+        ("highest", "f4", (2, RANKS, VIEWS)),
+    ],
+    align=True,
+)
+
+
+@step
+def rarity(peaks: Record, views: np.ndarray) -> float:
+    """How many times its usual peak a view now is, on average."""
+    ratios = abs(lanes.load(views, VIEWS)) * lanes.load(peaks["per_usual"], VIEWS)
+    return lanes.total(lanes.least(ratios, _RARITY_CAP)) / VIEWS
+
+
+@step
+def record(peaks: Record, view: int) -> float:
+    return max(peaks["highest"][0, 0, view], peaks["highest"][1, 0, view])
+
+
+@step
+def forget(peaks: Record) -> None:
+    peaks["blocks"] = 0
+    for view in range(VIEWS):
+        peaks["usual"][view] = 0.0
+        for rank in range(RANKS):
+            peaks["highest"][0, rank, view] = peaks["highest"][1, rank, view] = 0.0
+
+
+@step
+def note(peaks: Record, comparison: Record, sample: Record, calm: bool) -> None:
+    """Make the views as they stand part of the past."""
+    up, down, sizes = peaks["block"][0], peaks["block"][1], lanes.load(comparison["views"], VIEWS)
+    lanes.store(up, lanes.greatest(lanes.load(up, VIEWS), sizes))
+    lanes.store(down, lanes.greatest(lanes.load(down, VIEWS), sizes * -1))
+    peaks["count"] += 1
+    peaks["calm"] = peaks["calm"] + 1 if calm else 0
+    is_over = peaks["calm"] >= _CALM or peaks["blocks"] < _FIRST_BLOCKS
+    if peaks["count"] >= peaks["length"] * (1 if is_over else _LONGEST):
+        _close_block(peaks, comparison, sample)
+
+
+@rare
+def _close_block(peaks: Record, comparison: Record, sample: Record) -> None:
+    block, highest, usual = peaks["block"], peaks["highest"], peaks["usual"]
+    peaks["blocks"] += 1
+    units = lanes.load(_IN_RANGES, VIEWS) * comparison["range"] + lanes.load(_OUTRIGHT, VIEWS)
+    lanes.store(peaks["units"], units)
+    lanes.store(peaks["floors"], units * lanes.load(_LEAST, VIEWS) + lanes.load(_LEAST_MISSES, VIEWS) * usual[v.MISS])
+    rate = 1 / min(peaks["blocks"], _USUAL_BLOCKS)
+    for view in range(VIEWS):
+        floor, known = peaks["floors"][view], np.float64(usual[view])
+        peak = max(block[0, view], block[1, view]) + floor
+        usual[view] = max(known * (peak / known) ** rate, floor) if known else peak  # which an incident barely moves
+        peaks["per_usual"][view] = 1 / usual[view]
+    kept = 1 - np.log(2) * peaks["count"] / readings(sample, _HALF_LIFE, 3000, 1e5)
+    for side in range(2):
+        peak = lanes.load(block[side], VIEWS)
+        lanes.store(block[side], peak * 0)
+        for rank in range(RANKS):
+            known = lanes.load(highest[side, rank], VIEWS) * kept
+            lanes.store(highest[side, rank], lanes.greatest(known, peak))
+            peak = lanes.least(known, peak)
+    peaks["count"], peaks["length"] = 0, int(min(8 + comparison["readings"] / 16, readings(sample, 2 * HOUR, 12, 120)))

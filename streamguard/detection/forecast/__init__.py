@@ -1,0 +1,1 @@
+"""What comes next: the forecast of each reading, and its band."""

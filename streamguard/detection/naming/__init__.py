@@ -1,0 +1,1 @@
+"""What to call it: events, their kinds and their records."""

@@ -1,0 +1,1 @@
+"""When readings come: their order, their pace, and their silences."""
