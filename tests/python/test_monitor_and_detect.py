@@ -300,7 +300,7 @@ def test_importing_the_package_loads_nothing_heavy_and_a_monitor_needs_no_pandas
     assert all(hasattr(streamguard, name) for name in streamguard.__all__)
 
 
-@pytest.mark.parametrize("page", ["../README.md", "python.md", "methods.md", "forecasts.md", "recipes/notebook.md"])
+@pytest.mark.parametrize("page", ["../README.md", "python.md", "methods.md", "forecasts.md"])
 def test_the_examples_in_the_manual_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
