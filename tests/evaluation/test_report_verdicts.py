@@ -70,7 +70,7 @@ def test_error_codes_are_never_left_alone_and_the_command_removes_them(evaluate)
     values[300:600] = -999
     table = readings({"a [C]": values, "b": calm(1, 900), "failed": np.full(900, -999)})
     figures, page = evaluate(table, "--error-code=-999")
-    failed, third = figures["series"][:2]
+    failed, third = figures["series"][0], next(each for each in figures["series"] if each["name"] == "a [C]")
     assert (failed["name"], failed["concerns"][0]) == ("failed", "the sensor has failed")
     assert "every reading is an error code" in failed["note"]
     assert (third["name"], third["treatment"]) == ("a [C]", third["recommendation"]["choice"])
