@@ -28,7 +28,7 @@ function figures({ value, usual, excess }) {
   const number = (x, maximumSignificantDigits) => x.toLocaleString("en", { maximumSignificantDigits });
   const told = [
     value !== undefined && `At its peak ${number(value, 7)}`,
-    value !== undefined && usual !== undefined && `usually ${number(usual, 7)}`,
+    value !== undefined && usual !== undefined && `usually ${number(usual, Math.abs(usual) > 100 * Math.abs(value - usual) ? 7 : 4)}`,
     excess && `${number(Math.abs(excess), 3)} ${excess > 0 ? "more" : "less"} than usual, summed over its readings`,
   ];
   return told.filter(Boolean).join("; ");
