@@ -22,7 +22,7 @@ def test_a_seed_fixes_the_stream(cli):
 def test_every_kind_is_planted_and_labelled(cli):
     assert cli("simulate", "-o", "pumps.parquet").status == 0
     table = pl.read_parquet("pumps.parquet")
-    assert set(table["fault"]) == set(KINDS)
+    assert set(table["fault"]) == set(KINDS) - {"limit"}  # a limit is the user's to set
     assert table["label"].equals(table["fault"].is_not_null())
     assert not table["label"][: len(table) // 4].any()
 
@@ -56,7 +56,7 @@ def test_the_demo_finds_what_it_planted_and_writes_a_report(cli):
     table = {
         words[3]: words[4] for line in done.out.splitlines() if line.startswith("2025") and (words := line.split())
     }
-    assert set(table) == set(KINDS[1:])
+    assert set(table) == set(KINDS[1:]) - {"limit"}
     assert [table[kind] for kind in ("additive", "gap", "out_of_range")] == ["additive", "gap", "out_of_range"]
     assert Path("report/report.html").stat().st_size
 

@@ -110,3 +110,12 @@ def test_old_readings_that_are_repeated_after_a_treated_one_keep_their_values(tr
     rows = delivered(np.r_[:500, 400:499, 500:600], values, treat=treat, error_code=[-999]).rows
     repeats = rows.filter(pl.col("status") == "duplicate")
     assert len(repeats) == 99 and repeats["clean"].to_list() == values[400:499].tolist()
+
+
+@pytest.mark.parametrize("treat", TREATMENTS)
+def test_a_gross_spike_that_comes_late_or_again_is_not_clean_and_wakes_nobody(treat):
+    values = daily(1500)
+    values[1200] += 500
+    verdict = delivered(np.r_[:1200, 1201, 1200, 1202:1300, 1200, 1300:1500], values, treat=treat)
+    assert verdict.flags == [1201, 1300] and not verdict.alerts
+    assert verdict.rows["treated"].arg_true().to_list() == [1201, 1300] and verdict.rows["clean"].max() < 100
