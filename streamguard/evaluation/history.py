@@ -152,7 +152,10 @@ class Histories:
         label = None if self._label is None else self._label[chosen]
         events = [event for event in self._events[name].values() if event.points]  # one of 0 points was withdrawn
         events = [_until(event, self._end) if is_silence(event) else event for event in events]
-        return History(name, self.settings.for_series(name), rows, events, label, len(places) - len(kept))
+        history = History(name, self.settings.for_series(name), rows, events, label, len(places) - len(kept))
+        if self.settings.entries:  # treatments heed the logbook's marks, which no column holds
+            rows["mark"] = rejudged(history).rows["mark"]
+        return history
 
 
 def latest_time(rows: pl.DataFrame) -> int:

@@ -33,7 +33,7 @@ def two_futures(at):
     values[at - 2 : at] = np.nan, 190
     changed = values.copy()
     changed[at:] = 100 + 1.5 * (values[at:] - 100) + 2
-    return history(values, season=24), history(changed, season=24)
+    return tuple(history(each, season=24, treat="impute", every_outlier=True) for each in (values, changed))
 
 
 def test_no_variant_lets_a_prediction_see_its_target_or_anything_later():

@@ -10,10 +10,11 @@ import polars as pl
 import pytest
 from made_up import HOUR, START, calm, faulty, histories, history, readings, write_csv
 
+import streamguard
 from streamguard.cli import main
 from streamguard.cli.arguments import parse
 from streamguard.engine import Engine
-from streamguard.evaluation import advice, assessment, plots, report
+from streamguard.evaluation import advice, assessment, plots, report, variants
 from streamguard.evaluation.history import Histories
 from streamguard.evaluation.origin import Origin
 from streamguard.evaluation.page import _templates
@@ -139,3 +140,30 @@ def test_a_fleet_shares_the_points_of_the_page_and_each_event_keeps_its_readings
         assert len(plot["series"]["events"]) == len(series["all_events"])
         kept = set((line["x"] // 1000 - START) // HOUR)
         assert all({at - 1, at, at + 1} <= kept for at in range(500, 3000, 400))
+
+
+def test_a_report_heeds_the_logbook_as_the_command_that_it_gives_does(evaluate, tmp_path):
+    values = faulty()
+    spikes = np.flatnonzero(values != calm())
+    spans = [("normal", spikes[3], spikes[9]), ("faulty", 1190, 1193), ("retired", 300, None)]
+    lines = [
+        f"{a},{'b' if a == 'retired' else 'a'},{START + b * HOUR},{START + c * HOUR if c else ''}" for a, b, c in spans
+    ]
+    (tmp_path / "logbook.csv").write_text("\n".join(["action,series,start,end", *lines]))
+    figures, _ = evaluate(readings({"a": values, "b": calm(1, 300)}), "--logbook", "logbook.csv")
+    a, b = sorted(figures["series"], key=lambda series: series["name"])
+    assert b["silent_since"] is None
+    assert main(shlex.split(a["recommendation"]["command"])[1:]) == 0
+    cleaned = pl.read_csv("cleaned.csv")
+    assert not cleaned["treated"][spikes[3:10]].any()
+    assert (a["changed"], a["after"]["std"]) == (cleaned["treated"].sum(), pytest.approx(cleaned["clean"].std()))
+
+
+@pytest.mark.parametrize("options", [{}, {"treat": "ffill"}])
+def test_a_treatment_is_tried_as_a_monitor_would_apply_it(options):
+    values = 100 + 40 * np.sin(np.arange(1500) * np.pi / 12) + np.random.default_rng(0).normal(size=1500)
+    values[606::96] -= np.linspace(25, 70, 10)
+    tried = {each.name: each.values for each in variants.alternatives(history(values, **options))}
+    rows = streamguard.detect(readings({"a": values}), treat="linear")
+    assert rows["treated"].any()
+    assert tried["linear"] == pytest.approx(rows["clean"].to_numpy())
