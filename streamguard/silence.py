@@ -227,7 +227,7 @@ class Silence:
         """Closes the silences of series that were evicted or replaced. Another worker carries on with the rest."""
         forgotten, self._forgotten = self._forgotten, []
         if self._series.evicted > self._evicted:
-            return [closed(event, "evicted") for event in forgotten]
+            return [closed(event, "forgotten") for event in forgotten]
         book = self._engine.logbook
         is_new = (event for event in forgotten if event.series in self._series.slots)
         return [

@@ -147,12 +147,13 @@ class Logbook:
             return None
         here = self.place(event.series)
         began = event.start_position if here.newest == NO_TIME else event.start_time
+        is_answerable = event.severity and event.kind != "limit"  # a limit that the user has set holds
         for effect in self._awaited(event.series):
             action = effect.entry.action
             has_come = effect.after == here or (
                 here.newest != NO_TIME != effect.after.newest and effect.bounds.start <= now
             )
-            if has_come and (action != "normal" or (event.severity and began <= _act(effect, here, now).end)):
+            if has_come and (action != "normal" or (is_answerable and began <= _act(effect, here, now).end)):
                 return action
         return None
 

@@ -48,7 +48,7 @@ def _incidents(view: View, labels: dict[str, str]) -> list[str]:
     alerts = {one: event for one, event in view.incidents.items() if one.severity}
     texts = [f'{labels[one.series]},severity="{one.severity}",kind="{one.kind}"' for one in alerts]
     kinds = {f'{labels[one.series]},kind="{one.kind}"' for one in view.incidents.values() if one.series in exported}
-    values, usual = [event.value for event in alerts.values()], [event.expected for event in alerts.values()]
+    values, usual = [event.value for event in alerts.values()], [event.usual for event in alerts.values()]
     return [
         _family(name, about, pl.DataFrame([own, numbers], {"labels": pl.String, "value": kind}, orient="col"))
         for name, about, own, numbers, kind in (

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from streamguard.notify.notices import FIRING, Notice, Record, Step
+from streamguard.pages.glossary import ENDINGS
 from streamguard.reasons import counted
 from streamguard.tags import series_id
 from streamguard.vocabulary import ALERTS, WHOLE_INPUT
@@ -59,9 +60,6 @@ class Wording(NamedTuple):
         if isinstance(place, int):
             return f"its reading {place:,}"
         return f"{datetime.fromisoformat(place).astimezone(ZoneInfo(self.timezone)):%Y-%m-%d %H:%M:%S %Z}"
-
-
-ENDINGS: dict[str, str] = {}
 
 
 def gravest_first(message: list[tuple[Notice, Step]]) -> list[tuple[Notice, Step]]:

@@ -12,3 +12,14 @@ KINDS = {
     "limit": "A true reading beyond an alert limit that was set.",
     "joint": "At odds with the other series of its group.",
 }
+
+# Completes "The alert ...".
+ENDINGS = {
+    "back": "ended as the series is back",
+    "expired": "ran out of time, and the series is not back",
+    "normal": "was marked as fine",
+    "maintenance": "ended as maintenance began",
+    "retired": "ended as the series was retired",
+    "replaced": "ended as the sensor was replaced",
+    "forgotten": "ended as the series was forgotten",
+}

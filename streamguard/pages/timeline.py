@@ -54,11 +54,13 @@ def timeline(
     clean: np.ndarray | None = None,
     labelled: np.ndarray | None = None,
     ahead: Any = None,
+    usual: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Figure:
     """`rows` has the arrays `time`, `position`, `value`, `lower`, `upper` and `score`, with no late readings.
 
     About `limit` of them are kept. `clean` has a treated value for each, `labelled` the first and last row of each
     known incident, and `ahead` is a forecast with `time`, `position`, `expected`, `lower` and `upper`.
+    `usual` has the lowest and the highest usual reading for each row.
     """
     axis, events = Axis(rows, zone), sorted(events, key=lambda event: (event.start_time, event.start_position))
     spans, outlier = axis.spans(events), rows["score"] > 1
@@ -76,6 +78,14 @@ def timeline(
         _dots("outlier", "bad", 3.5 if len(flagged) > 200 else 6, x[flagged], value[flagged])
         | {"customdata": _owners(axis.places[kept[flagged]], spans)},
     ]
+    if usual is not None:
+        outline = _line(
+            "usual range",
+            "good",
+            1,
+            *_broken(np.r_[x, x], rounded(np.r_[usual[0][kept], usual[1][kept]], rows["value"], 2), np.array([len(x)])),
+        )
+        traces.insert(2, outline | {"line": outline["line"] | {"dash": "dot"}, "hoverinfo": "skip"})
     if clean is not None:
         changed = np.flatnonzero((clean != rows["value"])[kept] & ~(np.isnan(clean[kept]) & np.isnan(value)))
         traces.append(_dots("treated", "after", 5, x[changed], rounded(clean[kept[changed]], rows["value"])))

@@ -1,21 +1,56 @@
 """What the monitor knows of a series, and the settings in force, in plain words."""
 
+import math
 from typing import Any
 
-from streamguard.engine import Engine
+import numpy as np
+
+from streamguard.reasons import counted
 from streamguard.settings import Settings, matches
 from streamguard.settings.loading import declared, key_of
 from streamguard.settings.reference import as_typed
+from streamguard.vocabulary import WARMUP
 
 _ALWAYS = ("method", "sensitivity", "direction", "alerts")
+_UNITS = (("week", 604_800), ("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
+_STAGES = (  # from so many seconds on
+    (14 * 86_400, "Mature: it has seen each day of the week more than once."),
+    (2 * 86_400, "Growing: it knows the daily course, but not yet the whole week."),
+    (0, "Young: it has yet to see a daily course twice, so it alerts only on what is plain."),
+)
 
 
-def described(engine: Engine, slot: int) -> dict[str, Any]:
-    return {"readings": int(engine.series.banks["use"].records["readings"][slot])}
+def in_words(known: dict[str, Any], rows: dict[str, np.ndarray]) -> dict[str, str]:
+    """`known` is the detector's description; `rows` are the recent ones, with their usual range."""
+    readings, cadence, is_timed = counted(known["readings"], "reading"), known["cadence"], known["is_timed"]
+    length = _length if is_timed else lambda count: counted(round(count), "reading")
+    cycles = " and ".join(f"every {length(each).removeprefix('1 ')}" for each in sorted(known["seasons"]))
+    stage = next(words for least, words in _STAGES if known["age"] >= least)
+    low, high = (rows[edge][-1:].sum() if len(rows[edge]) else np.nan for edge in ("usual_low", "usual_high"))
+    words = {
+        "Cadence": f"A reading every {_length(cadence).removeprefix('1 ')}." if cadence else "Not known yet.",
+        "Seasons": f"It repeats {cycles}." if cycles else "None has been found.",
+        "Maturity": f"{readings} over {_length(known['age'])}. {stage}" if is_timed else f"{readings}.",
+        "Usual now": f"From {_edges(low, high)}." if low <= high else "Not known yet.",
+    }
+    if not is_timed:
+        words |= {"Cadence": "Its readings have no times, so they are counted."}
+        del words["Usual now"]
+    if WARMUP in rows["status"][-1:]:
+        words["Maturity"] = f"{readings}. It is warming up, and judges nothing yet."
+    return words
 
 
-def in_words(known: dict[str, Any], settings: Settings) -> dict[str, str]:
-    return {"Age": f"{known['readings']:,} readings."}
+def _length(seconds: float) -> str:
+    unit, size = next((pair for pair in _UNITS if seconds >= 0.98 * pair[1]), _UNITS[-1])
+    number = f"{float(f'{seconds / size:.2g}'):g}"
+    return f"{number} {unit}{'' if number == '1' else 's'}"
+
+
+def _edges(low: float, high: float) -> str:
+    """With enough digits to tell them apart."""
+    decimals = max(1 - math.floor(math.log10(high - low)), 0) if 0 < high - low < math.inf else 6
+    return f"{round(low, decimals):.12g} to {round(high, decimals):.12g}"
 
 
 def settings_of(name: str, settings: Settings) -> list[dict[str, Any]]:

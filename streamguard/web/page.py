@@ -8,7 +8,7 @@ from importlib import resources
 from typing import NamedTuple
 
 from streamguard import pages
-from streamguard.pages.glossary import KINDS
+from streamguard.pages.glossary import ENDINGS, KINDS
 
 _SCRIPTS = ("client.js", "entries.js", "series.js", "screens.js")
 
@@ -21,7 +21,9 @@ class Page(NamedTuple):
 
 @functools.cache
 def page() -> Page:
-    script = "\n".join([pages.script(), f"const KINDS = {json.dumps(KINDS)};", *map(_asset, _SCRIPTS)])
+    script = "\n".join(
+        [pages.script(), f"const [KINDS, ENDINGS] = {json.dumps([KINDS, ENDINGS])};", *map(_asset, _SCRIPTS)]
+    )
     library = pages.plotly_library()
     parts = {
         "style": pages.style() + _asset("live.css"),

@@ -12,7 +12,7 @@ import numpy as np
 from streamguard import __version__
 from streamguard.engine import Engine
 from streamguard.events import Event, iso
-from streamguard.logbook import BY_ARRIVAL, Entry, entries_of, pattern_of
+from streamguard.logbook import BY_ARRIVAL, Entry, Place, entries_of, pattern_of
 from streamguard.pages.timeline import timeline
 from streamguard.ports import Board
 from streamguard.settings import matches
@@ -95,7 +95,7 @@ class Views:
         events = sorted((event for event in self._feed.all() if event.series == name), key=_beginning)[-_MOST_OWN:]
         answer = _named(name) | {
             "latest": next(iter(_rows({key: column[-1:] for key, column in rows.items()})), None),
-            "known": facts.in_words(described, settings),
+            "known": facts.in_words(described, rows),
             "settings": facts.settings_of(name, settings),
             "events": [self._event(event, entries) for event in reversed(events)],
             "entries": [self._entry(entry) for entry in reversed(entries[-_MOST_OWN:]) if _is_listed(entry)],
@@ -164,7 +164,10 @@ class Views:
             return None
         self._recent.lengthen(slot)
         self._feed.take(self._engine.open_events([name]))  # as they stand, which no record says
-        return self._recent.rows(slot), facts.described(self._engine, slot), self._engine.logbook.entries_on(name)
+        rows, detector = self._recent.rows(slot), self._engine.detector
+        _, rows["usual_low"], rows["usual_high"] = detector.usual(slot, rows["time"])
+        known = detector.describe(slot) | {"is_timed": not detector.is_timeless(np.array([slot]))[0]}
+        return rows, known, self._engine.logbook.entries_on(name)
 
     def _event(self, event: Event, entries: list[Entry]) -> Json:
         withdrawn = self._engine.logbook.withdrawn
@@ -177,7 +180,7 @@ class Views:
         return record | {"state": self._standing(entry), "is_filed": entry.filed}
 
     def _standing(self, entry: Entry) -> str:
-        now = time.time_ns()
+        now = max(time.time_ns(), next(iter(entry.after.values()), Place()).newest + 1)  # a sensor's clock may be ahead
         if entry.id in self._engine.logbook.withdrawn:
             return "withdrawn"
         if entry.start is not None and entry.start > now:
@@ -245,4 +248,4 @@ def _figure(rows: dict[str, np.ndarray], events: list[Event], zone: str) -> Json
     rows = {name: column[in_turn] for name, column in rows.items()}
     first = (int(rows["time"][0]), int(rows["position"][0]))
     drawn = [event for event in events if (event.end_time, event.end_position) >= first or not event.closed]
-    return timeline(rows, drawn, zone)
+    return timeline(rows, drawn, zone, usual=(rows["usual_low"], rows["usual_high"]))

@@ -7,7 +7,6 @@ const ACTIONS = {
   replaced: ["It was replaced", "The series is forgotten, and begins anew without an alert."],
   retired: ["It is retired", "Its events are closed, and its silence is no news. It returns with its next reading."],
 };
-const ENDINGS = {};
 
 async function enter(entry) {
   const made = await api("logbook", entry);
@@ -26,7 +25,7 @@ function answers(event) {
   const isOpen = event.state === "open";
   const span = (end) => (typeof start === "number" ? { first: start, last: end } : { start, end });
   const entries = [
-    { action: "normal", ...span(event.end) },
+    kind !== "limit" && { action: "normal", ...span(event.end) },
     kind !== "gap" && { action: "faulty", ...span(isOpen ? null : event.end) },
     { action: "replaced" },
     kind === "gap" && isOpen && { action: "retired" },
@@ -52,7 +51,7 @@ function eventItem(event, heading) {
     make("p", {}, heading ?? link, tag(severity, isOpen ? severity : ""), event.answer && tag(`marked ${event.answer === "normal" ? "fine" : "faulty"}`, "helps")),
     hasFigures && make("p", { className: "figures" }, make("strong", {}, number(value)), ` where ${number(Number(usual.toPrecision(4)))} is usual`),
     make("p", {}, `${capital(event.reason)}.`),
-    note(kind, period(event.start, isOpen ? null : event.end), ENDINGS[event.ended] && `; ${ENDINGS[event.ended]}`),
+    note(kind, period(event.start, isOpen ? null : event.end), ENDINGS[event.ended] && `; it ${ENDINGS[event.ended]}`),
   );
   return make("li", {}, about, id && !event.answer && (severity || heading) && controls(...answers(event)));
 }
