@@ -5,7 +5,9 @@ cache and reuses the memory of the last, where one engine would hold every serie
 """
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -45,17 +47,27 @@ def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
             verdicts.put(engine.flush(slots)[0], at_origin=True)
             engine.forget(members)
 
-        try:  # with polars' signal handler in place, Ctrl-C ends only a wait that has a timeout
-            list(pool.map(judge, range(len(starts) - 1), timeout=threading.TIMEOUT_MAX / 2))
+        try:
+            _shared_out(judge, range(len(starts) - 1), pool)
         finally:  # or the pool would wait for its threads to finish their blocks
             given_up.set()
     return pl.DataFrame([readings["timestamp"], readings["series"], *verdicts.columns()])
 
 
+def _shared_out(work: Callable[[int], Any], parts: range, pool: ThreadPoolExecutor) -> list[Any]:
+    """A lone part is not worth a thread."""
+    if len(parts) == 1:
+        return [work(parts[0])]
+    # With polars' signal handler in place, Ctrl-C ends only a wait that has a timeout.
+    return list(pool.map(work, parts, timeout=threading.TIMEOUT_MAX / 2))
+
+
 def _numbered(series: pl.Series, pool: ThreadPoolExecutor, threads: int) -> tuple[np.ndarray, list[str]]:
     """A code from 0 for each reading, and the name of each code."""
-    kind, size = pl.Categorical(categories := pl.Categories.random()), -(-len(series) // threads)
-    parts = list(pool.map(lambda start: series.slice(start, size).cast(kind), range(0, len(series), size)))
+    if series[0] == series[-1] and (series == series[0]).all():
+        return np.zeros(len(series), np.uint32), [series[0]]
+    kind, size = pl.Categorical(categories := pl.Categories.random()), max(-(-len(series) // threads), _BATCH)
+    parts = _shared_out(lambda start: series.slice(start, size).cast(kind), range(0, len(series), size), pool)
     return np.concatenate([part.to_physical().to_numpy() for part in parts]), categories.to_series().to_list()
 
 

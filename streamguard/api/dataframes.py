@@ -34,7 +34,7 @@ def to_polars(data: Any) -> pl.DataFrame:
         if not index or (len(index) == 1 and _holds_times(levels[0])):
             return _long([_column(times).alias("timestamp") for _, times in index], _column(data).alias(name))
         data = data.to_frame(name)
-    columns = [(str(name), data.iloc[:, place]) for place, name in enumerate(data.columns)]
+    columns = [(str(name), column) for name, column in data.items()]
     return _table([(name, level) for name, level in index if name not in dict(columns)] + columns)
 
 

@@ -10,6 +10,7 @@ from streamguard.formats.decoding.typed import Columns, Keys, leaves
 from streamguard.formats.kernels.faults import MAX_NAME, SKIPPED
 from streamguard.formats.planning.columns import distinct, plan_of_table
 from streamguard.formats.planning.heading import Heading
+from streamguard.formats.planning.plan import Plan
 from streamguard.settings import Settings
 
 Slices = Callable[[int], Iterable[pl.DataFrame]]  # all rows, so many at a time
@@ -45,6 +46,9 @@ class Table:
             frame = pl.DataFrame(_flat(frame, None))
         return cls(origin, frame.iter_slices, frame.shape, {}, numbering)
 
+    def plan(self, settings: Settings, label: str | None) -> Plan:
+        return plan_of_table(self.heading.names, self.heading.samples, self.heading, settings, label)
+
     def records(self, settings: Settings, label: str | None) -> Iterator[Columns]:
         if not self.heading.samples:
             return
@@ -58,8 +62,8 @@ class Table:
     def _opening(self, settings: Settings, label: str | None) -> Columns:
         """They are looked through several times, mostly with the same settings."""
         if not self._opened or self._opened[0] != (settings, label):
-            heading, book = self.heading, Book()
-            book.add(plan_of_table(heading.names, heading.samples, heading, settings, label))
+            book = Book()
+            book.add(self.plan(settings, label))
             first = self._first if len(self._first[0]) < 2 * _OPENING else [each[:_OPENING] for each in self._first]
             self._opened = (settings, label), self._records(next(_parts(first)), book, 1)
         return self._opened[1]

@@ -141,11 +141,13 @@ def _laid_out(column: pl.Series) -> tuple[Any, np.ndarray]:
 
 
 def _times(columns: list[pl.Series], plan: Plan) -> tuple[np.ndarray, int] | None:
-    """None where they need the rules of text: they are in several columns, of mixed units or out of range."""
-    if len(plan.timing.fields) != 1:
-        return None
-    column, unit = columns[plan.timing.fields[0].cell], UNITS.index(plan.timing.unit)
-    kind, counts = column.dtype, column.to_physical()
+    fields = plan.timing.fields
+    return times_of(columns[fields[0].cell], plan.timing.unit) if len(fields) == 1 else None
+
+
+def times_of(column: pl.Series, unit_name: str) -> tuple[np.ndarray, int] | None:
+    """Nanoseconds, and whether they are local. None where mixed units or their range call for the rules of text."""
+    kind, counts, unit = column.dtype, column.to_physical(), UNITS.index(unit_name)
     if not (isinstance(kind, pl.Datetime | pl.Date) or (kind.is_integer() and unit < len(SCALES))):
         return None
     low, high = (int(str(each or 0)) for each in (counts.min(), counts.max()))
@@ -159,5 +161,6 @@ def _times(columns: list[pl.Series], plan: Plan) -> tuple[np.ndarray, int] | Non
         return None
     if low * scale < EARLIEST * 10**9 or high * scale >= LATEST * 10**9:
         return None
-    times = counts.cast(pl.Int64) * scale
-    return (times.fill_null(NO_TIME) if times.has_nulls() else times).to_numpy(), found
+    if counts.has_nulls():
+        return (counts.cast(pl.Int64) * scale).fill_null(NO_TIME).to_numpy(), found
+    return np.multiply(counts.cast(pl.Int64).to_numpy(), scale), found
