@@ -5,19 +5,38 @@ from typing import Any
 
 import numpy as np
 
+from streamguard.events import Event
 from streamguard.reasons import counted
 from streamguard.settings import Settings, matches
 from streamguard.settings.loading import declared, key_of
 from streamguard.settings.reference import as_typed
-from streamguard.vocabulary import WARMUP
+from streamguard.vocabulary import NO_TIME, WARMUP
 
 _ALWAYS = ("method", "sensitivity", "direction", "alerts")
+_DAY = 86_400 * 10**9
+_REACH = _DAY // 12  # a reading widens the usual range of the times of day within this of its own
 _UNITS = (("week", 604_800), ("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 _STAGES = (  # from so many seconds on
     (14 * 86_400, "Mature: it has seen each day of the week more than once."),
-    (2 * 86_400, "Growing: it knows the daily course, but not yet the whole week."),
-    (0, "Young: it has yet to see a daily course twice, so it alerts only on what is plain."),
+    (2 * 86_400, "Growing: it has seen the daily course, but not yet each day of the week twice."),
+    (0, "Young: it has yet to see a daily course twice."),
 )
+
+
+def hide_widened(rows: dict[str, np.ndarray], events: list[Event]) -> None:
+    """The usual range is as learned by now. Leave out an edge where an incident has itself moved it."""
+    times = rows["time"]
+    alerts = [event for event in events if event.severity and event.kind != "gap" and event.start_time != NO_TIME]
+    is_calm = np.ones(len(times), bool)
+    for event in alerts:
+        is_calm &= (times < event.start_time) | (times > event.end_time)
+    for event in alerts:
+        side = 1 if event.value > event.usual else -1
+        least = side * event.usual + abs(event.value - event.usual) / 10
+        farthest = np.fmax.reduce(side * rows["value"][is_calm], initial=least)
+        is_near = (times - event.start_time + _REACH) % _DAY <= event.end_time - event.start_time + 2 * _REACH
+        for name, instead in (("usual_low", np.nan), ("usual_high", np.nan), ("usual", event.usual)):
+            rows[name][is_near & (side * rows[name] > farthest)] = instead
 
 
 def in_words(known: dict[str, Any], rows: dict[str, np.ndarray]) -> dict[str, str]:
@@ -26,12 +45,13 @@ def in_words(known: dict[str, Any], rows: dict[str, np.ndarray]) -> dict[str, st
     length = _length if is_timed else lambda count: counted(round(count), "reading")
     cycles = " and ".join(f"every {length(each).removeprefix('1 ')}" for each in sorted(known["seasons"]))
     stage = next(words for least, words in _STAGES if known["age"] >= least)
-    low, high = (rows[edge][-1:].sum() if len(rows[edge]) else np.nan for edge in ("usual_low", "usual_high"))
+    usual, low, high = (rows[name][-1] if len(rows[name]) else np.nan for name in ("usual", "usual_low", "usual_high"))
+    about = "Not known yet." if np.isnan(usual) else f"About {float(f'{usual:.4g}'):.12g}."
     words = {
         "Cadence": f"A reading every {_length(cadence).removeprefix('1 ')}." if cadence else "Not known yet.",
         "Seasons": f"It repeats {cycles}." if cycles else "None has been found.",
         "Maturity": f"{readings} over {_length(known['age'])}. {stage}" if is_timed else f"{readings}.",
-        "Usual now": f"From {_edges(low, high)}." if low <= high else "Not known yet.",
+        "Usual now": f"From {_edges(low, high)}." if low <= high else about,
     }
     if not is_timed:
         words |= {"Cadence": "Its readings have no times, so they are counted."}

@@ -93,6 +93,7 @@ class Views:
         rows, described, entries = known
         settings = self._engine.settings
         events = sorted((event for event in self._feed.all() if event.series == name), key=_beginning)[-_MOST_OWN:]
+        facts.hide_widened(rows, events)
         answer = _named(name) | {
             "latest": next(iter(_rows({key: column[-1:] for key, column in rows.items()})), None),
             "known": facts.in_words(described, rows),
@@ -165,7 +166,7 @@ class Views:
         self._recent.lengthen(slot)
         self._feed.take(self._engine.open_events([name]))  # as they stand, which no record says
         rows, detector = self._recent.rows(slot), self._engine.detector
-        _, rows["usual_low"], rows["usual_high"] = detector.usual(slot, rows["time"])
+        rows["usual"], rows["usual_low"], rows["usual_high"] = detector.usual(slot, rows["time"])
         known = detector.describe(slot) | {"is_timed": not detector.is_timeless(np.array([slot]))[0]}
         return rows, known, self._engine.logbook.entries_on(name)
 

@@ -115,6 +115,10 @@ def test_a_series_is_found_and_shows_what_is_known_of_it_and_its_readings_as_the
     expect(card(page, "Events").locator(".tag.critical, .tag.warning")).to_have_count(1)
     page.wait_for_selector(".legendtext:has-text('outlier')")
     assert drawn(page, "reading")[-1] == pytest.approx(monitor.rows("linked")[-1]["value"])
+    send(monitor, 90, linked=-9)
+    shown = monitor.api(f"series/{series_id('linked')}?plot")
+    [usual] = [trace["y"] for trace in shown["figure"]["data"] if trace["name"] == "usual range"]
+    assert max(edge for edge in usual if edge is not None) < -17  # the incident is no part of what is usual
     page.goto(f"{monitor.url}/#/series/{series_id('linked')}/{monitor.alerts()['linked']['id']}")  # as in a message
     expect(page.locator("li.chosen")).to_contain_text("This was fine")
 
