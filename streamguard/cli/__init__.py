@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from streamguard.cli.arguments import parse
-from streamguard.cli.process import prepare
+from streamguard.cli.process import collect_from_here, prepare
 from streamguard.cli.screen import messages
 from streamguard.errors import SettingsError, StreamguardError
 
@@ -23,7 +23,10 @@ def main(words: Sequence[str] | None = None) -> int:
         try:
             arguments, settings = parse(words, os.environ)
             log.setLevel(logging.WARNING if settings.quiet else logging.INFO)
-            importlib.import_module(f"streamguard.cli.{arguments.command}").main(arguments, settings)
+            command = importlib.import_module(f"streamguard.cli.{arguments.command}")
+            if words is None:
+                collect_from_here()
+            command.main(arguments, settings)
         except BrokenPipeError:  # whoever read the output has had enough
             return DONE
         except KeyboardInterrupt:
