@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from streamguard.compiled import kernel
 from streamguard.engine import Engine, columns
 from streamguard.settings import Settings
 
@@ -32,7 +31,7 @@ def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
             return None
         size = min(-(-len(names) // threads), _MOST_SERIES)
         source, verdicts = columns.Readings(readings), columns.Verdicts(len(readings), settings.treats)
-        order, starts = _by_block(codes, np.arange(len(names), dtype=np.uint32) // size)
+        order, starts = _by_block(codes // size)
 
         def judge(block: int) -> None:
             engine = own.engine = getattr(own, "engine", None) or Engine(settings, threaded=False)
@@ -71,15 +70,7 @@ def _numbered(series: pl.Series, pool: ThreadPoolExecutor, threads: int) -> tupl
     return np.concatenate([part.to_physical().to_numpy() for part in parts]), categories.to_series().to_list()
 
 
-@kernel
-def _by_block(codes: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _by_block(blocks: np.ndarray) -> tuple[np.ndarray, list[int]]:
     """The places of the readings with each block's together, and where in them each block starts."""
-    ends, order = np.zeros(blocks[-1] + 2, np.int64), np.empty(len(codes), np.int64)
-    for code in codes:
-        ends[blocks[code] + 1] += 1
-    starts = ends.cumsum()
-    ends = starts.copy()
-    for place, code in enumerate(codes):
-        order[ends[blocks[code]]] = place
-        ends[blocks[code]] += 1
-    return order, starts
+    narrow = blocks.astype(np.min_scalar_type(blocks.max()))  # which numpy sorts by counting
+    return np.argsort(narrow, stable=True), [0, *np.bincount(narrow).cumsum().tolist()]

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from streamguard import treatment
-from streamguard.api import blocks
 from streamguard.detection.timing.arrivals import Arrivals
 from streamguard.engine import Engine
 from streamguard.formats.encode import json_lines
@@ -50,7 +49,6 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
     arrivals = Arrivals(engine.settings, engine.series)
     arrivals.hear(np.zeros(1, np.int64), np.ones(1, np.int64), 1)
     arrivals.gap(0, 1.0, engine.settings)
-    blocks.judged(readings, Settings())
     holed = (
         pl.int_range(30, eager=True)
         .to_frame("at")
