@@ -5,8 +5,8 @@ import numpy as np
 from streamguard.compiled import Record, rare, step
 
 _REMEMBERED = 8  # alerts
-_LARGER = 1.5
-_STRONGER = 1.0  # in log odds
+_LARGER = 1.8
+_STRONGER = 0.5  # in log odds
 
 _CASE = np.dtype([("first", "i8"), ("last", "i8"), ("belief", "f8"), ("size", "f8")])
 PARDONS = np.dtype([("belief", "f8"), ("size", "f8"), ("alerts", _CASE, _REMEMBERED)], align=True)  # the latest first
