@@ -7,6 +7,7 @@ from streamguard.vocabulary import (
     BY_CODE,
     BY_COURSE,
     BY_DWELL,
+    BY_ENVELOPE,
     BY_LOGBOOK,
     BY_MEAN,
     BY_RANGE,
@@ -91,16 +92,16 @@ def _cause(event: Any) -> str:
         return ""
     seen, low, high = _apart(event.seen, event.low, event.high)
     if event.cause == BY_RANGE:
-        return f"{seen} is beyond its range so far, {low} to {high}"
-    if event.cause == BY_COURSE:
+        return f"{seen} is beyond its normal range, {low} to {high}"
+    if event.cause == BY_COURSE or (event.cause == BY_ENVELOPE and low == high):
         return f"{seen} where about {low} is usual at this time"
     if event.cause == BY_DWELL:
         side = "above" if event.seen > 0 else "below"
         return f"it had been {side} its mean of {event.low:.4g} for {counted(int(abs(event.seen)), 'reading')}"
     if event.cause == BY_REACH and event.seen < event.low:
-        return f"it rose no higher than {seen} in the hours before, when it usually reaches {low}"
+        return f"it rose no higher than {seen} of late, when by this time it usually reaches {low}"
     if event.cause == BY_REACH:
-        return f"it fell no lower than {seen} in the hours before, when it usually comes down to {high}"
+        return f"it fell no lower than {seen} of late, when by this time it usually comes down to {high}"
     what = {BY_MEAN: "its running mean was ", BY_UNREST: "its mean step was "}.get(event.cause, "")
     return f"{what}{seen} where {low} to {high} is usual at this time"
 

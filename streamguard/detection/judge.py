@@ -145,7 +145,9 @@ def _depart(state: Record, options: Record, row: Record, fitted: Record, work: R
     flagged, plain, leapt = row["score"] > 1, not np.isnan(state["point"]["value"]), state["clock"]["leapt"]
     assessor.clear(verdict)
     usual_value = row["expected"]
-    if plain and model.is_warm(learned) and (flagged or not leapt):
+    if breaches.is_past_limit(options, row["value"]):  # which is an incident already, and never usual
+        usual_value, verdict["calm"] = _usual_now(state, options, row), True
+    elif plain and model.is_warm(learned) and (flagged or not leapt):
         usual_value = _weigh(state, options, row, fitted, work)
     track = episode["track"]
     if verdict["is_new"]:

@@ -57,13 +57,17 @@ PRECEDENT = np.dtype(
 
 
 @step
-def doubt(past: Record, value: float, is_outlier: bool) -> float:
-    """`ERROR` or 0; or minus the number of errors just before this reading, if it shows that they were real."""
+def doubt(past: Record, value: float, is_outlier: bool, is_slow: bool) -> float:
+    """`ERROR` or 0; or minus the number of errors just before this reading, if it shows that they were real.
+
+    A slow series' reading stands for a day or more, in which anything may come and go: only a wild one is wrong.
+    """
     past["judged"] += 1
     past["dirt"] += ((past["was_outlier"] and not is_outlier) - past["dirt"]) / min(past["judged"] + 30, _DIRT_MEMORY)
     past["was_outlier"], run, height = is_outlier, past["run"], past["held"] - past["last"]
     stays = run > 0 and abs(value - past["held"]) < 0.5 * abs(height)
     is_error = past["count"] > _FEWEST and _is_unprecedented(past, value, is_outlier or stays)
+    is_error &= not is_slow or _is_wild(past, value)
     builds_up = run > 0 and 0.5 <= (value - past["held"]) / height < _BUILD_UP and not _is_dirty(past)
     if is_error and not builds_up and not _is_known_pulse(past, value) and run < (BRIEF if stays else 2 * BRIEF):
         past["run"], past["held"] = run + 1, value
@@ -153,6 +157,8 @@ def trust(past: Record, value: float, expected: float) -> None:
     past["leap"] = max(past["leap"] * (1 - fade), min(abs(leap), borne_out))
     # The first readings were not checked, so there a needle is left out.
     sure = value if count > _FEWEST else max(min(value, past["last"]), min(max(value, past["last"]), past["before"]))
+    if count < past["moving_until"] and _is_wild(past, value):  # nor does a wild level count until it has lasted
+        sure = (past["low"] + past["high"]) / 2
     past["low"] = min(past["low"] + fade * (sure - past["low"]), sure) if count > 2 else sure
     past["high"] = max(past["high"] + fade * (sure - past["high"]), sure) if count > 2 else sure
     past["earlier"], past["before"], past["last"], past["count"] = past["before"], past["last"], value, count + 1

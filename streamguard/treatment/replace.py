@@ -6,6 +6,7 @@ from streamguard.compiled import Record, kernel, step
 from streamguard.events import EVENT
 from streamguard.records import ROW
 from streamguard.series import Bank, SeriesTable, window
+from streamguard.series.waiting import paced
 from streamguard.series.window import ARRIVED, held, quantile, remember
 from streamguard.stage import Judged
 from streamguard.treatment import precedent
@@ -22,6 +23,7 @@ from streamguard.vocabulary import (
     MARK_NORMAL,
     MISSING,
     NO_KIND,
+    NO_TIME,
     STUCK,
 )
 
@@ -33,11 +35,13 @@ _STATE = np.dtype(
         ("treated", "?"),  # what became of the last reading, for its duplicates
         ("clean", "f8"),
         ("time", "i8"),
+        ("pace", "f8"),
         ("precedent", precedent.PRECEDENT),
     ],
     align=True,
 )
 _FEWEST_FOR_QUANTILES = 20
+_SLOW = 12 * 3600e9  # nanoseconds between readings
 
 
 class Replacer:
@@ -77,6 +81,8 @@ def _treat(rows: np.ndarray, plans: np.ndarray, states: np.ndarray, fills: np.nd
         elif row["status"] != MAINTENANCE:
             if fill["size"] != plan["window"] or (row["kind"] == LEVEL_SHIFT and row["score"] > 1):
                 fill["size"], fill["seen"] = plan["window"], 0
+            if state["time"] and row["time"] != NO_TIME:
+                state["pace"] = paced(state["pace"], float(row["time"]) - float(state["time"]))
             _treat_in_turn(row, plan, state, fill, values, implied)
             state["clean"], state["treated"], state["time"] = row["clean"], row["treated"], row["time"]
 
@@ -86,7 +92,8 @@ def _treat_in_turn(row: Record, plan: Record, state: Record, fill: Record, value
     past, is_resting = state["precedent"], row["kind"] == STUCK and _may_rest(row, plan, state)
     dead = is_dead(row) and not is_resting
     if not dead and not plan["every_outlier"]:
-        doubt = precedent.doubt(past, row["value"], row["score"] > 1)
+        is_slow = row["time"] != NO_TIME and state["pace"] > _SLOW
+        doubt = precedent.doubt(past, row["value"], row["score"] > 1, is_slow)
         row["doubt"] = row["doubt"] if plan["hindsight"] else doubt  # which a first pass has settled
     intervened = row["treated"]
     chosen = not intervened and not is_resting and is_chosen(row, plan)

@@ -19,12 +19,14 @@ _PLAIN = 0.3  # and for each of those, plain ones without
 _PLAIN_HABITS = (habits.steady, habits.steady, habits.steady, habits.traffic, habits.showers)
 _WEEK = 7 * habits.DAY
 
+# A habit goes by time. Told the count of readings too, its network would learn the cadences of the labelled corpora.
+_BY_TIME = (*range(features.AGE), *range(features.AGE + 2, features.FEATURES))
 _RECORDS = (*range(features.OVER_RECORD, features.SIZE + 2), *range(features.AGE, features.CHARACTER))
 # Each is the mean of this many networks. The last figure moves it from even odds to where it alerts.
 HEADS = {
-    "habit": (Design(14, 3e-5), 3, 0.3),
+    "habit": (Design(14, 3e-5, features=_BY_TIME), 3, 0.2),
     "shock": (Design(12, 2e-4), 3, 0.1),
-    "novelty": (Design(6, 4e-4, monotone=True, features=_RECORDS), 3, 1.5),
+    "novelty": (Design(6, 4e-4, monotone=True, features=_RECORDS), 3, 1.9),
 }
 
 
@@ -84,7 +86,7 @@ def fit(material: Material, seed: int, kept: dict[str, np.ndarray] | None = None
 # The cost of missing every incident of a kind of corpus, and of as many false alerts. In healthy series, the second
 # is that of one false alert a week, and in plain ones that of one in each series.
 COSTS = {
-    "habit": {"incidents": (0, 0.4), "novelties": (0, 0), "healthy": (0.5, 0.5), "made": (5, 3.5), "plain": (0, 0.2)},
+    "habit": {"incidents": (0, 0.25), "novelties": (0, 0), "healthy": (0.5, 0.5), "made": (5, 3.5), "plain": (0, 0.2)},
     "shock": {
         "incidents": (1, 0.6),
         "novelties": (0, 0),
@@ -93,7 +95,7 @@ COSTS = {
         "plain": (0, 0.3),
     },
     "novelty": {
-        "incidents": (0.02, 0.03),
+        "incidents": (0.02, 0.09),
         "novelties": (3.3, 0.27),
         "healthy": (0.01, 0.06),
         "made": (0.01, 0.09),

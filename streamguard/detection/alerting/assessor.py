@@ -189,7 +189,7 @@ def _believe(alerts: Record, fitted: Record, position: int, work: Record) -> tup
     belief = beliefs[HABIT] if is_foreseen or is_habit else max(beliefs[HABIT], beliefs[SHOCK])
     # Alerts are borne by the week, so a series that is slower than most that the rule knows can afford more doubt.
     belief += _SLOWNESS * np.log(min(max(sample["cadence"] / HOUR, 1.0), 24.0))
-    return belief, beliefs[NOVELTY] if features.is_unlike_before(bench["features"]) else -np.inf
+    return belief, beliefs[NOVELTY] if features.is_unlike_before(bench["features"], sample["score"] > 1) else -np.inf
 
 
 @step

@@ -17,6 +17,8 @@ CHARACTER = AGE + 5
 FEATURES = CHARACTER + 7
 _FIFTH = 1.5  # times that peak, at which its feature is a half
 _UNLIKE = 1.35
+_VISIBLE, _LARGE = 0.13, 0.4  # of the range
+_LASTING = (v.LONG_LEVEL, v.SLOW_LEVEL, v.LONG_STRAY, v.REACH_OUTSIDE, v.DWELL)
 _OTHER_SIDE = 0.25  # a series that has risen far may fall somewhat
 
 
@@ -25,7 +27,7 @@ def describe(peaks: Record, comparison: Record, sample: Record, out: np.ndarray)
     views, highest, usual = comparison["views"], peaks["highest"], peaks["usual"]
     sizes, last = abs(lanes.load(views, VIEWS)), min(RANKS - 1, peaks["blocks"] // 4)
     _squeeze(out, OVER_USUAL, sizes / (lanes.load(usual, VIEWS) * 3))
-    _squeeze(out, OVER_UNIT, sizes / (lanes.load(peaks["units"], VIEWS) * 0.4))
+    _squeeze(out, OVER_UNIT, sizes / (lanes.load(peaks["units"], VIEWS) * _LARGE))
     _squeeze(out, OVER_RECORD, _over_rank(peaks, views, 0))
     _squeeze(out, OVER_FIFTH, _over_rank(peaks, views, last) / _FIFTH)
     for i, block in enumerate((OVER_USUAL, OVER_RECORD, OVER_FIFTH)):
@@ -53,12 +55,15 @@ def describe(peaks: Record, comparison: Record, sample: Record, out: np.ndarray)
 
 
 @step
-def is_unlike_before(features: np.ndarray) -> bool:
-    """Whether some view in the series' own units is well beyond its fifth highest peak."""
-    largest = 0.0
+def is_unlike_before(features: np.ndarray, is_outlier: bool) -> bool:
+    """Whether some view is well beyond its fifth highest peak. A reading inside its band proves nothing alone."""
+    ratios, lasting, largest = features[OVER_FIFTH:SUMMARIES], 0.0, 0.0
+    for view in _LASTING:
+        lasting = max(lasting, ratios[view] * (features[OVER_UNIT + view] > _over(_VISIBLE, _LARGE)))
     for view in range(v.SCALED_MISS):
-        largest = max(largest, features[OVER_FIFTH + view])
-    return largest > _over(_UNLIKE, _FIFTH) or features[OVER_FIFTH + v.DWELL] > _over(_UNLIKE, _FIFTH)
+        largest = max(largest, ratios[view])
+    is_lasting = lasting > max(ratios[v.MISS], ratios[v.JOLT], ratios[v.CHANGE])
+    return max(lasting if is_lasting else 0.0, largest if is_outlier else 0.0) > _over(_UNLIKE, _FIFTH)
 
 
 @step

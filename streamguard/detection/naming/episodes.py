@@ -130,7 +130,11 @@ def name(episode: Record, journal: Record, finding: Record, stretch: float) -> N
         journals.extend(event, event["end_time"], event["end_position"])
     if finding["held"] < _RENAME_AFTER and not settled:
         return
-    if kind > ADDITIVE and episode["settled_kind"] != VARIANCE_CHANGE:
+    is_later = finding["first_position"] > event["start_position"] + LONGEST_SPIKE
+    is_contrary = finding["size"] * (event["value"] - event["expected"]) < 0
+    if kind > ADDITIVE and episode["settled_kind"] != VARIANCE_CHANGE and (is_later or is_contrary):
+        kind = PATTERN  # the shape is of a part, and does not describe the whole
+    elif kind > ADDITIVE and episode["settled_kind"] != VARIANCE_CHANGE:
         journals.extend(event, finding["last_time"], finding["last_position"])
         event["rate"], event["magnitude"] = finding["rate"], finding["size"] * stretch or event["magnitude"]
         _reach(episode, journal, track)

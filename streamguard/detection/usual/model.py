@@ -69,7 +69,8 @@ def observe(usual: Record, bins: Record, sample: Record, result: Record) -> None
     _follow_levels(usual, views, value, result["far"])
 
     centre = course.at(usual["course"], calendar.share(place, sample["cadence"]))
-    course.learn(usual["course"], value, value - centre, rates[_DAILY])
+    if not result["dead"]:
+        course.learn(usual["course"], value, value - centre, rates[_DAILY])
     stray = views[v.STRAY] = value - centre if usual["course"]["known"] else 0.0
     _ease(views, v.SHORT_STRAY, stray, rates[_SHORT])
     _ease(views, v.LONG_STRAY, stray, rates[_LONG])
@@ -84,7 +85,7 @@ def observe(usual: Record, bins: Record, sample: Record, result: Record) -> None
 
     result["resolution"] = usual["resolution"]
     lanes.store(result["views"], lanes.load(views, VIEWS))
-    result["usual"], result["visits"] = usual["origin"] + centre, usual["envelope"]["visits"]
+    result["usual"], result["visits"] = _within(span, usual["origin"] + centre), usual["envelope"]["visits"]
     result["readings"], result["days"] = span["count"], span["count"] * rates[_DAILY]
 
 
@@ -99,6 +100,7 @@ def at(usual: Record, bins: Record, local: float, cadence: float) -> tuple[float
     """The usual course at any time on the wall clock, and the lowest and highest readings that are usual then."""
     half_hour, origin, bounds = int(calendar.place(local)), usual["origin"], lanes.room(BOUNDS)
     centre = origin + course.look_up(usual["course"], bins["course"], half_hour, usual["levels"][3])
+    centre = _within(usual["extent"], centre)
     if not envelope.read(bins["envelope"], half_hour, calendar.leeway(cadence), bounds):
         low, high = extent.covered(usual["extent"])
         return centre, low, high
@@ -138,6 +140,13 @@ def _bridge(usual: Record, sample: Record, value: float) -> None:
     for i, rate in enumerate((1.0, usual["rates"][_LONG], usual["rates"][_SLOW])):
         usual["levels"][i] += moved * min(rate * unseen, 1.0)
     usual["stale_until"] = sample["steady"] + sample["cadence"] * min(2 * unseen, 2 / usual["rates"][_LONG])
+
+
+@step
+def _within(span: Record, value: float) -> float:
+    """A level and a profile can add up to what the series has never been."""
+    low, high = extent.covered(span)
+    return min(max(value, low), high)
 
 
 @step
