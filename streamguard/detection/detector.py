@@ -147,7 +147,7 @@ class Detector:
 
     def patience(self, slots: np.ndarray) -> np.ndarray:
         """For each series, the seconds of silence that make a gap; infinite where silence would be no news."""
-        return _patience(self._states.records, slots)
+        return _patience(self._states.records, slots, self._zone)
 
     def overdue(self, slots: np.ndarray, silent_seconds: np.ndarray) -> np.ndarray:
         """The open gap of each series for which that long a silence is one. Changes nothing."""
@@ -184,7 +184,7 @@ def _judge_all(
         if len(rulings):
             follow_rule(states[slot], options[slot], rows[i], zone, rulings[i], work[0])
         else:
-            judge(states[slot], options[slot], rows[i], zone, fitted[0], work[0])
+            judge(states[slot], options[slot], rows[i], zone, fitted, work[0])
         if len(features) and work[0]["bench"]["asked"]:
             lanes.store(features[i], lanes.load(work[0]["bench"]["features"], FEATURES))
         work[0]["bench"]["asked"] = False
@@ -270,12 +270,12 @@ def _usual_at(states: np.ndarray, options: np.ndarray, slot: int, times: np.ndar
 
 
 @kernel
-def _patience(states: np.ndarray, slots: np.ndarray) -> np.ndarray:
+def _patience(states: np.ndarray, slots: np.ndarray, zone: np.ndarray) -> np.ndarray:
     seconds = np.empty(len(slots))
     for i in range(len(slots)):
         own_clock, log = states[slots[i]]["clock"], states[slots[i]]["journal"]
         is_known = log["open"][GAP_TRACK] and log["events"][GAP_TRACK]["severity"]
-        seconds[i] = np.inf if is_known or own_clock["heard_time"] == NO_TIME else gaps.patience(own_clock)
+        seconds[i] = np.inf if is_known or own_clock["heard_time"] == NO_TIME else gaps.patience(own_clock, zone)
     return seconds
 
 

@@ -21,6 +21,7 @@ from streamguard.vocabulary import (
     MAINTENANCE,
     MARK_FAULTY,
     MARK_NORMAL,
+    MISSING,
     NO_ALERT,
     NO_KIND,
     NO_TIME,
@@ -32,7 +33,7 @@ from streamguard.vocabulary import (
 
 
 @step
-def judge(state: Record, options: Record, row: Record, zone: np.ndarray, fitted: Record, work: Record) -> None:
+def judge(state: Record, options: Record, row: Record, zone: np.ndarray, fitted: np.ndarray, work: Record) -> None:
     """Fill in one row, by the `auto` method."""
     if not _admit(state, options, row, zone):
         if row["status"] == LATE or row["status"] == DUPLICATE:
@@ -125,6 +126,8 @@ def _admit(state: Record, options: Record, row: Record, zone: np.ndarray) -> boo
     point["time"], point["position"], point["spike"] = row["time"], row["position"], False
     point["value"] = row["value"] if row["status"] == OK and row["kind"] != OUT_OF_RANGE else np.nan
     clock.stamp(own_clock, point, zone)
+    if zone.shape[0] > 2 and not own_clock["allowance"] and (own_clock["leapt"] or row["status"] == MISSING):
+        own_clock["allowance"] = clock.allowance(own_clock, zone)
     gaps.follow(state["journal"], own_clock, row, may_alert(options, row, own_clock["steady"]))
     if row["status"] == OK:
         clock.hear(own_clock, row)
@@ -139,7 +142,7 @@ def _is_stuck(state: Record, options: Record) -> bool:
 
 
 @step
-def _depart(state: Record, options: Record, row: Record, fitted: Record, work: Record) -> None:
+def _depart(state: Record, options: Record, row: Record, fitted: np.ndarray, work: Record) -> None:
     """Weigh a usable reading, let the forecast learn it, and keep its event in step."""
     learned, log, episode, verdict = state["model"], state["journal"], state["episode"], work["verdict"]
     flagged, plain, leapt = row["score"] > 1, not np.isnan(state["point"]["value"]), state["clock"]["leapt"]
@@ -166,7 +169,7 @@ def _depart(state: Record, options: Record, row: Record, fitted: Record, work: R
 
 
 @step
-def _weigh(state: Record, options: Record, row: Record, fitted: Record, work: Record) -> float:
+def _weigh(state: Record, options: Record, row: Record, fitted: np.ndarray, work: Record) -> float:
     """Set a reading against what is usual, and give it its verdict and its final score. Returns the usual reading."""
     sample, comparison, verdict = work["sample"], work["comparison"], work["verdict"]
     flagged, stretch, is_held = row["score"] > 1, state["meter"]["stretch"], state["model"]["held_count"] > 0

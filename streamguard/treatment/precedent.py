@@ -127,7 +127,7 @@ def may_rest(past: Record, value: float, expected: float) -> bool:
     """A frozen value is plausible at a floor or a ceiling, as ice is at 0 °C, or until it should have moved."""
     width = past["high"] - past["low"]
     is_at_limit = not past["low"] + _AT_LIMIT * width < value < past["high"] - _AT_LIMIT * width
-    has_course = past["swing"] > 4 * past["forecast_error"]
+    has_course = past["swing"] > max(4 * past["forecast_error"], 0.1 * width)
     return is_at_limit or not (has_course and abs(value - expected) > _MOVED * width)
 
 

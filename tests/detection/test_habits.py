@@ -136,3 +136,18 @@ def test_a_late_reading_is_set_against_its_own_time():
     order = np.r_[np.delete(np.arange(len(values)), [night, noon]), night, noon]
     rows = watch(values[order], seconds[order]).rows.tail(2)
     assert rows.select("status", "outlier", "alert").rows() == [("late", True, None), ("late", False, None)]
+
+
+def test_a_sensor_that_sends_only_in_office_hours_may_be_silent_on_holidays():
+    quarter = np.arange(130 * 96)
+    day, is_open = quarter // 96, (quarter % 96 >= 32) & (quarter % 96 < 72)
+    closed = [0, 88, 91, 121, 127]  # New Year, Good Friday, Easter Monday, 1 May, and a plain Tuesday
+    sent = quarter[is_open & (day % 7 < 5) & ~np.isin(day, closed)]
+
+    def returns(**settings):
+        return [
+            day[sent[at]] for at in watch(20 + noise(len(sent)), MONDAY + 900 * sent, **settings).alerts if at > 400
+        ]
+
+    assert returns(holidays="DE") == [128]
+    assert returns() == [92, 122, 128]

@@ -142,9 +142,7 @@ def test_views_their_envelope_and_their_peaks(seed):
 
 @numba.njit
 def asked(rules, features):
-    beliefs = np.zeros(len(rule.HEADS))
-    rule.ask(rules[0], features, beliefs)
-    return beliefs
+    return [rule.ask(network, features) for network in rules]
 
 
 @seeds

@@ -24,7 +24,7 @@ def _judged(series: Series, fitted: np.ndarray, trace: bool) -> tuple[np.ndarray
 
 
 def judged(series: Series, fitted: np.ndarray) -> np.ndarray:
-    """The rows that the detector gives under this `RULE`."""
+    """The rows that the detector gives under these networks."""
     return _judged(series, fitted, trace=False)[0]
 
 

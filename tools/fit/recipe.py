@@ -24,9 +24,9 @@ _BY_TIME = (*range(features.AGE), *range(features.AGE + 2, features.FEATURES))
 _RECORDS = (*range(features.OVER_RECORD, features.SIZE + 2), *range(features.AGE, features.CHARACTER))
 # Each is the mean of this many networks. The last figure moves it from even odds to where it alerts.
 HEADS = {
-    "habit": (Design(14, 3e-5, features=_BY_TIME), 3, 0.2),
-    "shock": (Design(12, 2e-4), 3, 0.1),
-    "novelty": (Design(6, 4e-4, monotone=True, features=_RECORDS), 3, 1.9),
+    "habit": (Design(16, 3e-5, features=_BY_TIME), 4, 0.3),
+    "shock": (Design(10, 2e-4), 3, 0.1),
+    "novelty": (Design(6, 4e-4, monotone=True, features=_RECORDS), 5, 2.5),
 }
 
 

@@ -14,14 +14,15 @@ from streamguard.detection.durations import DAY, HOUR, YEAR, readings
 from streamguard.detection.options import matters
 from streamguard.vocabulary import CRITICAL, MARK_NORMAL, NO_ALERT, NO_TIME, NOT_ENDED, WARNING
 
-# The rule is slow, so it is asked only of outliers and while the views are above their usual peaks: as they rise, and
-# otherwise now and then.
+# The rule is slow, so it is asked only of outliers and while the views are above their usual peaks and some
+# above their highest: as they rise, and otherwise now and then.
 _WORTH_ASKING = 1.15
 _RISE = 1.08
 _ASK_EVERY = 6  # readings
 
 _LINGERS = -1.0  # a belief that keeps an alarm on
 _DOUBTS = -4.0  # and one that allows a critical alert
+_FORESEEN = 0.5  # a score up to which a reading inside the envelope is no shock
 _SENSITIVITY = 3.0  # log odds for each factor of e
 _SLOWNESS = 0.6  # and for each that the cadence is above an hour
 _WORSE = 2.0
@@ -58,13 +59,11 @@ ALERTS = np.dtype(
     align=True,
 )
 # Room to work in.
-BENCH = np.dtype(
-    [("features", "f4", features.FEATURES), ("beliefs", "f8", len(rule.HEADS)), ("asked", "?")], align=True
-)
+BENCH = np.dtype([("features", "f4", features.FEATURES), ("asked", "?")], align=True)
 
 
 @step
-def assess(alerts: Record, fitted: Record, options: Record, row: Record, work: Record, stretch: float) -> None:
+def assess(alerts: Record, fitted: np.ndarray, options: Record, row: Record, work: Record, stretch: float) -> None:
     """Fill in the verdict, from the sample and the comparison. A reading is `stretch` times the model's value."""
     sample, comparison, verdict, ongoing = work["sample"], work["comparison"], work["verdict"], alerts["incident"]
     rarity, stray = peaks.rarity(alerts["peaks"], comparison["views"]), sample["value"] - comparison["usual"]
@@ -72,6 +71,8 @@ def assess(alerts: Record, fitted: Record, options: Record, row: Record, work: R
     verdict["calm"], verdict["strangeness"] = rarity < 1, alerts["fast"] * alerts["slow"]
     verdict["away"] = ongoing["open"] and (incident.is_away(ongoing, stray) or comparison["dead"])
     rising = rarity > _WORTH_ASKING and (rarity > _RISE * alerts["asked_rarity"] or row["position"] >= alerts["ask_at"])
+    is_on = alarm.is_on(alerts["warning"], row["position"])
+    rising = rising and (is_on or features.passes_peaks(alerts["peaks"], comparison["views"]))
     if rising or sample["score"] > 1 or comparison["far"]:
         alerts["asked_rarity"], alerts["ask_at"] = rarity, row["position"] + _ASK_EVERY
         _weigh(alerts, fitted, options, row, work, stretch)
@@ -128,14 +129,11 @@ def dismiss(alerts: Record) -> None:
 
 
 @rare
-def _weigh(alerts: Record, fitted: Record, options: Record, row: Record, work: Record, stretch: float) -> None:
+def _weigh(alerts: Record, fitted: np.ndarray, options: Record, row: Record, work: Record, stretch: float) -> None:
     sample, comparison, verdict = work["sample"], work["comparison"], work["verdict"]
     position, calm, views = row["position"], int(readings(sample, HOUR / 2, 6, 30)), comparison["views"]
-    belief, novelty = _believe(alerts, fitted, position, work)
-    lift = _SENSITIVITY * np.log(options["sensitivity"])
-    belief, novelty = belief + lift, novelty + lift
+    belief, grave = _believe(alerts, fitted, position, _SENSITIVITY * np.log(options["sensitivity"]), work)
     far = comparison["far"] and (options["sensitivity"] >= 1 or abs(comparison["beyond"]) * options["sensitivity"] > 1)
-    grave = novelty > 0 and belief > _DOUBTS and _knows_enough(comparison, sample)
     if not (belief > 0 or far or grave):
         if belief > _LINGERS and alarm.is_on(alerts["warning"], position):
             _hold(alerts, position, calm)
@@ -160,8 +158,12 @@ def _weigh(alerts: Record, fitted: Record, options: Record, row: Record, work: R
         flagged and position >= alerts["raised"] + calm and size > _WORSE * pardons.latest_size(alerts["pardons"])
     )
     is_new, may_escalate = is_fresh and (not is_on or is_worse), verdict["away"] or (flagged and is_fresh)
-    if grave and (is_new or may_escalate) and (alarm.trips(alerts["critical"], position, _CRITICAL_CALM) or is_worse):
-        verdict["severity"] = CRITICAL
+    if (
+        grave
+        and (is_new or may_escalate or not (ongoing["open"] or is_on))
+        and (alarm.trips(alerts["critical"], position, _CRITICAL_CALM) or is_worse)
+    ):
+        verdict["severity"], is_new = CRITICAL, is_new or not (ongoing["open"] or is_on)
     elif is_new and (belief > 0 or far):
         verdict["severity"] = WARNING
     elif is_new:
@@ -173,23 +175,27 @@ def _weigh(alerts: Record, fitted: Record, options: Record, row: Record, work: R
 
 
 @step
-def _believe(alerts: Record, fitted: Record, position: int, work: Record) -> tuple[float, float]:
-    """The log odds for a warning, and those for novelty."""
+def _believe(alerts: Record, fitted: np.ndarray, position: int, lift: float, work: Record) -> tuple[float, bool]:
+    """The log odds for a warning, and whether the reading is grave."""
     bench, sample, comparison = work["bench"], work["sample"], work["comparison"]
     if not 1 / _NEW_PACE < sample["cadence"] / alerts["cadence"] < _NEW_PACE:
         _change_pace(alerts, position, sample)
     is_unproven = position < alerts["newcomer_until"] and abs(sample["miss"]) <= alerts["newcomer_miss"]
     if not alerts["peaks"]["blocks"] or is_unproven or _is_last_digit(comparison, sample):
-        return -np.inf, -np.inf
-    bench["asked"], beliefs, views = True, bench["beliefs"], comparison["views"]
-    features.describe(alerts["peaks"], comparison, sample, bench["features"])
-    rule.ask(fitted, bench["features"], beliefs)
-    is_foreseen = sample["score"] < 0.5 and not views[v.OUTSIDE] and not views[v.MEAN_OUTSIDE]
-    is_habit = repeats.is_habit(alerts["shocks"], sample, position, sample["score"] > 1 and beliefs[SHOCK] > _DOUBTS)
-    belief = beliefs[HABIT] if is_foreseen or is_habit else max(beliefs[HABIT], beliefs[SHOCK])
+        return -np.inf, False
+    told, views, is_outlier = bench["features"], comparison["views"], sample["score"] > 1
+    features.describe(alerts["peaks"], comparison, sample, told)
+    bench["asked"], belief = True, rule.ask(fitted[HABIT], told)
+    if sample["score"] > _FORESEEN or views[v.OUTSIDE] or views[v.MEAN_OUTSIDE]:
+        shock = rule.ask(fitted[SHOCK], told)
+        if not repeats.is_habit(alerts["shocks"], sample, position, is_outlier and shock > _DOUBTS):
+            belief = max(belief, shock)
     # Alerts are borne by the week, so a series that is slower than most that the rule knows can afford more doubt.
-    belief += _SLOWNESS * np.log(min(max(sample["cadence"] / HOUR, 1.0), 24.0))
-    return belief, beliefs[NOVELTY] if features.is_unlike_before(bench["features"], sample["score"] > 1) else -np.inf
+    belief += lift + _SLOWNESS * np.log(min(max(sample["cadence"] / HOUR, 1.0), 24.0))
+    may_be_grave = (
+        belief > _DOUBTS and _knows_enough(comparison, sample) and features.is_unlike_before(told, is_outlier)
+    )
+    return belief, may_be_grave and rule.ask(fitted[NOVELTY], told) + lift > 0
 
 
 @step

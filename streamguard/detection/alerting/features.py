@@ -16,6 +16,7 @@ AGE = SIZE + 4
 CHARACTER = AGE + 5
 FEATURES = CHARACTER + 7
 _FIFTH = 1.5  # times that peak, at which its feature is a half
+_PASSING = 0.7
 _UNLIKE = 1.35
 _VISIBLE, _LARGE = 0.13, 0.4  # of the range
 _LASTING = (v.LONG_LEVEL, v.SLOW_LEVEL, v.LONG_STRAY, v.REACH_OUTSIDE, v.DWELL)
@@ -25,7 +26,7 @@ _OTHER_SIDE = 0.25  # a series that has risen far may fall somewhat
 @step
 def describe(peaks: Record, comparison: Record, sample: Record, out: np.ndarray) -> None:
     views, highest, usual = comparison["views"], peaks["highest"], peaks["usual"]
-    sizes, last = abs(lanes.load(views, VIEWS)), min(RANKS - 1, peaks["blocks"] // 4)
+    sizes, last = abs(lanes.load(views, VIEWS)), _last_rank(peaks)
     _squeeze(out, OVER_USUAL, sizes / (lanes.load(usual, VIEWS) * 3))
     _squeeze(out, OVER_UNIT, sizes / (lanes.load(peaks["units"], VIEWS) * _LARGE))
     _squeeze(out, OVER_RECORD, _over_rank(peaks, views, 0))
@@ -52,6 +53,18 @@ def describe(peaks: Record, comparison: Record, sample: Record, out: np.ndarray)
         out[SIZE + i] = feature
     for i, view in enumerate((v.MISS, v.LEVEL, v.STRAY, v.OUTSIDE)):  # how heavy its tails are
         out[SIZE + len(whole) + i] = _over(max(highest[0, last, view], highest[1, last, view]), 4 * usual[view])
+
+
+@step
+def passes_peaks(peaks: Record, views: np.ndarray) -> bool:
+    """A cheap first look: whether any views are beyond their fifth highest peaks."""
+    return lanes.total(lanes.greatest(_over_rank(peaks, views, _last_rank(peaks)) - 1, 0.0)) > _PASSING
+
+
+@step
+def _last_rank(peaks: Record) -> int:
+    """The fifth, once there have been enough blocks for that to be a high one."""
+    return min(RANKS - 1, peaks["blocks"] // 4)
 
 
 @step

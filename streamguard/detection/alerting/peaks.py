@@ -85,12 +85,7 @@ def _close_block(peaks: Record, comparison: Record, sample: Record) -> None:
     units = lanes.load(_IN_RANGES, VIEWS) * comparison["range"] + lanes.load(_OUTRIGHT, VIEWS)
     lanes.store(peaks["units"], units)
     lanes.store(peaks["floors"], units * lanes.load(_LEAST, VIEWS) + lanes.load(_LEAST_MISSES, VIEWS) * usual[v.MISS])
-    rate = 1 / min(peaks["blocks"], _USUAL_BLOCKS)
-    for view in range(VIEWS):
-        floor, known = peaks["floors"][view], np.float64(usual[view])
-        peak = max(block[0, view], block[1, view]) + floor
-        usual[view] = max(known * (peak / known) ** rate, floor) if known else peak  # which an incident barely moves
-        peaks["per_usual"][view] = 1 / usual[view]
+    _learn_usual(peaks, 1 / min(peaks["blocks"], _USUAL_BLOCKS))
     kept = 1 - np.log(2) * peaks["count"] / readings(sample, _HALF_LIFE, 3000, 1e5)
     for side in range(2):
         peak = lanes.load(block[side], VIEWS)
@@ -100,3 +95,18 @@ def _close_block(peaks: Record, comparison: Record, sample: Record) -> None:
             lanes.store(highest[side, rank], lanes.greatest(known, peak))
             peak = lanes.least(known, peak)
     peaks["count"], peaks["length"] = 0, int(min(8 + comparison["readings"] / 16, readings(sample, 2 * HOUR, 12, 120)))
+
+
+@step
+def _learn_usual(peaks: Record, rate: float) -> None:
+    """A geometric mean, which an incident barely moves. Near 1, the logarithm of x is 2 (x - 1) / (x + 1)."""
+    block, usual = peaks["block"], peaks["usual"]
+    for view in range(VIEWS):
+        known, floor = np.float64(usual[view]), peaks["floors"][view]
+        peak = max(block[0, view], block[1, view]) + floor
+        if known < 4 * peak and peak < 4 * known:
+            known += known * 2 * rate * (peak - known) / (peak + known)
+        else:
+            known = known * (peak / known) ** rate if known else peak
+        usual[view] = max(known, floor)
+        peaks["per_usual"][view] = 1 / usual[view]

@@ -1,4 +1,4 @@
-"""The alert rule: three small fitted networks, side by side in one hidden layer. Its numbers are in `rule.json`."""
+"""The alert rule: three small fitted networks, of one hidden layer each. Their numbers are in `rule.json`."""
 
 import functools
 import json
@@ -14,32 +14,34 @@ PATH = Path(__file__).with_name("rule.json")
 # What each network speaks for: a habit that is broken; a shock; something that the series has not done before.
 HEADS = ("habit", "shock", "novelty")
 HABIT, SHOCK, NOVELTY = range(len(HEADS))
-HIDDEN = 96
+_BLOCK = 32  # units that are worked out together, which is what fits a processor's registers
+_BLOCKS = 2
 
-RULE = np.dtype(
+_UNITS = np.dtype(
     [
-        ("weights", "f4", (FEATURES, HIDDEN)),
-        ("biases", "f4", HIDDEN),
-        ("floors", "f4", HIDDEN),  # a unit is a rectifier: it is cut off at 0 from below or from above
-        ("ceilings", "f4", HIDDEN),
-        ("votes", "f4", (len(HEADS), HIDDEN)),
-        ("offsets", "f8", len(HEADS)),
-    ],
-    align=True,
+        ("weights", "f4", FEATURES * _BLOCK),  # feature after feature
+        ("biases", "f4", _BLOCK),
+        ("floors", "f4", _BLOCK),  # a unit is a rectifier: it is cut off at 0 from below or from above
+        ("ceilings", "f4", _BLOCK),
+        ("votes", "f4", _BLOCK),
+    ]
 )
+NETWORK = np.dtype([("blocks", _UNITS, _BLOCKS), ("block_count", "i8"), ("offset", "f8")])
 
 
 @step
-def ask(rule: Record, features: np.ndarray, beliefs: np.ndarray) -> None:
-    """Store each network's belief, in log odds. Above 0 it is for an alert."""
-    hidden = lanes.load(rule["biases"], HIDDEN)
-    for i in range(FEATURES):
-        hidden += lanes.load(rule["weights"][i], HIDDEN) * features[i]
-    hidden = lanes.least(
-        lanes.greatest(hidden, lanes.load(rule["floors"], HIDDEN)), lanes.load(rule["ceilings"], HIDDEN)
-    )
-    for head in range(len(HEADS)):
-        beliefs[head] = lanes.total(hidden * lanes.load(rule["votes"][head], HIDDEN)) + rule["offsets"][head]
+def ask(network: Record, features: np.ndarray) -> float:
+    """Its belief, in log odds. Above 0 it is for an alert."""
+    belief = network["offset"]
+    for block in range(network["block_count"]):
+        units = network["blocks"][block]
+        weights, sums = units["weights"], lanes.load(units["biases"], _BLOCK)
+        for i in range(FEATURES):
+            sums += lanes.load(weights, _BLOCK, i * _BLOCK) * features[i]
+        sums = lanes.greatest(sums, lanes.load(units["floors"], _BLOCK))
+        sums = lanes.least(sums, lanes.load(units["ceilings"], _BLOCK))
+        belief += lanes.total(sums * lanes.load(units["votes"], _BLOCK))
+    return belief
 
 
 @functools.cache
@@ -48,15 +50,17 @@ def shipped() -> np.ndarray:
 
 
 def assemble(networks: dict[str, Any]) -> np.ndarray:
-    """One `RULE` record, from networks as the file has them. One that is left out never speaks."""
-    rules, at = np.zeros(1, RULE), 0
-    rule = rules[0]
-    rule["offsets"] = -np.inf
-    for name, network in networks.items():
-        rule["offsets"][HEADS.index(name)] = network["offset"]
-        for unit in network["units"]:
-            rule["weights"][:, at], rule["biases"][at] = unit["weights"], unit["bias"]
-            rule["floors"][at], rule["ceilings"][at] = (0, np.inf) if unit["convex"] else (-np.inf, 0)
-            rule["votes"][HEADS.index(name), at] = unit["vote"]
-            at += 1
-    return rules
+    """A `NETWORK` for each head, from networks as the file has them. One that is left out never speaks."""
+    records = np.zeros(len(HEADS), NETWORK)
+    for head, record in zip(HEADS, records, strict=True):
+        network = networks.get(head, {"offset": -np.inf, "units": []})
+        record["offset"], record["block_count"] = network["offset"], -(-len(network["units"]) // _BLOCK)
+        for number, unit in enumerate(network["units"]):
+            units, at = record["blocks"][number // _BLOCK], number % _BLOCK
+            units["weights"][at::_BLOCK], units["biases"][at], units["votes"][at] = (
+                unit["weights"],
+                unit["bias"],
+                unit["vote"],
+            )
+            units["floors"][at], units["ceilings"][at] = (0, np.inf) if unit["convex"] else (-np.inf, 0)
+    return records

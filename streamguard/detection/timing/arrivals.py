@@ -42,7 +42,7 @@ def _hear(clocks: np.ndarray, rows: np.ndarray, zone: np.ndarray) -> np.ndarray:
         if clock.admit(own, row["time"], row["value"]) == OK:
             clock.place(own, row["time"], zone)
             clock.hear(own, row)
-        patience[i] = gaps.patience(own)
+        patience[i] = gaps.patience(own, zone)
     return patience
 
 

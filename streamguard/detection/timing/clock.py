@@ -3,12 +3,14 @@
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
+from streamguard.detection.durations import DAY, HOUR
 from streamguard.detection.timing import lateness, pace, seen
 from streamguard.detection.timing.pace import cadence, gap_after, median
 from streamguard.vocabulary import DUPLICATE, LATE, NO_TIME, OK
 
 __all__ = ["CLOCK", "POINT", "admit", "cadence", "gap_after", "hear", "is_overdue", "median", "place", "stamp"]
 
+_REST = 3 * HOUR  # a longer allowance is for hours of rest
 _CHANGE_MEMORY = 1 / 64
 
 # One reading, as the model sees it.
@@ -169,12 +171,31 @@ def place(clock: Record, time: int, zone: np.ndarray) -> None:
 
 @step
 def on_wall(time: int, zone: np.ndarray) -> float:
-    seconds = time * 1e-9
+    return time * 1e-9 + zone[1, _entry(time * 1e-9, zone)]
+
+
+@rare
+def allowance(clock: Record, zone: np.ndarray) -> float:
+    """The silence that makes a gap. A series that rests at weekends may rest through holidays too."""
+    seconds, is_extended = gap_after(clock), False
+    if zone.shape[0] <= 2 or clock["pauses"]["longest"][0] < 1.5 * DAY or not _REST < seconds < np.inf:
+        return seconds
+    while True:
+        end = clock["heard_time"] * 1e-9 + seconds
+        entry = _entry(end, zone)
+        is_weekend = (end + zone[1, entry]) // DAY % 7 in (2.0, 3.0)  # day 0 was a Thursday
+        if not (zone[2, entry] or (is_extended and is_weekend)):
+            return seconds
+        seconds, is_extended = seconds + DAY, True
+
+
+@step
+def _entry(seconds: float, zone: np.ndarray) -> int:
     low, high = 0, zone.shape[1]
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if zone[0, middle] <= seconds else (low, middle)
-    return seconds + zone[1, low]
+    return low
 
 
 @step

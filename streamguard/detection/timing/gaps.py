@@ -1,5 +1,7 @@
 """Events for readings that stay away."""
 
+import numpy as np
+
 from streamguard.compiled import Record, rare, step
 from streamguard.detection.naming import journal as journals
 from streamguard.detection.timing import clock as clocks
@@ -12,9 +14,9 @@ _DROPOUT_CADENCES, _DROPOUT_SECONDS = 12.0, 3600.0  # a gap that is shorter than
 
 
 @step
-def patience(clock: Record) -> float:
+def patience(clock: Record, zone: np.ndarray) -> float:
     """The seconds of silence that deserve an alert."""
-    return max(clocks.gap_after(clock), _dropout(clock))
+    return max(clocks.allowance(clock, zone), _dropout(clock))
 
 
 @step

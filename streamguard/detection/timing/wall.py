@@ -14,7 +14,7 @@ _YEARS = range(1970, 2100)
 
 @functools.lru_cache(8)
 def offsets(zone: str, country: str | None = None) -> np.ndarray:
-    """Two rows: the epoch seconds from which each offset holds, and that offset."""
+    """Two rows: the epoch seconds from which each holds, and that offset. With holidays, a third marks them."""
     table = _zone_offsets(zone)
     if not country:
         return table
@@ -27,7 +27,7 @@ def offsets(zone: str, country: str | None = None) -> np.ndarray:
     starts = np.union1d(table[0], midnights - offset_at(midnights - offset_at(midnights)))
     day = (starts[1:] + offset_at(starts[1:])) // _DAY
     to_sunday = np.r_[0, np.isin(day, days) * (6 - (day + 3) % 7) * _DAY]  # day 0 was a Thursday
-    return np.array([starts, offset_at(starts) + to_sunday])
+    return np.array([starts, offset_at(starts) + to_sunday, to_sunday > 0])
 
 
 def _holidays(code: str) -> list[date]:

@@ -38,6 +38,7 @@ USUAL = np.dtype(
         ("levels", "f8", 4),  # running means, from the shortest
         ("unrests", "f8", 3),
         ("rates", "f8", len(_MEMORIES)),
+        ("cadence", "f8"),  # that they are for
         ("half_hour", "i8"),
         ("extent", extent.EXTENT),
         ("envelope", envelope.ENVELOPE),
@@ -186,8 +187,8 @@ def _follow_levels(usual: Record, views: np.ndarray, value: float, far: bool) ->
 
 @step
 def _turn(usual: Record, bins: Record, sample: Record, now: int) -> None:
-    for i in range(len(_MEMORIES)):
+    for i in range(len(_MEMORIES) if sample["cadence"] != usual["cadence"] else 0):
         usual["rates"][i] = 1 / readings(sample, _MEMORIES[i, 0], _MEMORIES[i, 1], _MEMORIES[i, 2])
     envelope.turn(usual["envelope"], bins["envelope"], usual["half_hour"], now, calendar.leeway(sample["cadence"]))
     course.turn(usual["course"], bins["course"], usual["half_hour"], now, usual["levels"][3])
-    usual["half_hour"] = now
+    usual["half_hour"], usual["cadence"] = now, sample["cadence"]
