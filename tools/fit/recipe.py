@@ -56,7 +56,8 @@ def gather(folder: Path, seed: int, made: int = MADE) -> Material:
     for role in ROLES:
         for path in sorted(folder.glob(f"{role}/*.csv*")):
             name, given = path.name.partition(".")[0], corpus.read(path)
-            times = int(np.clip(8e5 // sum(len(each.values) for each in given), 1, 4))
+            readings = sum(len(each.values) for each in given)
+            times = 12 if role == "novelties" else int(np.clip(8e5 // readings, 1, 4))
             every = given + [corpus.varied(each, random) for each in given * times]
             if role == "healthy":
                 planted[name] = examples([faults.planted(each, random) for each in given * 4], len(given))

@@ -26,8 +26,8 @@ _FORESEEN = 0.5  # a score up to which a reading inside the envelope is no shock
 _SENSITIVITY = 3.0  # log odds for each factor of e
 _SLOWNESS = 0.6  # and for each that the cadence is above an hour
 _WORSE = 2.0
-_AFTERMATH = 20 * HOUR
-_ASTRAY = 22  # readings of an incident, in which those far outside the envelope are outliers
+_AFTERMATH = 12 * HOUR
+_ASTRAY = 4  # readings of an incident, in which those far outside the envelope are outliers
 _FAR_OUTSIDE = 0.3  # of the range
 _CRITICAL_CALM = 40  # readings
 _RULE_CALM = 22
@@ -131,12 +131,13 @@ def dismiss(alerts: Record) -> None:
 @rare
 def _weigh(alerts: Record, fitted: np.ndarray, options: Record, row: Record, work: Record, stretch: float) -> None:
     sample, comparison, verdict = work["sample"], work["comparison"], work["verdict"]
-    position, calm, views = row["position"], int(readings(sample, HOUR / 2, 6, 30)), comparison["views"]
+    position, views = row["position"], comparison["views"]
     belief, grave = _believe(alerts, fitted, position, _SENSITIVITY * np.log(options["sensitivity"]), work)
     far = comparison["far"] and (options["sensitivity"] >= 1 or abs(comparison["beyond"]) * options["sensitivity"] > 1)
+    far |= _is_odd_day(comparison, sample, options["sensitivity"])
     if not (belief > 0 or far or grave):
         if belief > _LINGERS and alarm.is_on(alerts["warning"], position):
-            _hold(alerts, position, calm)
+            _hold(alerts, position, _calm(sample))
         return
     flagged, stray = sample["score"] > 1, sample["value"] - comparison["usual"]
     verdict["view"] = _most_telling(work["bench"], comparison, flagged)
@@ -147,31 +148,43 @@ def _weigh(alerts: Record, fitted: np.ndarray, options: Record, row: Record, wor
     is_news = matters(options, stretch * (sample["miss"] if flagged else _lean(views, verdict["view"], stray)))
     if not is_news or pardons.covers(alerts["pardons"], belief, size, far):
         return
-    ongoing, is_on = alerts["incident"], alarm.is_on(alerts["warning"], position)
-    if flagged and incident.is_return(ongoing, sample["miss"]):
+    if flagged and incident.is_return(alerts["incident"], sample["miss"]):
         return
+    if _sound(alerts, position, belief > 0 or far, grave, size, work):
+        moment = position if row["time"] == NO_TIME else row["time"]
+        pardons.remember(alerts["pardons"], moment, verdict["is_new"], belief, size)
+
+
+@step
+def _sound(alerts: Record, position: int, warns: bool, grave: bool, size: float, work: Record) -> bool:
+    """Make one alert of an incident's many causes. False if this cause comes to nothing."""
+    sample, verdict, ongoing = work["sample"], work["verdict"], alerts["incident"]
+    flagged, is_on, calm = sample["score"] > 1, alarm.is_on(alerts["warning"], position), _calm(sample)
+    is_larger = size > _WORSE * pardons.latest_size(alerts["pardons"])
     # In an incident only a fresh shock is another, and while its alarm is on only a far larger one.
-    is_fresh = not ongoing["open"] or (flagged and _is_fresh(ongoing, sample, stray))
-    if not flagged and not far and sample["steady"] < ongoing["since"] + _AFTERMATH and ongoing["since"]:
-        is_fresh &= size > _WORSE * pardons.latest_size(alerts["pardons"])  # else it is still the last one's wake
-    is_worse = (
-        flagged and position >= alerts["raised"] + calm and size > _WORSE * pardons.latest_size(alerts["pardons"])
-    )
-    is_new, may_escalate = is_fresh and (not is_on or is_worse), verdict["away"] or (flagged and is_fresh)
-    if (
-        grave
-        and (is_new or may_escalate or not (ongoing["open"] or is_on))
-        and (alarm.trips(alerts["critical"], position, _CRITICAL_CALM) or is_worse)
-    ):
-        verdict["severity"], is_new = CRITICAL, is_new or not (ongoing["open"] or is_on)
-    elif is_new and (belief > 0 or far):
+    is_fresh = not ongoing["open"] or (flagged and _is_fresh(ongoing, sample, work["comparison"]["usual"]))
+    is_worse = flagged and is_larger and position >= alerts["raised"] + calm
+    is_new = is_fresh and (not is_on or is_worse)
+    is_wake = ongoing["since"] > 0 and sample["steady"] < ongoing["since"] + _AFTERMATH
+    if is_wake and not (flagged or is_larger or grave or work["comparison"]["far"]):
+        is_new = False  # the last incident's running means have yet to settle
+    may_be_grave = is_new or verdict["away"] or (flagged and is_fresh)
+    if grave and may_be_grave and (alarm.trips(alerts["critical"], position, _CRITICAL_CALM) or is_worse):
+        verdict["severity"] = CRITICAL
+    elif is_new and warns:
         verdict["severity"] = WARNING
     elif is_new:
-        return
+        return False
     verdict["is_new"], verdict["begins"] = is_new, is_new and not ongoing["open"]
     alerts["raised"] = position if is_new else alerts["raised"]
     _hold(alerts, position, calm)
-    pardons.remember(alerts["pardons"], position if row["time"] == NO_TIME else row["time"], is_new, belief, size)
+    return True
+
+
+@step
+def _calm(sample: Record) -> int:
+    """The readings without a cause that end an alarm."""
+    return int(readings(sample, HOUR / 2, 6, 30))
 
 
 @step
@@ -217,6 +230,13 @@ def _is_last_digit(comparison: Record, sample: Record) -> bool:
 
 
 @step
+def _is_odd_day(comparison: Record, sample: Record, sensitivity: float) -> bool:
+    """A daily reading cannot be early or late, so one that is far from all days of its kind needs no further proof."""
+    is_far = abs(comparison["views"][v.OUTSIDE]) * min(sensitivity, 1.0) > 0.5 * comparison["range"]
+    return is_far and sample["score"] > 1 and sample["cadence"] > DAY / 2 and comparison["visits"] >= 8
+
+
+@step
 def _knows_enough(comparison: Record, sample: Record) -> bool:
     """A first morning is not grave, nor a daily series' first winter, nor the first small move of a constant."""
     has_seen_year = sample["cadence"] < DAY / 2 or comparison["readings"] * sample["cadence"] > YEAR
@@ -232,9 +252,10 @@ def _hold(alerts: Record, position: int, calm: int) -> None:
 
 
 @step
-def _is_fresh(ongoing: Record, sample: Record, stray: float) -> bool:
+def _is_fresh(ongoing: Record, sample: Record, usual: float) -> bool:
     """Whether an outlier has taken the series further from its usual course."""
-    return abs(stray - ongoing["base"]) > abs(stray - ongoing["base"] - sample["miss"])
+    stray = sample["value"] - usual - ongoing["base"]
+    return abs(stray) > abs(stray - sample["miss"])
 
 
 @step

@@ -11,6 +11,7 @@ from streamguard.detection.durations import DAY, HOUR, readings
 from streamguard.detection.views import VIEWS
 
 RANKS = 5
+_LANES = 8
 _RARITY_CAP = 12.0  # no one view decides
 _CALM = 3  # readings
 _LONGEST = 8  # times its usual length: a block that never calms down ends all the same
@@ -47,8 +48,11 @@ PEAKS = np.dtype(
 @step
 def rarity(peaks: Record, views: np.ndarray) -> float:
     """How many times its usual peak a view now is, on average."""
-    ratios = abs(lanes.load(views, VIEWS)) * lanes.load(peaks["per_usual"], VIEWS)
-    return lanes.total(lanes.least(ratios, _RARITY_CAP)) / VIEWS
+    total = 0.0
+    for at in range(0, VIEWS, _LANES):
+        ratios = abs(lanes.load(views, _LANES, at)) * lanes.load(peaks["per_usual"], _LANES, at)
+        total += lanes.total(lanes.least(ratios, _RARITY_CAP))
+    return total * (1 / VIEWS)
 
 
 @step
@@ -68,9 +72,11 @@ def forget(peaks: Record) -> None:
 @step
 def note(peaks: Record, comparison: Record, sample: Record, calm: bool) -> None:
     """Make the views as they stand part of the past."""
-    up, down, sizes = peaks["block"][0], peaks["block"][1], lanes.load(comparison["views"], VIEWS)
-    lanes.store(up, lanes.greatest(lanes.load(up, VIEWS), sizes))
-    lanes.store(down, lanes.greatest(lanes.load(down, VIEWS), sizes * -1))
+    up, down = peaks["block"][0], peaks["block"][1]
+    for at in range(0, VIEWS, _LANES):
+        sizes = lanes.load(comparison["views"], _LANES, at)
+        lanes.store(up, lanes.greatest(lanes.load(up, _LANES, at), sizes), at)
+        lanes.store(down, lanes.greatest(lanes.load(down, _LANES, at), sizes * -1), at)
     peaks["count"] += 1
     peaks["calm"] = peaks["calm"] + 1 if calm else 0
     is_over = peaks["calm"] >= _CALM or peaks["blocks"] < _FIRST_BLOCKS
@@ -88,12 +94,13 @@ def _close_block(peaks: Record, comparison: Record, sample: Record) -> None:
     _learn_usual(peaks, 1 / min(peaks["blocks"], _USUAL_BLOCKS))
     kept = 1 - np.log(2) * peaks["count"] / readings(sample, _HALF_LIFE, 3000, 1e5)
     for side in range(2):
-        peak = lanes.load(block[side], VIEWS)
-        lanes.store(block[side], peak * 0)
-        for rank in range(RANKS):
-            known = lanes.load(highest[side, rank], VIEWS) * kept
-            lanes.store(highest[side, rank], lanes.greatest(known, peak))
-            peak = lanes.least(known, peak)
+        for at in range(0, VIEWS, _LANES):
+            peak = lanes.load(block[side], _LANES, at)
+            lanes.store(block[side], peak * 0, at)
+            for rank in range(RANKS):
+                known = lanes.load(highest[side, rank], _LANES, at) * kept
+                lanes.store(highest[side, rank], lanes.greatest(known, peak), at)
+                peak = lanes.least(known, peak)
     peaks["count"], peaks["length"] = 0, int(min(8 + comparison["readings"] / 16, readings(sample, 2 * HOUR, 12, 120)))
 
 
