@@ -26,7 +26,7 @@ _RECORDS = (*range(features.OVER_RECORD, features.SIZE + 2), *range(features.AGE
 HEADS = {
     "habit": (Design(16, 3e-5, features=_BY_TIME), 4, 0.3),
     "shock": (Design(10, 2e-4), 3, 0.1),
-    "novelty": (Design(6, 4e-4, monotone=True, features=_RECORDS), 5, 2.5),
+    "novelty": (Design(8, 4e-4, monotone=True, features=_RECORDS), 4, 2.3),
 }
 
 
@@ -87,7 +87,7 @@ def fit(material: Material, seed: int, kept: dict[str, np.ndarray] | None = None
 # The cost of missing every incident of a kind of corpus, and of as many false alerts. In healthy series, the second
 # is that of one false alert a week, and in plain ones that of one in each series.
 COSTS = {
-    "habit": {"incidents": (0, 0.25), "novelties": (0, 0), "healthy": (0.5, 0.5), "made": (5, 3.5), "plain": (0, 0.2)},
+    "habit": {"incidents": (0, 0.25), "novelties": (0, 0), "healthy": (0.5, 0.5), "made": (5, 3.5), "plain": (0, 0.5)},
     "shock": {
         "incidents": (1, 0.6),
         "novelties": (0, 0),
@@ -96,11 +96,11 @@ COSTS = {
         "plain": (0, 0.3),
     },
     "novelty": {
-        "incidents": (0.02, 0.09),
+        "incidents": (0, 0.12),
         "novelties": (3.3, 0.27),
         "healthy": (0.01, 0.06),
-        "made": (0.01, 0.09),
-        "plain": (0, 0.5),
+        "made": (0.003, 0.03),
+        "plain": (0, 0.07),
     },
 }
 

@@ -24,8 +24,9 @@ _IN_RANGES = (np.arange(VIEWS) < v.SCALED_MISS).astype("f4")
 _OUTRIGHT = np.array([0] * v.SCALED_MISS + [8, 8, 1, 1], "f4")
 _LEAST = np.full(VIEWS, 0.002, "f4")
 _LEAST[v.SCALED_OUTSIDE] = 0.1
-# The views that are mostly 0 are small until they are this share of a usual miss.
+# The views that are 0 at first, or mostly, are small until they are this share of a usual miss.
 _LEAST_MISSES = np.zeros(VIEWS, "f4")
+_LEAST_MISSES[v.STRAY : v.BEYOND] = 0.6, 0.4, 0.25
 _LEAST_MISSES[v.BEYOND : v.LASTING + 1] = 0.4, 0.4, 0.15, 0.15, 0.15, 0.15
 
 PEAKS = np.dtype(

@@ -97,8 +97,9 @@ def flag(episode: Record, journal: Record, row: Record, kind: int, usual: float,
 
 @rare
 def make_way(episode: Record, journal: Record) -> None:
-    """An event has one alert, so a new one needs another event."""
-    if is_open(episode, journal) and journal["events"][episode["track"]]["severity"]:
+    """An event has one alert, so a new one needs another event. More noise explains whatever comes while it is told."""
+    event = journal["events"][episode["track"]]
+    if is_open(episode, journal) and event["severity"] and event["kind"] != VARIANCE_CHANGE:
         _finish(episode, journal)
 
 
