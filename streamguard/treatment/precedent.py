@@ -50,6 +50,7 @@ PRECEDENT = np.dtype(
         ("held", "f8"),  # the last of them
         ("moving_until", "i8"),  # after errors that proved real, the series may for a while move as it likes
         ("moving_leap", "f8"),
+        ("proven_from", "i8"),  # and from here on, where it has gone is part of its range
         ("pulses", "f8", _PULSES),  # the levels of the last runs of more than one; the latest first
     ],
     align=True,
@@ -75,6 +76,7 @@ def doubt(past: Record, value: float, is_outlier: bool, is_slow: bool) -> float:
     past["run"] = 0
     if run > 0 and (is_error or builds_up or (value - past["last"]) / height > 0.4):
         past["moving_until"], past["moving_leap"] = past["count"] + _MOVING, abs(value - past["last"])
+        past["proven_from"] = past["count"] + 2 * BRIEF
         return -run
     if run > 1:
         _note_pulse(past)
@@ -97,6 +99,7 @@ def _is_unprecedented(past: Record, value: float, is_outlier: bool) -> bool:
     leap, beyond, width = abs(value - past["last"]), _beyond(past, value), past["high"] - past["low"]
     if past["count"] < past["moving_until"] and not _is_dirty(past) and leap < _BUILD_UP * past["moving_leap"]:
         past["moving_leap"] = max(past["moving_leap"], leap)
+        past["moving_until"] += beyond > 0
         return False
     leaps_out = leap > _BEYOND_LEAP * past["leap"]
     if not is_outlier:
@@ -157,7 +160,7 @@ def trust(past: Record, value: float, expected: float) -> None:
     past["leap"] = max(past["leap"] * (1 - fade), min(abs(leap), borne_out))
     # The first readings were not checked, so there a needle is left out.
     sure = value if count > _FEWEST else max(min(value, past["last"]), min(max(value, past["last"]), past["before"]))
-    if count < past["moving_until"] and _is_wild(past, value):  # nor does a wild level count until it has lasted
+    if count < past["proven_from"] and _is_wild(past, value):  # nor does a wild level count until it has lasted
         sure = (past["low"] + past["high"]) / 2
     past["low"] = min(past["low"] + fade * (sure - past["low"]), sure) if count > 2 else sure
     past["high"] = max(past["high"] + fade * (sure - past["high"]), sure) if count > 2 else sure

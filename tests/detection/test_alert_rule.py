@@ -38,8 +38,14 @@ def test_it_is_quiet_on_healthy_series_at_every_cadence():
     corpus = [series for series in (habits.healthy(random) for _ in range(300)) if series.cadence >= 60]
     rows = rows_without(corpus)
     assert measures.weekly(corpus, rows) < 0.1 and measures.weekly(corpus, rows, CRITICAL) < 0.04
-    fast = [i for i, series in enumerate(corpus) if series.cadence <= 120]
-    assert measures.weekly([corpus[i] for i in fast], [rows[i] for i in fast]) < 0.25
+
+    def alerts(stride):
+        """Of the series that come by the minute, when only every so manyth reading is sent."""
+        thinned = [Series(s.name, *(part[::stride] for part in s[1:])) for s in corpus if s.cadence == 60]
+        return sum(np.count_nonzero(rows["alert"][7 * 1440 // stride :]) for rows in rows_without(thinned))
+
+    counts = [alerts(stride) for stride in (1, 5, 15)]
+    assert max(counts) < 2 * min(counts)
 
 
 def test_dips_that_keep_coming_need_the_network_for_shocks():

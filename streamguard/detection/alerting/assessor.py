@@ -25,6 +25,7 @@ _DOUBTS = -4.0  # and one that allows a critical alert
 _FORESEEN = 0.5  # a score up to which a reading inside the envelope is no shock
 _SENSITIVITY = 3.0  # log odds for each factor of e
 _SLOWNESS = 0.6  # and for each that the cadence is above an hour
+_TRIED = 8  # visits to a time of day, from which its envelope is taken at its word
 _WORSE = 2.0
 _AFTERMATH = 12 * HOUR
 _ASTRAY = 4  # readings of an incident, in which those far outside the envelope are outliers
@@ -77,6 +78,7 @@ def assess(alerts: Record, fitted: np.ndarray, options: Record, row: Record, wor
         alerts["asked_rarity"], alerts["ask_at"] = rarity, row["position"] + _ASK_EVERY
         _weigh(alerts, fitted, options, row, work, stretch)
     is_outside = comparison["views"][v.OUTSIDE] * np.sign(ongoing["size"]) > _FAR_OUTSIDE * comparison["range"]
+    is_outside &= comparison["visits"] >= _TRIED
     is_early = sample["steady"] < ongoing["since"] + _ASTRAY * sample["cadence"]
     verdict["astray"] = comparison["dead"] or (verdict["away"] and is_outside and is_early)
     if verdict["begins"]:
@@ -204,6 +206,8 @@ def _believe(alerts: Record, fitted: np.ndarray, position: int, lift: float, wor
         if not repeats.is_habit(alerts["shocks"], sample, position, is_outlier and shock > _DOUBTS):
             belief = max(belief, shock)
     # Alerts are borne by the week, so a series that is slower than most that the rule knows can afford more doubt.
+    if comparison["visits"] >= _TRIED and features.is_broken_habit(told):  # whatever the networks make of it
+        belief = max(belief, 1.0)
     belief += lift + _SLOWNESS * np.log(min(max(sample["cadence"] / HOUR, 1.0), 24.0))
     may_be_grave = (
         belief > _DOUBTS and _knows_enough(comparison, sample) and features.is_unlike_before(told, is_outlier)
@@ -233,7 +237,7 @@ def _is_last_digit(comparison: Record, sample: Record) -> bool:
 def _is_odd_day(comparison: Record, sample: Record, sensitivity: float) -> bool:
     """A daily reading cannot be early or late, so one that is far from all days of its kind needs no further proof."""
     is_far = abs(comparison["views"][v.OUTSIDE]) * min(sensitivity, 1.0) > 0.5 * comparison["range"]
-    return is_far and sample["score"] > 1 and sample["cadence"] > DAY / 2 and comparison["visits"] >= 8
+    return is_far and sample["score"] > 1 and sample["cadence"] > DAY / 2 and comparison["visits"] >= _TRIED
 
 
 @step

@@ -16,6 +16,7 @@ AGE = SIZE + 4
 CHARACTER = AGE + 5
 FEATURES = CHARACTER + 7
 _FIFTH = 1.5  # times that peak, at which its feature is a half
+_PLAINLY = 3.0  # times its record
 _PASSING = 0.7
 _UNLIKE = 1.35
 _VISIBLE, _LARGE = 0.13, 0.4  # of the range
@@ -59,6 +60,15 @@ def describe(peaks: Record, comparison: Record, sample: Record, out: np.ndarray)
 def passes_peaks(peaks: Record, views: np.ndarray) -> bool:
     """A cheap first look: whether any views are beyond their fifth highest peaks."""
     return lanes.total(lanes.greatest(_over_rank(peaks, views, _last_rank(peaks)) - 1, 0.0)) > _PASSING
+
+
+@step
+def is_broken_habit(features: np.ndarray) -> bool:
+    """Whether the series has stayed far outside its envelope, and far further than ever."""
+    found = False
+    for view in (v.REACH_OUTSIDE, v.LASTING):
+        found |= features[OVER_UNIT + view] > 0.5 and features[OVER_RECORD + view] > _over(_PLAINLY, 1.0)
+    return found
 
 
 @step
