@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.common import command, scratch, seconds, show
+from streamguard.core.records import TIME
 from streamguard.engine import Engine
-from streamguard.records import TIME
 from streamguard.settings import Settings
 
 

@@ -15,7 +15,7 @@ import urllib.request
 from pathlib import Path
 
 from benchmarks.common import COMMAND, readings, scratch, seconds, show, state
-from streamguard.tags import series_id
+from streamguard.core.tags import series_id
 from tests.live.rig import Webhook
 
 PATHS = {

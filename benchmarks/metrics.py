@@ -11,12 +11,12 @@ import polars as pl
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from benchmarks.common import readings, seconds, show, state
+from streamguard.core.records import TIME, Batch
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
 from streamguard.metrics import MetricsObserver
-from streamguard.records import TIME, Batch
+from streamguard.pipeline.silence import Silence
 from streamguard.settings.loading import load_settings
-from streamguard.silence import Silence
-from streamguard.vitals import Vitals
 
 SCRAPE_EVERY = 15
 BATCH_ROWS = 50_000

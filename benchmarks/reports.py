@@ -7,9 +7,9 @@ import pandas as pd
 from statsmodels.tsa.seasonal import STL
 
 from benchmarks.common import command, readings, scratch, seconds, show, state
+from streamguard.core.records import TIME
 from streamguard.engine import Engine
 from streamguard.evaluation.recent import Recent
-from streamguard.records import TIME
 from streamguard.settings import Settings
 
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from benchmarks.common import command, readings, scratch, seconds, show
 from streamguard import treatment
+from streamguard.core.events import EVENT
+from streamguard.core.records import ROW
 from streamguard.engine import Engine
-from streamguard.events import EVENT
-from streamguard.records import ROW
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 

@@ -3,13 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 
 if TYPE_CHECKING:
     from streamguard.api.analysis import Analysis, analyze
     from streamguard.api.monitor import Monitor, detect
     from streamguard.api.points import Row
-    from streamguard.events import Event
+    from streamguard.core.events import Event
 
 __all__ = [
     "Analysis",
@@ -22,7 +22,7 @@ __all__ = [
     "analyze",
     "detect",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Analysis": "api.analysis",

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from streamguard.core.records import READINGS, TIME
 from streamguard.engine import Engine
-from streamguard.records import READINGS, TIME
 from streamguard.settings.loading import load_settings
 
 START, MINUTE = 1_700_000_040 * 10**9, 60 * 10**9

@@ -23,14 +23,14 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 from streamguard.formats.kernels import cells, readings, scan_lines, scan_table, sheet  # noqa: F401
 
 with atheris.instrument_imports(include=["streamguard"]):
-    from streamguard.errors import StreamguardError
+    from streamguard.core.errors import StreamguardError
+    from streamguard.core.records import Batch
     from streamguard.evaluation.labels import read_windows
     from streamguard.formats.files import read_files
     from streamguard.formats.history.bookmarks import Bookmarks
     from streamguard.formats.messages import MessageDecoder
     from streamguard.formats.own_table import OwnTable
     from streamguard.formats.stream import StreamDecoder
-    from streamguard.records import Batch
     from streamguard.settings import Settings
 
 SHEETS = sheet.new_sheets()

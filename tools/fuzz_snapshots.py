@@ -11,8 +11,8 @@ import zlib
 
 import atheris
 
+from streamguard.core.errors import StreamguardError
 from streamguard.engine import learned
-from streamguard.errors import StreamguardError
 from streamguard.state import snapshot
 from tests.streams_for_engines import engine, troubled
 

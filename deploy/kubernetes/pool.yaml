@@ -37,7 +37,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: streamguard
-          image: registry.example.com/streamguard:0.1.0
+          image: registry.example.com/streamguard:0.2.0
           args: [run, --config=/etc/streamguard/streamguard.toml]
           envFrom:
             # For STREAMGUARD_KAFKA_SASL_PASSWORD and the like.

@@ -17,7 +17,7 @@ spec:
         - name: application
           image: registry.example.com/forecaster:1.0.0
         - name: streamguard
-          image: registry.example.com/streamguard:0.1.0
+          image: registry.example.com/streamguard:0.2.0
           args:
             - run
             - kafka://kafka:9092/sensors

@@ -9,12 +9,12 @@ import polars as pl
 from streamguard.api import dataframes, forecasts
 from streamguard.api.forecasts import Horizon
 from streamguard.api.monitor import Monitor
-from streamguard.errors import StreamguardError
-from streamguard.events import Event
-from streamguard.outputs import event_columns
-from streamguard.records import TIME
+from streamguard.core.errors import StreamguardError
+from streamguard.core.events import Event
+from streamguard.core.records import TIME
+from streamguard.core.vocabulary import NO_TIME
+from streamguard.pipeline.outputs import event_columns
 from streamguard.settings.loading import nearest
-from streamguard.vocabulary import NO_TIME
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

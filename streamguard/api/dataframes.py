@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from streamguard.records import Reject
+from streamguard.core.records import Reject
 
 _TIMES = ("datetime64", "datetime", "date", "period")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from streamguard.api.points import nanoseconds
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
+from streamguard.core.records import TIME
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.forecasting import Course
-from streamguard.records import TIME
 from streamguard.settings import Settings
 from streamguard.settings.declare import period
-from streamguard.vocabulary import NO_TIME
 
 Horizon = int | str | timedelta | np.timedelta64 | datetime | np.datetime64
 

@@ -14,14 +14,14 @@ from streamguard import state, treatment
 from streamguard.api import blocks, dataframes, forecasts, points
 from streamguard.api.forecasts import Horizon
 from streamguard.api.points import Row, Timestamp, nanoseconds, row_at, write_reading
+from streamguard.core.errors import SettingsError, StreamguardError
+from streamguard.core.events import Event, named
+from streamguard.core.records import ROW, Output, Reject
 from streamguard.engine import Engine
-from streamguard.errors import SettingsError, StreamguardError
-from streamguard.events import Event, named
 from streamguard.forecasting import Course, Forecaster
 from streamguard.forecasting.memory import FEWEST
 from streamguard.formats.frames import read_frame
 from streamguard.logbook import Entry, entries_of, with_entries
-from streamguard.records import ROW, Output, Reject
 from streamguard.settings import Settings
 from streamguard.settings.detection import Detection
 from streamguard.settings.loading import declared, load_settings, nearest

@@ -15,11 +15,11 @@ import polars as pl
 
 from streamguard import groups
 from streamguard.api import dataframes
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
+from streamguard.core.records import READINGS, ROWS, TREATED_ROWS
 from streamguard.formats.decoding.courses import Overlaid
 from streamguard.formats.frames import read_frame, survey_frame
 from streamguard.formats.kernels.readings import THE_VALUE
-from streamguard.records import READINGS, ROWS, TREATED_ROWS
 from streamguard.settings import Settings
 
 Judge = Callable[[pl.DataFrame], pl.DataFrame]  # readings to their rows, in the same order

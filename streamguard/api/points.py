@@ -10,12 +10,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
+from streamguard.core.records import ROW
+from streamguard.core.vocabulary import ALERTS, KINDS, NO_TIME, STATUSES
 from streamguard.formats.frames import read_frame
 from streamguard.formats.kernels.times import SCALES, epoch_unit
-from streamguard.records import ROW
 from streamguard.settings import Settings
-from streamguard.vocabulary import ALERTS, KINDS, NO_TIME, STATUSES
 
 Timestamp = datetime | np.datetime64 | str | float | None
 

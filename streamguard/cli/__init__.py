@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from streamguard.cli.arguments import parse
 from streamguard.cli.process import collect_from_here, prepare
 from streamguard.cli.screen import messages
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 
 DONE, FAILED, WRONG_CALL, INTERRUPTED = 0, 1, 2, 130
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from streamguard import __version__
 from streamguard.cli import commands
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.settings import Settings
 from streamguard.settings.declare import boolean
 from streamguard.settings.loading import declared, key_of, load_settings, nearest

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.transports.schemes import SINKS, forms, scheme_of
 
 _STDIN, _STDOUT = 0, 1

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from streamguard import treatment
+from streamguard.core.records import TIME, Batch
 from streamguard.detection.timing.arrivals import Arrivals
 from streamguard.engine import Engine
 from streamguard.formats.encode import json_lines
 from streamguard.formats.files import read_files
 from streamguard.formats.kernels.numerals import as_meant
 from streamguard.metrics.summary import Summary
-from streamguard.records import TIME, Batch
 from streamguard.settings import Settings
 from streamguard.settings.loading import declared, load_settings
 from streamguard.web.recent import Recent

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
+from streamguard.core.ports import Sink
+from streamguard.core.vitals import Vitals
 from streamguard.formats.encode import Dialect
-from streamguard.ports import Sink
 from streamguard.settings import Settings
 from streamguard.transports.overlap import WriteBehind
 from streamguard.transports.schemes import SINKS, Scheme, scheme_of
 from streamguard.transports.sinks import format_of, open_sink
-from streamguard.vitals import Vitals
 
 
 class Sinks(ExitStack):

@@ -8,14 +8,14 @@ import polars as pl
 
 from streamguard.cli.live_demo import serve
 from streamguard.cli.simulate import START
+from streamguard.core.events import Event, iso
+from streamguard.core.reasons import counted
+from streamguard.core.records import READINGS
+from streamguard.core.vocabulary import ALERTS
 from streamguard.engine import Engine
-from streamguard.events import Event, iso
-from streamguard.reasons import counted
-from streamguard.records import READINGS
 from streamguard.settings import Settings
 from streamguard.settings.loading import load_settings, variable_of
 from streamguard.simulation import ERROR_CODE, Plant, Planted
-from streamguard.vocabulary import ALERTS
 
 _INTERVAL = 600 * 10**9
 _CALM, _STEPS = 7 * 288, 16 * 288

@@ -11,15 +11,15 @@ from streamguard.cli.checks import check_outputs
 from streamguard.cli.connections import Sinks
 from streamguard.cli.signals import stop_on_signal
 from streamguard.cli.terminal import EventLines, Progress, Tally
+from streamguard.core.errors import SettingsError, StreamguardError
+from streamguard.core.ports import Board, Observer
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
-from streamguard.errors import SettingsError, StreamguardError
 from streamguard.logbook import with_entries
-from streamguard.outputs import Outputs, Shape
-from streamguard.ports import Board, Observer
-from streamguard.records import Batch
+from streamguard.pipeline.outputs import Outputs, Shape
 from streamguard.settings import Settings
 from streamguard.state import FolderKeeper, LocalBoard, StateFolder
-from streamguard.vitals import Vitals
 
 
 class _NothingRead(StreamguardError):

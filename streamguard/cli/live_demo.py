@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from threading import Event
 
 from streamguard.cli.job import started
-from streamguard.loop import watch
-from streamguard.outputs import Emit, Outputs
-from streamguard.records import READINGS, Batch
+from streamguard.core.records import READINGS, Batch
+from streamguard.pipeline.loop import watch
+from streamguard.pipeline.outputs import Emit, Outputs
+from streamguard.pipeline.silence import Silence
 from streamguard.settings.loading import load_settings
 from streamguard.settings.metrics import Address
-from streamguard.silence import Silence
 from streamguard.simulation import ERROR_CODE, Plant
 
 _SENSORS, _INTERVAL = 48, 10**9

@@ -11,8 +11,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from streamguard.cli.screen import printable, say
-from streamguard.errors import SettingsError, StreamguardError
-from streamguard.reasons import counted
+from streamguard.core.errors import SettingsError, StreamguardError
+from streamguard.core.reasons import counted
 from streamguard.settings import Settings
 from streamguard.settings.live import page_url
 from streamguard.settings.loading import variable_of

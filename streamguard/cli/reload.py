@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from streamguard.cli.job import Job
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
+from streamguard.core.records import Batch, Output
 from streamguard.logbook import with_entries
-from streamguard.records import Batch, Output
 from streamguard.settings import Settings
 from streamguard.settings.loading import declared, key_of
 

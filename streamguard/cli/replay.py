@@ -10,15 +10,15 @@ from pathlib import Path
 from streamguard import treatment
 from streamguard.cli.connections import Sinks
 from streamguard.cli.job import Job, started
+from streamguard.core.errors import SettingsError
+from streamguard.core.records import Batch, Output
 from streamguard.engine import Engine
-from streamguard.errors import SettingsError
 from streamguard.formats.encode import Dialect
 from streamguard.formats.files import read_files
 from streamguard.formats.history.bookmarks import Bookmarks
 from streamguard.formats.own_table import OwnTable
-from streamguard.loop import watch
-from streamguard.outputs import Emit
-from streamguard.records import Batch, Output
+from streamguard.pipeline.loop import watch
+from streamguard.pipeline.outputs import Emit
 from streamguard.settings import Settings
 from streamguard.transports.destinations import is_stream
 from streamguard.transports.overlap import ReadAhead

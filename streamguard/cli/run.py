@@ -8,12 +8,12 @@ from streamguard.cli.arguments import settings_of
 from streamguard.cli.connections import Sinks
 from streamguard.cli.job import Job, started
 from streamguard.cli.reload import Reloader
-from streamguard.errors import SettingsError
-from streamguard.loop import watch
-from streamguard.outputs import Emit
-from streamguard.records import Batch, Output
+from streamguard.core.errors import SettingsError
+from streamguard.core.records import Batch, Output
+from streamguard.pipeline.loop import watch
+from streamguard.pipeline.outputs import Emit
+from streamguard.pipeline.silence import Silence
 from streamguard.settings import Settings
-from streamguard.silence import Silence
 from streamguard.state import History, LocalBoard
 from streamguard.transports.schemes import SOURCES, Run, Scheme, forms, scheme_of
 

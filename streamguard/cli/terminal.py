@@ -8,9 +8,9 @@ import time
 from collections import Counter
 
 from streamguard.cli.screen import printable, say, show_status
-from streamguard.events import Event
-from streamguard.reasons import counted
-from streamguard.records import Batch, Output
+from streamguard.core.events import Event
+from streamguard.core.reasons import counted
+from streamguard.core.records import Batch, Output
 
 log = logging.getLogger("streamguard")
 

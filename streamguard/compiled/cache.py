@@ -25,7 +25,7 @@ _numba: Any = numba  # what is used of it here is not in its type hints
 
 _ADVICE = "Set STREAMGUARD_CACHE_DIR to a lasting folder that this user can write."
 _PACKAGE = Path(__file__).parents[1]
-_SHARED = ("records", "events", "vocabulary", "series/waiting", "series/window")
+_SHARED = ("core/records", "core/events", "core/vocabulary", "series/waiting", "series/window")
 _LAYOUTS = [_PACKAGE / f"{name}.py" for name in _SHARED] + sorted(Path(__file__).parent.glob("*.py"))
 
 

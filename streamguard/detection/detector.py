@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 
 from streamguard.compiled import kernel, lanes, step
+from streamguard.core.events import EVENT, GAP_TRACK, LIMIT_TRACK, TRACKS
+from streamguard.core.records import ROW
+from streamguard.core.stage import Rule
+from streamguard.core.vocabulary import ENDINGS, MAINTENANCE, NO_TIME, OK
 from streamguard.detection import migrations
 from streamguard.detection.alerting import assessor, pardons
 from streamguard.detection.alerting import rule as alert_rule
@@ -18,12 +22,8 @@ from streamguard.detection.screen import screen
 from streamguard.detection.state import BUSY_BYTES, LIMITS, STATE, WORK
 from streamguard.detection.timing import clock, gaps, wall
 from streamguard.detection.usual import model as usual
-from streamguard.events import EVENT, GAP_TRACK, LIMIT_TRACK, TRACKS
-from streamguard.records import ROW
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
-from streamguard.stage import Rule
-from streamguard.vocabulary import ENDINGS, MAINTENANCE, NO_TIME, OK
 
 _NO_EVENTS, _NO_RULINGS, _NO_FEATURES = np.empty(0, EVENT), np.empty(0, ROW), np.empty((0, FEATURES), "f4")
 _WORTH_SHARING = 8192  # rows, beside which starting a thread costs little

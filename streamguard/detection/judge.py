@@ -3,16 +3,8 @@
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
-from streamguard.detection import faults, meters
-from streamguard.detection.alerting import assessor
-from streamguard.detection.forecast import band, baseline, forecaster, model
-from streamguard.detection.naming import breaches, episodes, journal, noise
-from streamguard.detection.options import matters, may_alert
-from streamguard.detection.screen import BROKEN_RULE, screen
-from streamguard.detection.timing import clock, gaps
-from streamguard.detection.usual import model as usual
-from streamguard.events import FAULT_TRACK, LIMIT_TRACK
-from streamguard.vocabulary import (
+from streamguard.core.events import FAULT_TRACK, LIMIT_TRACK
+from streamguard.core.vocabulary import (
     ADDITIVE,
     BACK,
     CRITICAL,
@@ -30,6 +22,14 @@ from streamguard.vocabulary import (
     PATTERN,
     WARMUP,
 )
+from streamguard.detection import faults, meters
+from streamguard.detection.alerting import assessor
+from streamguard.detection.forecast import band, baseline, forecaster, model
+from streamguard.detection.naming import breaches, episodes, journal, noise
+from streamguard.detection.options import matters, may_alert
+from streamguard.detection.screen import BROKEN_RULE, screen
+from streamguard.detection.timing import clock, gaps
+from streamguard.detection.usual import model as usual
 
 
 @step

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
+from streamguard.core.vocabulary import MARK_MAINTENANCE, MARK_NORMAL
 from streamguard.settings import Settings
-from streamguard.vocabulary import MARK_MAINTENANCE, MARK_NORMAL
 
 MAX_ERROR_CODES = 8
 FIND_SEASONS = -1.0

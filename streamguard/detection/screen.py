@@ -3,9 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.detection import faults
-from streamguard.detection.timing import clock
-from streamguard.vocabulary import (
+from streamguard.core.vocabulary import (
     MAINTENANCE,
     MARK_FAULTY,
     MARK_MAINTENANCE,
@@ -15,6 +13,8 @@ from streamguard.vocabulary import (
     OK,
     OUT_OF_RANGE,
 )
+from streamguard.detection import faults
+from streamguard.detection.timing import clock
 
 BROKEN_RULE = 1000.0  # the score of a reading that is wrong whatever the forecast
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from streamguard.core.events import DEPARTURE_TRACKS
 from streamguard.detection import faults, handover, meters
 from streamguard.detection.alerting import assessor
 from streamguard.detection.forecast import band, baseline, cycles, model, shapes, spread
 from streamguard.detection.naming import episodes, journal, noise
 from streamguard.detection.timing import clock
 from streamguard.detection.usual import model as usual
-from streamguard.events import DEPARTURE_TRACKS
 
 STATE = np.dtype(
     [

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from streamguard.compiled import kernel
-from streamguard.records import ROW, ROWS, TIME
-from streamguard.vocabulary import ALERTS, KINDS, STATUSES
+from streamguard.core.records import ROW, ROWS, TIME
+from streamguard.core.vocabulary import ALERTS, KINDS, STATUSES
 
 _NUMBERS = ("value", "expected", "lower", "upper", "score", "clean")
 _WORDS = [

@@ -4,7 +4,7 @@ An entry changes what is known of a series only at its next reading, so that a r
 the entry wants the alert gone now, and a retired sensor has no next reading. So the closing record is written early.
 """
 
-from streamguard.events import Event
+from streamguard.core.events import Event
 from streamguard.logbook import Logbook
 
 

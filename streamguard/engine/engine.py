@@ -6,19 +6,19 @@ import numpy as np
 import polars as pl
 
 from streamguard import forecasting, groups, methods, treatment
+from streamguard.core.events import EVENT, Event, named
+from streamguard.core.records import FEW, ROW, Output
+from streamguard.core.stage import Judged
+from streamguard.core.vocabulary import ENDINGS, NO_TIME
 from streamguard.detection import Detector
 from streamguard.engine import columns
 from streamguard.engine.courses import Courses
 from streamguard.engine.endings import Endings
 from streamguard.engine.eviction import Usage
 from streamguard.engine.learned import Carrier, Learned, taken
-from streamguard.events import EVENT, Event, named
 from streamguard.logbook import Act, Entry, Logbook
-from streamguard.records import FEW, ROW, Output
 from streamguard.series.table import SeriesTable
 from streamguard.settings import Settings
-from streamguard.stage import Judged
-from streamguard.vocabulary import ENDINGS, NO_TIME
 
 _PIECE = 256  # series that are carried over at a time
 

@@ -10,13 +10,13 @@ from itertools import compress
 
 import numpy as np
 
-from streamguard.errors import StreamguardError
-from streamguard.events import EVENT, Event, named
-from streamguard.records import ROW
+from streamguard.core.errors import StreamguardError
+from streamguard.core.events import EVENT, Event, named
+from streamguard.core.records import ROW
+from streamguard.core.vocabulary import ALERTS, ENDINGS, KINDS, STATUSES
 from streamguard.series import SeriesTable, waiting
 from streamguard.series.bank import Bank, raw
 from streamguard.settings import Settings
-from streamguard.vocabulary import ALERTS, ENDINGS, KINDS, STATUSES
 
 _SETTINGS = "settings"  # not a stage's bank: for each series, a digest of each setting that some bank depends on
 _CODES = {"kind": len(KINDS) - 1, "severity": len(ALERTS) - 1, "alert": len(ALERTS) - 1, "status": len(STATUSES) - 1}

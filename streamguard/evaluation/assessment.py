@@ -4,13 +4,13 @@ from collections import Counter
 
 import numpy as np
 
+from streamguard.core.events import iso
 from streamguard.evaluation import Figures, advice, plots, summary, variants, verdict
 from streamguard.evaluation.downstream import Downstream, Fit
 from streamguard.evaluation.history import History
 from streamguard.evaluation.opinions import agreement, second_opinions
 from streamguard.evaluation.scores import live_tallies, onsets, tally
 from streamguard.evaluation.variants import Variant
-from streamguard.events import iso
 from streamguard.pages.timeline import gravity
 
 _MODEL_FIGURES_IN_A_ROW = ("typical_error", "rmse", "r2")

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from streamguard.core.errors import StreamguardError
+from streamguard.core.events import Event
+from streamguard.core.records import Batch
 from streamguard.engine import Engine
-from streamguard.errors import StreamguardError
 from streamguard.evaluation.history import latest_time
 from streamguard.evaluation.origin import Unread
-from streamguard.events import Event
-from streamguard.records import Batch
 from streamguard.settings import Settings
 
 _log = logging.getLogger("streamguard")

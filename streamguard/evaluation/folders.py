@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 
 DRAFT = ".draft-"  # begins the name of a file or folder that is still being written
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from streamguard.core.events import Event
+from streamguard.core.records import ROW
+from streamguard.core.vocabulary import DUPLICATE, LATE, MAINTENANCE, NO_TIME, OUT_OF_RANGE
 from streamguard.engine import Engine
 from streamguard.evaluation.season import find_season
-from streamguard.events import Event
 from streamguard.pages.timeline import is_silence
-from streamguard.records import ROW
 from streamguard.settings import Settings
-from streamguard.vocabulary import DUPLICATE, LATE, MAINTENANCE, NO_TIME, OUT_OF_RANGE
 
 SHORTEST = 60  # readings; with fewer, a fold of the cross-validation has about as many as the model has features
 _LARGEST = 1e60  # the fourth powers in a kurtosis overflow not far above this

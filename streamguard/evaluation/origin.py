@@ -4,7 +4,7 @@ import glob
 import shlex
 from dataclasses import dataclass, field, replace
 
-from streamguard.records import Reject
+from streamguard.core.records import Reject
 from streamguard.settings import Settings
 from streamguard.settings.options import as_options
 

@@ -15,12 +15,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, cast
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
+from streamguard.core.records import Batch, Output
+from streamguard.core.vitals import Vitals
 from streamguard.evaluation.folders import DRAFT, check_writable
 from streamguard.evaluation.recent import Part, Recent
-from streamguard.records import Batch, Output
 from streamguard.settings import Settings
-from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
 _DEADLINE = 1800  # seconds for one report

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from streamguard.core.events import Event
 from streamguard.evaluation import Figures
 from streamguard.evaluation.downstream import Fit
 from streamguard.evaluation.history import History, computable
 from streamguard.evaluation.scores import onsets
 from streamguard.evaluation.variants import Variant
-from streamguard.events import Event
 from streamguard.pages.timeline import Axis, Figure, gravity, rounded, timeline
 
 _SMALL_PLOT = 600  # points

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from streamguard.events import Event
-from streamguard.records import Output
-from streamguard.vocabulary import NO_TIME
+from streamguard.core.events import Event
+from streamguard.core.records import Output
+from streamguard.core.vocabulary import NO_TIME
 
 _CHUNK = 256  # rows; a table of one row costs as much as dozens of rows, so small ones are merged
 _ROWS_PER_EVENT = 4  # an event record is the larger, so a flood of them must shorten the history

@@ -11,6 +11,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from streamguard import __version__
+from streamguard.core.events import Event
 from streamguard.evaluation import Figures, assessment, together, verdict
 from streamguard.evaluation.folders import check_writable, write_whole
 from streamguard.evaluation.history import Histories
@@ -19,7 +20,6 @@ from streamguard.evaluation.origin import Origin
 from streamguard.evaluation.page import report_page
 from streamguard.evaluation.plots import whole
 from streamguard.evaluation.scores import Tally, live_tallies
-from streamguard.events import Event
 from streamguard.settings import Settings
 
 _PLOT_POINTS = 250_000  # over all series, which bounds the size of the page

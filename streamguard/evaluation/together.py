@@ -14,14 +14,14 @@ from sklearn.linear_model import BayesianRidge
 from statsmodels.regression.linear_model import OLS
 
 from streamguard import groups
+from streamguard.core.records import TIME
+from streamguard.core.vocabulary import JOINT
 from streamguard.engine import Engine
 from streamguard.evaluation import Figures
 from streamguard.evaluation.history import SHORTEST, Histories, History
 from streamguard.evaluation.opinions import agreement
-from streamguard.records import TIME
 from streamguard.settings import SeriesRule, Settings
 from streamguard.settings.treating import ERRORS
-from streamguard.vocabulary import JOINT
 
 _FIT_ROWS = 3000  # for the two slow estimators
 _CONFIDENCE = 0.999

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from streamguard import treatment
+from streamguard.core.vocabulary import OUT_OF_RANGE
 from streamguard.evaluation.history import History, computable, rejudged
 from streamguard.evaluation.summary import OUTER, fences, quartiles
 from streamguard.settings.treating import TREATMENTS
-from streamguard.vocabulary import OUT_OF_RANGE
 
 WHOLE_SERIES = "whole series"
 REMOVAL, REMOVAL_OPTIONS = "removal of invalid readings", "--treat trim --treat-kinds out_of_range"

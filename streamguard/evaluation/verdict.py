@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from streamguard.core.reasons import counted
 from streamguard.evaluation import Figures
 from streamguard.evaluation.page import moment
 from streamguard.evaluation.variants import REMOVAL
-from streamguard.reasons import counted
 
 _MANY_OUTLIERS = 0.01
 _MANY_MISSING = 0.05

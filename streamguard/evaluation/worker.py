@@ -6,7 +6,7 @@ import sys
 
 import orjson
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.evaluation.folders import check_writable
 from streamguard.evaluation.origin import Origin
 from streamguard.evaluation.recent import latest

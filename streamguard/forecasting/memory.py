@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import Record, kernel, step
-from streamguard.vocabulary import (
+from streamguard.core.vocabulary import (
     DUPLICATE,
     LATE,
     MARK_FAULTY,

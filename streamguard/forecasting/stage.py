@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from streamguard.events import EVENT
+from streamguard.core.events import EVENT
+from streamguard.core.records import ROW
+from streamguard.core.stage import Judged, Stage
 from streamguard.forecasting.course import Course
 from streamguard.forecasting.memory import FEWEST, LIMITS, MEMORY, OPTIONS, hole, remember
-from streamguard.records import ROW
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
-from streamguard.stage import Judged, Stage
 
 
 class Forecaster:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import polars as pl
 import polars.selectors as cs
 
+from streamguard.core.records import FEW
 from streamguard.formats import row_text
-from streamguard.records import FEW
 
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
 _MOST_ROWS = 100_000  # at a time, as a row can be a hundred times the size of its reading

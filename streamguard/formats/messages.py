@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from streamguard.core.records import READINGS, Batch, Reject, joined
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import read_cells
 from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.decoder import Decoder
@@ -16,9 +18,7 @@ from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.scanner import LineScanner
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import BINARY, REJECTS, TOMBSTONE
-from streamguard.records import READINGS, Batch, Reject, joined
 from streamguard.settings import Settings
-from streamguard.vocabulary import NO_TIME
 
 _CODES = {"auto": sheet.ANY, "json": sheet.JSON, "influx": sheet.INFLUX, "mqtt": sheet.MQTT, "csv": sheet.PLAIN}
 _LATEST_STAMP = 9 * 10**12

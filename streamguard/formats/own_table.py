@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
+from streamguard.core.records import ROWS
+from streamguard.core.vocabulary import KINDS
 from streamguard.formats import qartod
 from streamguard.formats.decoding.decoder import Decoded
 from streamguard.formats.decoding.records import Records
@@ -17,8 +19,6 @@ from streamguard.formats.kernels.faults import SKIPPED, SOUND
 from streamguard.formats.planning.columns import distinct
 from streamguard.formats.planning.fields import kind_of
 from streamguard.formats.planning.heading import Heading
-from streamguard.records import ROWS
-from streamguard.vocabulary import KINDS
 
 _BARE = r"^[0-9.:+\-TZ]+$"  # a number or a time, which has nothing to unquote
 

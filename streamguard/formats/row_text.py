@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 import polars as pl
 
+from streamguard.core.records import FEW, READINGS, TREATED_ROWS
 from streamguard.formats.kernels.write_rows import COLUMN, ESCAPE, NEEDS_QUOTES, PHRASE, long_numbers, write_rows
-from streamguard.records import FEW, READINGS, TREATED_ROWS
 
 JSON = ""  # in place of a separator
 _JSON_PHRASES = '{"timestamp":null', '{"timestamp":"', '"', ',"series":', "}\n"

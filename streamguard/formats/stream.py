@@ -1,10 +1,10 @@
 """Readings from a live stream of bytes."""
 
+from streamguard.core.records import Batch, joined
 from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.decoding.note import Note
 from streamguard.formats.decoding.text import TextScanner
-from streamguard.records import Batch, joined
 from streamguard.settings import Settings
 
 

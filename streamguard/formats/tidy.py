@@ -9,11 +9,11 @@ from dataclasses import fields
 import numpy as np
 import polars as pl
 
+from streamguard.core.records import READINGS, TIME
 from streamguard.formats.decoding.table import Table
 from streamguard.formats.decoding.typed import times_of
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.kernels.times import LOCAL
-from streamguard.records import READINGS, TIME
 from streamguard.settings import Settings
 from streamguard.settings.reading import Reading
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
+from streamguard.core.vocabulary import PATTERN
 from streamguard.groups.blame import is_at_odds
 from streamguard.groups.covariance import MEMORY
 from streamguard.groups.drift import calm, start_over
 from streamguard.groups.episodes import close
 from streamguard.groups.layout import Work
 from streamguard.groups.spread import note_residual
-from streamguard.vocabulary import PATTERN
 
 _MOST_DOUBT = 0.2  # of a member's recent readings: twice the contamination that a group is built to bear
 _RUN = 8  # readings that measure the new offset

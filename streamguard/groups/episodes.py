@@ -3,12 +3,12 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.events import GROUP_TRACK
+from streamguard.core.events import GROUP_TRACK
+from streamguard.core.vocabulary import BACK, CRITICAL, JOINT, NO_ALERT, NO_TIME, NOT_ENDED, PATTERN, WARNING
 from streamguard.groups.blame import LIMIT, implied
 from streamguard.groups.drift import calm, furthest, half_band
 from streamguard.groups.incidents import HOLD, claim, is_known
 from streamguard.groups.layout import EVENTS_OUT, Work
-from streamguard.vocabulary import BACK, CRITICAL, JOINT, NO_ALERT, NO_TIME, NOT_ENDED, PATTERN, WARNING
 
 # An event alerts once it has lasted this many readings. It alerts at once only while briefer ones are rare.
 _BLATANT_PROOF, _MARGINAL_PROOF, _SUSTAINED_PROOF = 3, 8, 32

@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.groups.layout import ROWS_OUT, UNALIGNED, Work
 from streamguard.groups.verdict import judge
 from streamguard.series.waiting import is_in_turn, paced, peek, take
-from streamguard.vocabulary import NO_TIME
 
 _LONG_ALONE = 500  # frames
 

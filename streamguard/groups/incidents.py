@@ -1,8 +1,8 @@
 """One alert for a fault that hits many members: later alerts are folded into the first."""
 
 from streamguard.compiled import Record, step
+from streamguard.core.vocabulary import ADDITIVE, PATTERN
 from streamguard.groups.drift import leans
-from streamguard.vocabulary import ADDITIVE, PATTERN
 
 _CLEARLY_OUT = 1.5  # times the distance to the edge of the band
 _WANDERED = 1000  # readings in which a member shows how far it wanders

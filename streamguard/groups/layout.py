@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamguard.events import EVENT, GROUP_TRACK
+from streamguard.core.events import EVENT, GROUP_TRACK
 
 LARGEST_GROUP = 64
 FIRST_READINGS = 9  # whose median and MAD start a member's estimates

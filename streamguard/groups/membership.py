@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from streamguard.core.tags import join_name, split_name
 from streamguard.settings import Settings, matches
-from streamguard.tags import join_name, split_name
 
 
 def group_of(settings: Settings, name: str) -> str | None:

@@ -5,17 +5,17 @@ import logging
 import numpy as np
 
 from streamguard.compiled import Record, kernel, step
-from streamguard.events import EVENT, GROUP_TRACK
+from streamguard.core.events import EVENT, GROUP_TRACK
+from streamguard.core.records import ROW
+from streamguard.core.stage import Judged
+from streamguard.core.vocabulary import LIMIT, NO_ALERT, NO_TIME
 from streamguard.groups.frames import advance, hand_on, tick
 from streamguard.groups.incidents import claim, fold, is_live, is_premature
 from streamguard.groups.layout import EVENTS_OUT, LARGEST_GROUP, LIMITS, MEMBER, ROWS_OUT, SEAT, UNALIGNED, Work, from_1
 from streamguard.groups.roster import Roster
-from streamguard.records import ROW
 from streamguard.series import SeriesTable, waiting
 from streamguard.series.waiting import is_full, is_in_turn, put
 from streamguard.settings import Settings
-from streamguard.stage import Judged
-from streamguard.vocabulary import LIMIT, NO_ALERT, NO_TIME
 
 _NO_SLOTS = np.empty(0, np.int64)
 _MOST_NAMED = 20  # groups that are too large

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
+from streamguard.core.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, OK, OUT_OF_RANGE, PATTERN, STUCK
 from streamguard.groups.adoption import adopt, keep_track
 from streamguard.groups.blame import compare, count_at_odds, implied
 from streamguard.groups.covariance import is_warm, learn, refresh, start
@@ -11,7 +12,6 @@ from streamguard.groups.episodes import HABIT_MEMORY, begin, close, go_on, score
 from streamguard.groups.incidents import HOLD, is_known, is_live
 from streamguard.groups.layout import FIRST_READINGS, Work
 from streamguard.groups.spread import note_value
-from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, OK, OUT_OF_RANGE, PATTERN, STUCK
 
 _HUGE = 1e70  # a product of two covariances is still a number
 _SUSPECT = 3.5  # standard deviations: a frame with such a residual is not learned, though it is not flagged either

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamguard.events import Event
+from streamguard.core.events import Event
+from streamguard.core.vocabulary import MARK_MAINTENANCE, MARK_NORMAL, NO_MARK, NO_TIME
 from streamguard.logbook import marks
 from streamguard.logbook.effects import Effect, effects_on, has_reached
 from streamguard.logbook.entries import Entry, Place
 from streamguard.series import SeriesTable
 from streamguard.settings import matches
-from streamguard.vocabulary import MARK_MAINTENANCE, MARK_NORMAL, NO_MARK, NO_TIME
 
 _WILD = re.compile(r"[*?[]")
 

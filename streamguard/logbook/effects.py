@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from streamguard.core.vocabulary import MARK_FAULTY, MARK_MAINTENANCE, MARK_NORMAL, NO_MARK, NO_TIME
 from streamguard.logbook.entries import Entry, Place
 from streamguard.logbook.marks import NEVER
-from streamguard.vocabulary import MARK_FAULTY, MARK_MAINTENANCE, MARK_NORMAL, NO_MARK, NO_TIME
 
 _MARKS = {"maintenance": MARK_MAINTENANCE, "normal": MARK_NORMAL, "faulty": MARK_FAULTY}
 _FOR_EVER = Place(NEVER, NEVER)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from streamguard.events import iso
-from streamguard.vocabulary import NO_TIME
+from streamguard.core.events import iso
+from streamguard.core.vocabulary import NO_TIME
 
 ACTIONS = ("maintenance", "replaced", "retired", "normal", "faulty", "withdrawn")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import Record, inlined, kernel, rare
-from streamguard.vocabulary import MARK_MAINTENANCE, NO_MARK, NO_TIME
+from streamguard.core.vocabulary import MARK_MAINTENANCE, NO_MARK, NO_TIME
 
 NEVER = 2**63 - 1
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats import spans
 from streamguard.logbook.entries import ACTIONS, Entry, Place
 from streamguard.settings import Settings
 from streamguard.settings.loading import nearest
-from streamguard.vocabulary import NO_TIME
 
 LONGEST_TEXT = 4000  # characters in a pattern or a note
 _POSITION = re.compile(r"[0-9]{1,8}")  # a longer number can only be a time

@@ -1,10 +1,10 @@
 """The methods other than `auto`: classic rules, and river's models."""
 
+from streamguard.core.stage import Rule
 from streamguard.methods.classic import ClassicRule
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 from streamguard.settings.methods import CLASSIC
-from streamguard.stage import Rule
 
 
 def rule(settings: Settings, series: SeriesTable) -> Rule | None:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamguard.compiled import step
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
+from streamguard.core.vocabulary import MISSING, NO_TIME, OK
 from streamguard.settings import Settings
 from streamguard.settings.methods import LONGEST_WINDOW
-from streamguard.vocabulary import MISSING, NO_TIME, OK
 
 LAG = np.dtype([("points", "i8"), ("nanoseconds", "i8"), ("size", "i8")])  # all 0: there is none
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from river import anomaly, base, compose, preprocessing, time_series
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.settings.methods import RIVER
 
 DETECTOR, SUPERVISED, FORECASTER = range(3)

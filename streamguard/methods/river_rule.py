@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from streamguard.compiled import kernel, step
+from streamguard.core.stage import Rule
+from streamguard.core.vocabulary import MISSING, NO_KIND, OK
 from streamguard.methods.classic import WINDOW, by_moments, sorted_windows, summed_windows
 from streamguard.methods.measure import MEANING, Measures, shortest_way
 from streamguard.methods.river_models import DETECTOR, FORECASTER, model_of, role_of
 from streamguard.methods.verdict import LARGEST, NORMAL_99, TERMS, as_reading, grade, is_due, terms_of, withhold
 from streamguard.series import SeriesTable, window
 from streamguard.settings import Settings
-from streamguard.stage import Rule
-from streamguard.vocabulary import MISSING, NO_KIND, OK
 
 _MEMORY = 1000
 _USUAL = 0.995  # the share of a detector's earlier scores that count as usual

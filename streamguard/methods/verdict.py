@@ -3,9 +3,9 @@
 import numpy as np
 
 from streamguard.compiled import step
+from streamguard.core.vocabulary import CRITICAL, HIGHEST_SCORE, MISSING, NO_ALERT, NO_KIND, OK, WARMUP, WARNING
 from streamguard.methods.lag import LAG, lag_of
 from streamguard.settings import Settings
-from streamguard.vocabulary import CRITICAL, HIGHEST_SCORE, MISSING, NO_ALERT, NO_KIND, OK, WARMUP, WARNING
 
 TERMS = np.dtype(
     [

@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamguard.compiled import kernel, step
+from streamguard.core.vocabulary import STATUSES
 from streamguard.series import SeriesTable
 from streamguard.series.waiting import is_in_turn
 from streamguard.settings import Settings
-from streamguard.vocabulary import STATUSES
 
 # Each series stands in one of these ways. A free slot, being all zeros, is left out.
 _LEFT_OUT, _WANTED, _TURNED_AWAY, _EXPORTED = range(4)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamguard.events import Event
+from streamguard.core.events import Event
 
 _FRESH_SECONDS = 300  # an event that ended this recently is news, whatever else is waiting
 _BURST_SECONDS = 10  # falling behind for no longer than this is a burst of live input, not a backlog

@@ -4,13 +4,13 @@ import logging
 import time
 from http import HTTPStatus
 
+from streamguard.core.records import Batch, Output
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
 from streamguard.metrics.run_text import RunText
 from streamguard.metrics.series_text import SeriesText
 from streamguard.metrics.server import Page, Server
 from streamguard.metrics.summary import Summary
-from streamguard.records import Batch, Output
-from streamguard.vitals import Vitals
 
 
 class MetricsObserver:

@@ -9,9 +9,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from streamguard import __version__
+from streamguard.core.vitals import Attempts, Vitals
+from streamguard.core.vocabulary import STATUSES
 from streamguard.metrics.summary import View
-from streamguard.vitals import Attempts, Vitals
-from streamguard.vocabulary import STATUSES
 
 
 class RunText(Collector):

@@ -7,8 +7,8 @@ meanwhile. Polars joins the same lines in a few milliseconds, without that lock.
 import numpy as np
 import polars as pl
 
+from streamguard.core.tags import labels_of, tag_text
 from streamguard.metrics.summary import View
-from streamguard.tags import labels_of, tag_text
 
 _READING = {
     "value": "The latest reading.",

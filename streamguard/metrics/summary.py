@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamguard.core.events import Event
+from streamguard.core.records import Batch, Output
+from streamguard.core.vocabulary import ALERTS, KINDS, NO_TIME
 from streamguard.engine import Engine
-from streamguard.events import Event
 from streamguard.formats.kernels.faults import REJECTS
 from streamguard.metrics.gauges import Gauges
 from streamguard.metrics.incidents import Incident, Incidents
-from streamguard.records import Batch, Output
-from streamguard.vocabulary import ALERTS, KINDS, NO_TIME
 
 _TIDY_SECONDS = 1.0
 

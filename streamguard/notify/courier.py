@@ -4,10 +4,10 @@ import logging
 import threading
 import time
 
+from streamguard.core.vitals import Attempts
 from streamguard.notify.notices import Notice, Notices, Record
 from streamguard.notify.receivers import Message, Receiver, Undelivered
 from streamguard.notify.wording import Wording, gravest_first
-from streamguard.vitals import Attempts
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0  # seconds after a failure
 

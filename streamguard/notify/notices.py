@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from streamguard.events import Event
-from streamguard.tags import split_name
-from streamguard.vocabulary import ALERTS, NO_TIME
+from streamguard.core.events import Event
+from streamguard.core.tags import split_name
+from streamguard.core.vocabulary import ALERTS, NO_TIME
 
 FIRING, RESOLVED = "firing", "resolved"
 

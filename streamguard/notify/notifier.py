@@ -7,17 +7,17 @@ import time
 
 import numpy as np
 
+from streamguard.core.errors import StreamguardError
+from streamguard.core.ports import Board
+from streamguard.core.reasons import counted
+from streamguard.core.records import Batch, Output
+from streamguard.core.vitals import Attempts, Vitals
+from streamguard.core.vocabulary import WHOLE_INPUT
 from streamguard.engine import Engine
-from streamguard.errors import StreamguardError
 from streamguard.notify.courier import Courier
 from streamguard.notify.notices import Notice, Notices
 from streamguard.notify.receivers import Receiver
 from streamguard.notify.wording import Wording
-from streamguard.ports import Board
-from streamguard.reasons import counted
-from streamguard.records import Batch, Output
-from streamguard.vitals import Attempts, Vitals
-from streamguard.vocabulary import WHOLE_INPUT
 
 _TIDY_EVERY = 0.2  # seconds
 _LAST_WAIT = 10.0  # seconds for delivery at the end of the run

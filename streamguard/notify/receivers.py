@@ -14,13 +14,13 @@ from urllib.parse import unquote, urlsplit
 import orjson
 
 from streamguard import __version__
-from streamguard.errors import SettingsError, needs_extra
-from streamguard.events import iso
+from streamguard.core.errors import SettingsError, needs_extra
+from streamguard.core.events import iso
+from streamguard.core.tags import labels_of
+from streamguard.core.vocabulary import WHOLE_INPUT
 from streamguard.notify.notices import FIRING, Notice, Record, Step
 from streamguard.notify.wording import Wording
 from streamguard.settings import Settings
-from streamguard.tags import labels_of
-from streamguard.vocabulary import WHOLE_INPUT
 
 Message = list[tuple[Notice, Step]]  # the gravest first
 

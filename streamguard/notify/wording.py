@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from streamguard.core.reasons import counted
+from streamguard.core.tags import series_id
+from streamguard.core.vocabulary import ALERTS, WHOLE_INPUT
 from streamguard.notify.notices import FIRING, Notice, Record, Step
 from streamguard.pages.glossary import ENDINGS
-from streamguard.reasons import counted
-from streamguard.tags import series_id
-from streamguard.vocabulary import ALERTS, WHOLE_INPUT
 
 _LISTED = 10  # alerts that the text of a message spells out
 

@@ -4,12 +4,12 @@ import jinja2
 import numpy as np
 import polars as pl
 
-from streamguard.events import Event
+from streamguard.core.events import Event
+from streamguard.core.reasons import counted
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.pages import asset, colour
 from streamguard.pages.thinning import thinned
 from streamguard.pages.timeline import gravity, wall_clock
-from streamguard.reasons import counted
-from streamguard.vocabulary import NO_TIME
 
 _SHOWN = 10  # series, and events
 _WIDTH, _HEIGHT = 320, 36  # of a sketch

@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from streamguard.events import Event
+from streamguard.core.events import Event
+from streamguard.core.records import TIME
+from streamguard.core.vocabulary import ALERTS, NO_TIME
 from streamguard.pages import colour
 from streamguard.pages.thinning import thinned
-from streamguard.records import TIME
-from streamguard.vocabulary import ALERTS, NO_TIME
 
 Figure = dict[str, Any]  # plotly's `data` and `layout`, with `events` beside them. Every `x` is an array of integers.
 

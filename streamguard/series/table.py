@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from streamguard.records import FEW
+from streamguard.core.records import FEW
 from streamguard.series.bank import Bank
 from streamguard.settings import Settings, matches
 

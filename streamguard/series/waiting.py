@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.records import ROW
-from streamguard.vocabulary import DUPLICATE, LATE
+from streamguard.core.records import ROW
+from streamguard.core.vocabulary import DUPLICATE, LATE
 
 _CURSOR = np.dtype([("head", "i8"), ("count", "i8")])
 _PACE_MEMORY = 16  # steps over which a series' typical step is averaged

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.settings.declare import boolean, duration, setting
 
 _RUN: dict[str, Any] = {"commands": ("run",)}

@@ -11,7 +11,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.settings import SeriesRule, Settings
 from streamguard.settings.declare import About
 from streamguard.settings.servers import COUNTER_RULES

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.settings.declare import duration, setting
 
 _RUN: dict[str, Any] = {"commands": ("run",)}

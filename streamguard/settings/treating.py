@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.settings.declare import EACH, READERS, boolean, count, number, period, setting
 
 TREATMENTS = ("impute", "cap", "trim", "ffill", "bfill", "mean", "linear", "regress")

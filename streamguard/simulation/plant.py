@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from streamguard.records import TIME
+from streamguard.core.records import TIME
 from streamguard.simulation.faults import FAULTS, Planted, Stretch
 from streamguard.simulation.sensors import SENSORS, Healthy, name_of
 

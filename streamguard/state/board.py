@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from streamguard.core.errors import StreamguardError
 from streamguard.engine import Engine
-from streamguard.errors import StreamguardError
 from streamguard.logbook import Entry, due_by_arrival
 from streamguard.state.folder import StateFolder
 

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO, Self
 
 import polars as pl
 
+from streamguard.core.errors import StreamguardError
 from streamguard.engine import Engine
-from streamguard.errors import StreamguardError
 from streamguard.logbook import Entry
 from streamguard.state import snapshot
 from streamguard.state.journal import Journal

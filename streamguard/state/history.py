@@ -7,12 +7,12 @@ from threading import Event
 
 import polars as pl
 
+from streamguard.core.errors import StreamguardError
+from streamguard.core.reasons import counted
+from streamguard.core.records import Batch, Output
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
-from streamguard.errors import StreamguardError
 from streamguard.formats.files import read_files
-from streamguard.reasons import counted
-from streamguard.records import Batch, Output
-from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
 _SAMPLE = 100  # live readings among which some series of the history should be

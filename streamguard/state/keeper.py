@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
-from streamguard.records import Batch
 from streamguard.state.folder import StateFolder
-from streamguard.vitals import Vitals
 
 WORK_TO_SAVING = 20  # however many series there are, saving takes no more than about a twentieth of the time
 

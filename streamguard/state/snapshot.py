@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from streamguard.core.errors import StreamguardError
 from streamguard.engine import Learned
-from streamguard.errors import StreamguardError
 
 VERSION = 2
 

@@ -13,7 +13,7 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 
 _STDOUT = 1
 _DRAFT = ".streamguard.tmp"

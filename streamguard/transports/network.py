@@ -7,7 +7,7 @@ import ssl
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 
 _log = logging.getLogger("streamguard")
 _ADDRESS = re.compile(r"([^:]+)://([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?(?:/(.*))?", re.DOTALL)

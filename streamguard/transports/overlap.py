@@ -6,8 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import polars as pl
 
-from streamguard.ports import Sink, Source
-from streamguard.records import Batch, joined
+from streamguard.core.ports import Sink, Source
+from streamguard.core.records import Batch, joined
 
 _DEPTH = 2  # batches in flight on each side, which bounds memory
 _FEW = 1000  # rows that are not worth handing to another thread

@@ -6,8 +6,8 @@ from threading import Event
 
 import numpy as np
 
-from streamguard.records import Batch
-from streamguard.vocabulary import NO_TIME
+from streamguard.core.records import Batch
+from streamguard.core.vocabulary import NO_TIME
 
 _IDLE_SECONDS = 0.2
 

@@ -10,17 +10,17 @@ from dataclasses import dataclass
 from threading import Event
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from streamguard.core.errors import SettingsError, needs_extra
+from streamguard.core.ports import Keeper, Sink, Source
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
-from streamguard.errors import SettingsError, needs_extra
 from streamguard.formats.stream import StreamDecoder
-from streamguard.ports import Keeper, Sink, Source
-from streamguard.records import Batch
 from streamguard.settings import Settings
 from streamguard.settings.loading import key_of
 from streamguard.state import FolderKeeper, History
 from streamguard.transports.overlap import ReadAhead
 from streamguard.transports.stdin import StandardInput
-from streamguard.vitals import Vitals
 
 if TYPE_CHECKING:
     from streamguard.transports import mqtt

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
+from streamguard.core.ports import Sink
 from streamguard.formats.encode import Dialect, csv_header, csv_lines, json_lines
-from streamguard.ports import Sink
 from streamguard.transports.destinations import Destination, Replacement, is_stream, writing
 
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet"}

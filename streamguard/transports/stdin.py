@@ -6,9 +6,9 @@ import os
 import select
 from threading import Event
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
+from streamguard.core.records import Batch
 from streamguard.formats.stream import StreamDecoder
-from streamguard.records import Batch
 
 _PIPE_BYTES = 1 << 20  # the most that Linux grants without privilege
 _BATCH_BYTES = 4 << 20

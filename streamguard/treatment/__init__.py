@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from streamguard.events import EVENT, Event
-from streamguard.records import Output
+from streamguard.core.events import EVENT, Event
+from streamguard.core.records import Output
+from streamguard.core.stage import Stage
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
-from streamguard.stage import Stage
 from streamguard.treatment.hindsight import Hindsight
 from streamguard.treatment.intervention import Intervention
 from streamguard.treatment.lookahead import LookAhead

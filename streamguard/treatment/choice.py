@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
+from streamguard.core.vocabulary import ADDITIVE, LIMIT, MARK_NORMAL, MISSING, OUT_OF_RANGE, STUCK
 from streamguard.treatment.circle import nearest
-from streamguard.vocabulary import ADDITIVE, LIMIT, MARK_NORMAL, MISSING, OUT_OF_RANGE, STUCK
 
 
 @step

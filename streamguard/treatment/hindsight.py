@@ -6,14 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamguard.compiled import Record, kernel, step
-from streamguard.events import DEPARTURE_TRACKS, EVENT, FAULT_TRACK, SPREAD_TRACK
-from streamguard.records import ROW, Output
-from streamguard.series import Bank, SeriesTable
-from streamguard.series.waiting import is_in_turn
-from streamguard.stage import Judged
-from streamguard.treatment.intervention import subtract
-from streamguard.treatment.precedent import ERROR
-from streamguard.vocabulary import (
+from streamguard.core.events import DEPARTURE_TRACKS, EVENT, FAULT_TRACK, SPREAD_TRACK
+from streamguard.core.records import ROW, Output
+from streamguard.core.stage import Judged
+from streamguard.core.vocabulary import (
     ADDITIVE,
     INNOVATIONAL,
     JOINT,
@@ -25,6 +21,10 @@ from streamguard.vocabulary import (
     OK,
     OUT_OF_RANGE,
 )
+from streamguard.series import Bank, SeriesTable
+from streamguard.series.waiting import is_in_turn
+from streamguard.treatment.intervention import subtract
+from streamguard.treatment.precedent import ERROR
 
 # Where events overlap, the later one wins. A gap has no rows, and a joint event is never renamed.
 _ERRORS = -1  # no track of events: the readings that were implausible, and that the next did not bear out

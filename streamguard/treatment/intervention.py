@@ -3,12 +3,12 @@
 import numpy as np
 
 from streamguard.compiled import Record, kernel, step
-from streamguard.events import EVENT
-from streamguard.records import ROW
+from streamguard.core.events import EVENT
+from streamguard.core.records import ROW
+from streamguard.core.stage import Judged
+from streamguard.core.vocabulary import INNOVATIONAL, OK
 from streamguard.series import Bank, SeriesTable
-from streamguard.stage import Judged
 from streamguard.treatment.circle import wrapped
-from streamguard.vocabulary import INNOVATIONAL, OK
 
 _SHOCK = np.dtype([("start_position", "i8"), ("magnitude", "f8"), ("rate", "f8")])
 

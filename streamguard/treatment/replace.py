@@ -3,17 +3,10 @@
 import numpy as np
 
 from streamguard.compiled import Record, kernel, step
-from streamguard.events import EVENT
-from streamguard.records import ROW
-from streamguard.series import Bank, SeriesTable, window
-from streamguard.series.waiting import paced
-from streamguard.series.window import ARRIVED, held, quantile, remember
-from streamguard.stage import Judged
-from streamguard.treatment import precedent
-from streamguard.treatment.choice import band, is_chosen, is_dead
-from streamguard.treatment.circle import nearest, wrapped
-from streamguard.treatment.plan import BFILL, CAP, FFILL, LINEAR, MEAN, NONE, REGRESS, TRIM
-from streamguard.vocabulary import (
+from streamguard.core.events import EVENT
+from streamguard.core.records import ROW
+from streamguard.core.stage import Judged
+from streamguard.core.vocabulary import (
     DUPLICATE,
     JOINT,
     LATE,
@@ -26,6 +19,13 @@ from streamguard.vocabulary import (
     NO_TIME,
     STUCK,
 )
+from streamguard.series import Bank, SeriesTable, window
+from streamguard.series.waiting import paced
+from streamguard.series.window import ARRIVED, held, quantile, remember
+from streamguard.treatment import precedent
+from streamguard.treatment.choice import band, is_chosen, is_dead
+from streamguard.treatment.circle import nearest, wrapped
+from streamguard.treatment.plan import BFILL, CAP, FFILL, LINEAR, MEAN, NONE, REGRESS, TRIM
 
 _STATE = np.dtype(
     [

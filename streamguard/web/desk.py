@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 
 Answer = TypeVar("Answer")
 

@@ -5,8 +5,8 @@ import threading
 import numpy as np
 import polars as pl
 
+from streamguard.core.tags import series_id
 from streamguard.series import SeriesTable
-from streamguard.tags import series_id
 
 
 class Directory:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from streamguard.events import Event
-from streamguard.reasons import counted
+from streamguard.core.events import Event
+from streamguard.core.reasons import counted
+from streamguard.core.vocabulary import NO_TIME, WARMUP
 from streamguard.settings import Settings, matches
 from streamguard.settings.loading import declared, key_of
 from streamguard.settings.reference import as_typed
-from streamguard.vocabulary import NO_TIME, WARMUP
 
 _ALWAYS = ("method", "sensitivity", "direction", "alerts")
 _DAY = 86_400 * 10**9

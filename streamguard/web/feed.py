@@ -5,7 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Container, Iterable
 
-from streamguard.events import Event
+from streamguard.core.events import Event
 
 MOST_CLOSED = 5000  # alerts, and as many other events
 

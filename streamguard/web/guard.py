@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from werkzeug.exceptions import Forbidden
 from werkzeug.wrappers import Request
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.settings import Settings
 
 

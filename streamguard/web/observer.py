@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from streamguard.core.ports import Board
+from streamguard.core.records import Batch, Output
+from streamguard.core.vitals import Vitals
+from streamguard.core.vocabulary import WHOLE_INPUT
 from streamguard.engine import Engine
-from streamguard.ports import Board
-from streamguard.records import Batch, Output
 from streamguard.settings.metrics import Address
-from streamguard.vitals import Vitals
-from streamguard.vocabulary import WHOLE_INPUT
 from streamguard.web.app import Text, application
 from streamguard.web.desk import Desk
 from streamguard.web.feed import Feed

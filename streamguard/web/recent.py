@@ -5,8 +5,8 @@ from collections import OrderedDict
 import numpy as np
 
 from streamguard.compiled import inlined, kernel
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.series import SeriesTable
-from streamguard.vocabulary import NO_TIME
 
 FEW_ROWS, MANY_ROWS = 32, 2048  # powers of two
 LONG_RINGS = 1000

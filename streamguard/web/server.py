@@ -9,7 +9,7 @@ from typing import Any
 import waitress
 from waitress import wasyncore
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.settings.metrics import Address
 
 LARGEST_BODY = 64 << 10

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamguard import __version__
+from streamguard.core.events import Event, iso
+from streamguard.core.ports import Board
+from streamguard.core.tags import series_id
+from streamguard.core.vitals import Vitals
+from streamguard.core.vocabulary import ALERTS, DUPLICATE, KINDS, LATE, NO_TIME, STATUSES, WHOLE_INPUT
 from streamguard.engine import Engine
-from streamguard.events import Event, iso
 from streamguard.logbook import BY_ARRIVAL, Entry, Place, entries_of, pattern_of
 from streamguard.pages.timeline import timeline
-from streamguard.ports import Board
 from streamguard.settings import matches
-from streamguard.tags import series_id
-from streamguard.vitals import Vitals
-from streamguard.vocabulary import ALERTS, DUPLICATE, KINDS, LATE, NO_TIME, STATUSES, WHOLE_INPUT
 from streamguard.web import facts
 from streamguard.web.desk import Desk
 from streamguard.web.directory import Directory

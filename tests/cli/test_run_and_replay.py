@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamguard.records import ROWS
+from streamguard.core.records import ROWS
 
 SPIKE = "2023-11-15T06:34:00Z"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from streamguard.core.vocabulary import KINDS
 from streamguard.simulation import Plant
-from streamguard.vocabulary import KINDS
 
 
 def test_a_seed_fixes_the_stream(cli):

@@ -1,9 +1,9 @@
 import numpy as np
 
 from streamguard.cli import terminal
-from streamguard.events import EVENT, named
+from streamguard.core.events import EVENT, named
+from streamguard.core.records import ROWS, Batch, Output
 from streamguard.formats.files import FilePosition
-from streamguard.records import ROWS, Batch, Output
 
 BLANK = named(np.zeros(1, EVENT), ["a"])[0]._replace(kind="additive", points=1)
 STEP = [

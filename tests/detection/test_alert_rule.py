@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from streamguard.core.vocabulary import CRITICAL
 from streamguard.detection.alerting import rule
-from streamguard.vocabulary import CRITICAL
 from tests.detection.sensors import MONDAY, daily, noise
 from tools.fit import habits, measures, recipe
 from tools.fit.corpus import Series

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from tests.detection.sensors import noise, watch
 
 

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.settings.loading import load_settings
 from tests.detection.sensors import DAY, MONDAY, daily, noise, watch
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from streamguard.core.vocabulary import KINDS
 from streamguard.detection import views
 from streamguard.detection.alerting import peaks, rule
 from streamguard.detection.alerting.features import FEATURES
@@ -15,7 +16,6 @@ from streamguard.detection.handover import SAMPLE
 from streamguard.detection.state import STATE, WORK
 from streamguard.detection.timing.clock import POINT
 from streamguard.detection.usual import model as usual
-from streamguard.vocabulary import KINDS
 
 seeds = pytest.mark.parametrize("seed", range(3))
 

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
+from streamguard.core.records import TIME, Batch
 from streamguard.evaluation.files import judged
 from streamguard.evaluation.history import Histories
-from streamguard.records import TIME, Batch
 from streamguard.settings.loading import load_settings
 
 START = 1_709_510_400  # a Monday's midnight, UTC

@@ -10,15 +10,15 @@ import pytest
 from made_up import faulty, readings, write_csv
 
 from streamguard.cli import main
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
 from streamguard.evaluation import archive, periodic
 from streamguard.evaluation.history import Histories
 from streamguard.evaluation.periodic import PeriodicReports
 from streamguard.evaluation.recent import Recent, latest
-from streamguard.records import Batch
 from streamguard.settings import Settings
 from streamguard.settings.loading import load_settings
-from streamguard.vitals import Vitals
 
 SECRET = "correct-horse-battery"
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from made_up import HOUR, START, calm, faulty, history, readings
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.evaluation.labels import Window, read_windows, with_labels
 from streamguard.evaluation.scores import live_tallies, tally
 from streamguard.settings import Settings

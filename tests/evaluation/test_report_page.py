@@ -9,11 +9,11 @@ import pytest
 from made_up import calm, faulty, readings
 from playwright.sync_api import expect
 
+from streamguard.core.records import Batch
 from streamguard.evaluation.files import judged
 from streamguard.evaluation.labels import Window
 from streamguard.evaluation.origin import Origin
 from streamguard.evaluation.report import write_report
-from streamguard.records import Batch
 from streamguard.settings.loading import load_settings
 
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\">{{ 7 * 7 }}" + "_long" * 30

@@ -13,16 +13,16 @@ from made_up import HOUR, START, calm, faulty, histories, history, readings, wri
 import streamguard
 from streamguard.cli import main
 from streamguard.cli.arguments import parse
+from streamguard.core.events import GAP_TRACK
+from streamguard.core.vocabulary import KINDS
 from streamguard.engine import Engine
 from streamguard.evaluation import advice, assessment, plots, report, variants
 from streamguard.evaluation.history import Histories
 from streamguard.evaluation.origin import Origin
 from streamguard.evaluation.page import _templates
-from streamguard.events import GAP_TRACK
 from streamguard.pages import glossary
 from streamguard.settings.loading import load_settings
 from streamguard.settings.options import as_options
-from streamguard.vocabulary import KINDS
 
 
 @pytest.fixture

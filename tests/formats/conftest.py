@@ -3,10 +3,10 @@ from typing import NamedTuple
 import polars as pl
 import pytest
 
+from streamguard.core.records import joined
 from streamguard.formats.files import read_files
 from streamguard.formats.messages import MessageDecoder
 from streamguard.formats.stream import StreamDecoder
-from streamguard.records import joined
 from streamguard.settings.loading import load_settings
 
 

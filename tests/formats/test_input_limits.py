@@ -5,7 +5,7 @@ import tracemalloc
 import polars as pl
 import pytest
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.decoding import ledger
 from streamguard.formats.decoding.excess import MAX_SERIES, MAX_SHAPES
 from streamguard.formats.files import read_files

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.messages import MessageDecoder
 from streamguard.formats.stream import StreamDecoder
 from streamguard.settings import Settings

@@ -2,11 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from streamguard.core.records import TREATED_ROWS
 from streamguard.engine import Engine
 from streamguard.formats import qartod
 from streamguard.formats.files import read_files
 from streamguard.formats.own_table import OwnTable
-from streamguard.records import TREATED_ROWS
 from streamguard.settings.loading import load_settings
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 
 T0, T1, T2 = (f"2024-01-31T{hour}:00:00" for hour in (13, 14, 15))
 CLEAN = [(T0, "a", 1.5), (T0, "b", -1200.25), (T1, "a", None), (T1, "b", 3.0)]

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats import frames, tidy
 from streamguard.settings import Settings
 

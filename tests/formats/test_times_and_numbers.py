@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 
 INSTANT = "2024-01-31T13:05:00"
 

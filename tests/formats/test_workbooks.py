@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 import pytest
 import xlsxwriter
 
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 
 T0, T1 = "2024-01-31T13:00:00", "2024-01-31T14:00:00"
 M0, M1 = map(datetime.fromisoformat, (T0, T1))

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
+from streamguard.core.records import TIME
 from streamguard.engine import Engine
-from streamguard.records import TIME
 from streamguard.settings.loading import load_settings
 
 NOISE = 0.3

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from rigs import engine_for, readings, rig, run
 
 from streamguard import groups
-from streamguard.records import TIME
+from streamguard.core.records import TIME
 from streamguard.settings.loading import load_settings
 
 FAULT = [("s2", 1000), ("s2", 1001), ("s2", 1002)]

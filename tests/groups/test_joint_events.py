@@ -4,7 +4,7 @@ import pytest
 from rigs import NOISE, readings, rig, run
 from scipy.signal import lfilter
 
-from streamguard.events import GROUP_TRACK
+from streamguard.core.events import GROUP_TRACK
 
 
 def test_an_event_names_the_member_and_what_the_others_imply():

@@ -12,13 +12,13 @@ import pytest
 from kafka_rig import SAME_MEMBER, by_series, sensors, side_by_side, slices, wait_for, without_repeats
 
 from streamguard.cli import job, main
+from streamguard.core.vitals import Vitals
 from streamguard.settings.loading import load_settings
 from streamguard.transports.kafka import feed
 from streamguard.transports.kafka.client import LATEST, Interrupted, Mark, Partition
 from streamguard.transports.kafka.connections import connect
 from streamguard.transports.kafka.options import client_options
 from streamguard.transports.kafka.sink import Outbox, PlainCommits, TopicSink, Transactions
-from streamguard.vitals import Vitals
 
 TREAT = ("--treat", "linear")  # holds rows back, which must then travel in the state
 

@@ -15,7 +15,7 @@ from kafka_rig import SAME_MEMBER, START, certificate, lines, sensors, slices
 from registry_stand_in import Registry, compiled
 
 from streamguard.cli import main
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.formats.messages import MessageDecoder
 from streamguard.formats.registry import RegistryDecoder
 from streamguard.settings.loading import load_settings

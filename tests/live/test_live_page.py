@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from streamguard.tags import series_id
+from streamguard.core.tags import series_id
 from tests.live.rig import CALM, STEP, Monitor, Webhook
 
 HOSTILE = '<img src=x onerror="document.title=1">*[a]{{ 7 * 7 }}' + "_long" * 20

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import streamguard
-from streamguard.events import iso
+from streamguard.core.events import iso
 from streamguard.logbook import entries_of
 from streamguard.state import LocalBoard
 from tests.ops.streams import Run

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from streamguard.cli import main
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.logbook import pattern_of, with_entries
 from streamguard.settings import matches
 from streamguard.settings.loading import load_settings

@@ -10,14 +10,14 @@ import polars as pl
 import pytest
 
 import streamguard
+from streamguard.core.events import iso
+from streamguard.core.records import READINGS
+from streamguard.core.vocabulary import MARK_FAULTY, MARK_MAINTENANCE, MARK_NORMAL, NO_MARK
 from streamguard.engine import Engine
-from streamguard.events import iso
 from streamguard.logbook import entries_of, with_entries
-from streamguard.records import READINGS
 from streamguard.settings import matches
 from streamguard.settings.loading import load_settings
 from streamguard.state import LocalBoard, StateFolder
-from streamguard.vocabulary import MARK_FAULTY, MARK_MAINTENANCE, MARK_NORMAL, NO_MARK
 
 START, MINUTE = 1_740_960_000 * 10**9, 60 * 10**9
 NAMES = ("a1", "a2", "b", "untimed")

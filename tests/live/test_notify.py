@@ -8,14 +8,14 @@ import pytest
 
 import streamguard
 from streamguard.cli import main
+from streamguard.core.records import Batch
+from streamguard.core.tags import series_id
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
 from streamguard.notify import Notifier, receivers_of
 from streamguard.notify.notices import Notices
-from streamguard.records import Batch
 from streamguard.settings.loading import load_settings
 from streamguard.state import LocalBoard, StateFolder
-from streamguard.tags import series_id
-from streamguard.vitals import Vitals
 from tests.live.rig import Webhook
 from tests.ops.stack import eventually
 from tests.ops.streams import readings

@@ -5,10 +5,10 @@ import signal
 import polars as pl
 import pytest
 
+from streamguard.core.errors import StreamguardError
+from streamguard.core.tags import series_id
 from streamguard.engine import Engine
-from streamguard.errors import StreamguardError
 from streamguard.settings.loading import load_settings
-from streamguard.tags import series_id
 from tests.live.rig import Monitor
 from tests.live.test_logbook_replay import stream
 from tests.ops.stack import eventually

@@ -4,7 +4,7 @@ import json
 import re
 import signal
 
-from streamguard.tags import series_id
+from streamguard.core.tags import series_id
 from tests.live.rig import CALM, Monitor, Webhook
 from tests.ops.stack import Stack, eventually
 from tests.ops.streams import get

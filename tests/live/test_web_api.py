@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from streamguard.cli import main
-from streamguard.tags import series_id
+from streamguard.core.tags import series_id
 from tests.live.rig import CALM, Monitor
 from tests.ops.stack import eventually
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from tests.streams_for_engines import MINUTE, START, calm, engine, judged, table
 
 RULES = ["zscore", "mad", "iqr", "seasonal-naive"]

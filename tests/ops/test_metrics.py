@@ -5,8 +5,8 @@ import time
 import polars as pl
 import pytest
 
-from streamguard.errors import SettingsError, StreamguardError
-from streamguard.records import Reject
+from streamguard.core.errors import SettingsError, StreamguardError
+from streamguard.core.records import Reject
 from streamguard.settings.loading import load_settings
 from tests.ops.streams import CALM, get
 

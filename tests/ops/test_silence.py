@@ -3,9 +3,9 @@ import math
 import polars as pl
 import pytest
 
-from streamguard import silence
+from streamguard.core.vocabulary import WHOLE_INPUT
 from streamguard.engine import Engine
-from streamguard.vocabulary import WHOLE_INPUT
+from streamguard.pipeline import silence
 from tests.detection.sensors import DAY, MONDAY
 from tests.ops.streams import CALM
 

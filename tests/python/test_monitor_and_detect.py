@@ -18,7 +18,7 @@ from river.anomaly import GaussianScorer
 import streamguard
 from streamguard import Monitor, SettingsError, StreamguardError, detect
 from streamguard.cli import main
-from streamguard.records import ROWS
+from streamguard.core.records import ROWS
 from tests.streams_for_engines import by_series, calm, cut, table, troubled, wide_with_holes
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.settings import Settings, matches
 from streamguard.settings.loading import declared, load_settings, parsed
 from streamguard.settings.reference import default_of

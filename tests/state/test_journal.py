@@ -2,12 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+from streamguard.core.errors import StreamguardError
+from streamguard.core.records import READINGS, Batch
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
-from streamguard.errors import StreamguardError
-from streamguard.records import READINGS, Batch
 from streamguard.settings import Settings
 from streamguard.state import FolderKeeper, Receipt, StateFolder
-from streamguard.vitals import Vitals
 
 VALUES = np.random.default_rng(2).normal(20, 1, 400)
 TABLE = pl.DataFrame({"timestamp": np.arange(400) * 60 * 10**9, "series": "a", "value": VALUES}).cast(READINGS)

@@ -17,9 +17,9 @@ from polars.testing import assert_frame_equal
 
 from streamguard import Monitor, StreamguardError
 from streamguard.cli import main
-from streamguard.records import Batch
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.state import FolderKeeper, StateFolder, snapshot
-from streamguard.vitals import Vitals
 from tests.streams_for_engines import by_series, calm, cut, engine, standing, table, troubled, wide_with_holes
 
 

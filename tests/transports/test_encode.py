@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamguard.events import iso
+from streamguard.core.events import iso
+from streamguard.core.records import READINGS, ROWS, TIME, TREATED_ROWS
 from streamguard.formats import encode, row_text
-from streamguard.records import READINGS, ROWS, TIME, TREATED_ROWS
 
 
 def json_lines(table):

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.transports.parquet import GrowingParquet, growing, tail
 
 PATH = Path("rows.parquet")

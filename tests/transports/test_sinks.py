@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.transports import parquet
 from streamguard.transports.sinks import format_of, open_sink
 

@@ -3,7 +3,7 @@ from threading import Event
 import polars as pl
 import pytest
 
-from streamguard.records import TIME, Batch
+from streamguard.core.records import TIME, Batch
 from streamguard.transports import playback
 from streamguard.transports.overlap import ReadAhead, WriteBehind
 from streamguard.transports.playback import Playback, paced

@@ -9,13 +9,13 @@ from polars.testing import assert_frame_equal
 
 from streamguard import treatment
 from streamguard.cli import main
+from streamguard.core.errors import SettingsError
+from streamguard.core.events import EVENT
+from streamguard.core.records import ROW, TIME
+from streamguard.core.vocabulary import ADDITIVE, INNOVATIONAL
 from streamguard.engine import Engine
-from streamguard.errors import SettingsError
-from streamguard.events import EVENT
-from streamguard.records import ROW, TIME
 from streamguard.series import SeriesTable
 from streamguard.settings.loading import load_settings
-from streamguard.vocabulary import ADDITIVE, INNOVATIONAL
 
 
 def readings(**series):

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from streamguard import treatment
-from streamguard.events import DEPARTURE_TRACK, FAULT_TRACK, Event
-from streamguard.records import ROW
+from streamguard.core.events import DEPARTURE_TRACK, FAULT_TRACK, Event
+from streamguard.core.records import ROW
+from streamguard.core.vocabulary import DUPLICATE, KINDS, LATE, MISSING, NO_TIME
 from streamguard.series import waiting
 from streamguard.settings.loading import load_settings
 from streamguard.settings.treating import TREATMENTS
-from streamguard.vocabulary import DUPLICATE, KINDS, LATE, MISSING, NO_TIME
 
 nan = np.nan
 FILLING = [name for name in TREATMENTS if name != "trim"]

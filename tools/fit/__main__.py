@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from streamguard.core.vocabulary import CRITICAL
 from streamguard.detection.alerting import rule
-from streamguard.vocabulary import CRITICAL
 from tools.fit import measures, recipe
 from tools.fit.examples import judged
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamguard.core.records import ROW
 from streamguard.detection import Detector
 from streamguard.detection.alerting import rule
-from streamguard.records import ROW
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
 from tools.fit.corpus import DUE, EITHER, Series, at_holes, runs

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from streamguard.core.vocabulary import CRITICAL
 from streamguard.evaluation.scores import Tally, nab
-from streamguard.vocabulary import CRITICAL
 from tools.fit.corpus import DUE, HEALTHY, Series, at_holes, runs
 from tools.fit.habits import DAY
 

@@ -7,12 +7,12 @@ A critical alert needs that of the network for novelty, where the others at leas
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
+from streamguard.core.vocabulary import CRITICAL, MARK_NORMAL, NO_ALERT, NO_TIME, NOT_ENDED, WARNING
 from streamguard.detection import views as v
 from streamguard.detection.alerting import alarm, features, incident, pardons, peaks, repeats, rule
 from streamguard.detection.alerting.rule import HABIT, NOVELTY, SHOCK
 from streamguard.detection.durations import DAY, HOUR, YEAR, readings
 from streamguard.detection.options import matters
-from streamguard.vocabulary import CRITICAL, MARK_NORMAL, NO_ALERT, NO_TIME, NOT_ENDED, WARNING
 
 # The rule is slow, so it is asked only of outliers and while the views are above their usual peaks and some
 # above their highest: as they rise, and otherwise now and then.

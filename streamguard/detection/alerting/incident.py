@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.vocabulary import BACK, EXPIRED, NOT_ENDED
+from streamguard.core.vocabulary import BACK, EXPIRED, NOT_ENDED
 
 _BACK = 0.33  # of the distance at the alert
 _BACK_FOR = 3  # readings

@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
+from streamguard.core.vocabulary import ADDITIVE, LEVEL_SHIFT, PATTERN
 from streamguard.detection.forecast import baseline, cycles, learning, volatility
 from streamguard.detection.forecast import model as models
 from streamguard.detection.options import FIND_SEASONS
-from streamguard.vocabulary import ADDITIVE, LEVEL_SHIFT, PATTERN
 
 _STILL_LEARNING = 400  # readings
 _UNTIMED_CADENCE = 300.0  # what is usual goes by time, so readings that have none are taken to be this far apart

@@ -7,6 +7,7 @@ after all, less the part that was the fault.
 import numpy as np
 
 from streamguard.compiled import Record, inlined, lanes, rare, step
+from streamguard.core.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN
 from streamguard.detection.forecast import baseline as baselines
 from streamguard.detection.forecast import shapes, switching
 from streamguard.detection.forecast import spread as spreads
@@ -14,7 +15,6 @@ from streamguard.detection.forecast import volatility as volatilities
 from streamguard.detection.forecast.model import WARM_UP, familiar_jump, forecast
 from streamguard.detection.forecast.shapes import MAX_HELD
 from streamguard.detection.timing import clock
-from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN
 
 _SUSPECT = 0.72  # of the band: a step that is barely visible must not be learned before the next readings speak
 _PATIENCE_POINTS = 140.0  # of history, for each further reading that a departure may be flagged

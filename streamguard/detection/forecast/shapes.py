@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import Record, step
-from streamguard.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN
+from streamguard.core.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN
 
 MAX_HELD = 24
 _SHIFT_POINTS = 12  # a step must last this long

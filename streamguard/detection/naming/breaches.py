@@ -3,9 +3,9 @@
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
+from streamguard.core.events import FAULT_TRACK, LIMIT_TRACK
+from streamguard.core.vocabulary import BACK, BY_CODE, BY_LOGBOOK, BY_RULE, LIMIT, MARK_FAULTY, OUT_OF_RANGE, STUCK
 from streamguard.detection.naming import journal as journals
-from streamguard.events import FAULT_TRACK, LIMIT_TRACK
-from streamguard.vocabulary import BACK, BY_CODE, BY_LOGBOOK, BY_RULE, LIMIT, MARK_FAULTY, OUT_OF_RANGE, STUCK
 
 _INSIDE_FOR = 5  # readings back inside a limit, so that noise about it makes one alert
 

@@ -7,9 +7,8 @@ of two tracks, so that each still has an event of its own.
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
-from streamguard.detection.naming import journal as journals
-from streamguard.events import DEPARTURE_TRACKS, FAULT_TRACK
-from streamguard.vocabulary import (
+from streamguard.core.events import DEPARTURE_TRACKS, FAULT_TRACK
+from streamguard.core.vocabulary import (
     ADDITIVE,
     BACK,
     EXPIRED,
@@ -20,6 +19,7 @@ from streamguard.vocabulary import (
     STUCK,
     VARIANCE_CHANGE,
 )
+from streamguard.detection.naming import journal as journals
 
 LONGEST_SPIKE = 8  # readings
 _RENAME_AFTER = 5  # held readings before an unsettled shape is worth telling

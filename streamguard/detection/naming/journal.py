@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
-from streamguard.events import EVENT, TRACKS
-from streamguard.vocabulary import NO_ALERT, NO_CAUSE, NO_KIND, NO_TIME, NOT_ENDED
+from streamguard.core.events import EVENT, TRACKS
+from streamguard.core.vocabulary import NO_ALERT, NO_CAUSE, NO_KIND, NO_TIME, NOT_ENDED
 
 OUTBOX = 8  # the most records that one reading can cause
 

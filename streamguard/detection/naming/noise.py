@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
+from streamguard.core.events import SPREAD_TRACK
+from streamguard.core.vocabulary import ADDITIVE, BACK, PATTERN, VARIANCE_CHANGE
 from streamguard.detection.naming import episodes
 from streamguard.detection.naming import journal as journals
-from streamguard.events import SPREAD_TRACK
-from streamguard.vocabulary import ADDITIVE, BACK, PATTERN, VARIANCE_CHANGE
 
 _TRIAL = 96  # readings
 _RATIO = 2.5

@@ -3,13 +3,13 @@
 import numpy as np
 
 from streamguard.compiled import kernel
+from streamguard.core.events import GAP_TRACK, Event, named
+from streamguard.core.records import ROW
+from streamguard.core.vocabulary import OK
 from streamguard.detection.naming import journal
 from streamguard.detection.timing import clock, gaps, wall
-from streamguard.events import GAP_TRACK, Event, named
-from streamguard.records import ROW
 from streamguard.series import SeriesTable
 from streamguard.settings import Settings
-from streamguard.vocabulary import OK
 
 
 class Arrivals:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
+from streamguard.core.vocabulary import DUPLICATE, LATE, NO_TIME, OK
 from streamguard.detection.durations import DAY, HOUR
 from streamguard.detection.timing import lateness, pace, seen
 from streamguard.detection.timing.pace import cadence, gap_after, median
-from streamguard.vocabulary import DUPLICATE, LATE, NO_TIME, OK
 
 __all__ = ["CLOCK", "POINT", "admit", "cadence", "gap_after", "hear", "is_overdue", "median", "place", "stamp"]
 

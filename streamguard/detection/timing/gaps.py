@@ -3,11 +3,11 @@
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
+from streamguard.core.events import GAP_TRACK
+from streamguard.core.vocabulary import BACK, GAP, MISSING, NO_ALERT, NO_TIME, WARNING
 from streamguard.detection.naming import journal as journals
 from streamguard.detection.timing import clock as clocks
 from streamguard.detection.timing.lateness import ABSURD
-from streamguard.events import GAP_TRACK
-from streamguard.vocabulary import BACK, GAP, MISSING, NO_ALERT, NO_TIME, WARNING
 
 _LATEST = 9.2e18
 _DROPOUT_CADENCES, _DROPOUT_SECONDS = 12.0, 3600.0  # a gap that is shorter than both is recorded, and wakes nobody

@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamguard.compiled import Record, rare, step
+from streamguard.core.vocabulary import DUPLICATE, LATE, OK
 from streamguard.detection.timing import pace, seen
-from streamguard.vocabulary import DUPLICATE, LATE, OK
 
 ABSURD = 400 * 86_400.0  # seconds; a time that is this far out is wrong
 HOLE = 1.5e9  # nanoseconds for each second of the cadence, beyond which an interval has room for a reading

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 
 _DAY = 86_400
 _YEARS = range(1970, 2100)

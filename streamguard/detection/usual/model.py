@@ -3,12 +3,21 @@
 import numpy as np
 
 from streamguard.compiled import Record, lanes, rare, step
+from streamguard.core.vocabulary import (
+    BY_COURSE,
+    BY_DWELL,
+    BY_ENVELOPE,
+    BY_MEAN,
+    BY_RANGE,
+    BY_REACH,
+    BY_UNREST,
+    NO_CAUSE,
+)
 from streamguard.detection import views as v
 from streamguard.detection.durations import DAY, HOUR, readings
 from streamguard.detection.usual import calendar, course, envelope, extent
 from streamguard.detection.usual.envelope import BOUNDS, SIGNALS
 from streamguard.detection.views import VIEWS
-from streamguard.vocabulary import BY_COURSE, BY_DWELL, BY_ENVELOPE, BY_MEAN, BY_RANGE, BY_REACH, BY_UNREST, NO_CAUSE
 
 _CLIP = 4.0  # ranges beyond the range: a wilder reading would echo in the running means for weeks
 _HOLE = 3.5  # cadences

@@ -11,7 +11,7 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.formats.decoding.table import Table
 from streamguard.formats.planning.columns import WORKBOOK, distinct, made_up_names
 from streamguard.formats.planning.fields import kind_of

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.typed import Columns
 from streamguard.formats.kernels.cells import TIME_BYTES, check_records, read_records
@@ -12,7 +13,6 @@ from streamguard.formats.kernels.memo import Keys
 from streamguard.formats.kernels.numerals import NULL, NUMBER, ODD
 from streamguard.formats.kernels.times import INSTANT, ORDERS, new_parts
 from streamguard.formats.planning.spellings import read_number
-from streamguard.vocabulary import NO_TIME
 
 _read_number = functools.lru_cache(maxsize=4096)(read_number)
 

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
+from streamguard.core.records import TIME, Batch, Reject
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import Cells, read_cells
 from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.ledger import Ledger, Taken
@@ -19,9 +21,7 @@ from streamguard.formats.kernels.times import DAY_FIRST, EITHER_FIRST, LOCAL
 from streamguard.formats.planning.fields import TOTALS, word_of
 from streamguard.formats.planning.plan import Value
 from streamguard.formats.planning.spellings import read_number
-from streamguard.records import TIME, Batch, Reject
 from streamguard.settings import Settings
-from streamguard.vocabulary import NO_TIME
 
 YEAR_LAST = re.compile(r"(?<![\d:./-])\d\d?([-/. ]) ?\d\d?\1 ?(\d+)")
 _DENIALS = ("false", "no", "n", "f", "normal", "ok", "good")

@@ -7,15 +7,15 @@ from collections.abc import Container
 import numpy as np
 import polars as pl
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
+from streamguard.core.records import READINGS
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.decoder import Decoded, Decoder, quoted
 from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.kernels.times import INSTANT
 from streamguard.formats.planning.fields import NAMING, Field
 from streamguard.formats.planning.plan import Plan
-from streamguard.records import READINGS
-from streamguard.vocabulary import NO_TIME
 
 _ERROR_CODES = [-999, -9999, -99999, -999.9, -999.99, -9999.9, -6999, -7999, -32768, 9999, 99999, 999.9, 65535]
 _UNITS = {

@@ -5,11 +5,11 @@ from collections.abc import Container
 
 import numpy as np
 
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.plan import Plan
-from streamguard.vocabulary import NO_TIME
 
 _HOUR = 3600 * 10**9
 _DAY = 24 * _HOUR

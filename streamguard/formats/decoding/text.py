@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.decoding.book import Book
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.scanner import LineScanner, TableScanner

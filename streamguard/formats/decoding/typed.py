@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.book import Book
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.kernels.faults import MAX_COLUMNS, TOO_MANY_COLUMNS
@@ -16,7 +17,6 @@ from streamguard.formats.kernels.numerals import as_meant
 from streamguard.formats.kernels.times import EARLIEST, INSTANT, LATEST, LOCAL, SCALES, UNITS, epoch_unit
 from streamguard.formats.planning.fields import Path
 from streamguard.formats.planning.plan import Plan
-from streamguard.vocabulary import NO_TIME
 
 _NANOSECONDS = {"ms": 10**6, "us": 10**3, "ns": 1}
 _PLAIN_ARROW = pl.CompatLevel.oldest()  # in which texts lie end to end

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from streamguard.core.records import READINGS, Batch
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.courses import NO_COURSE, Courses
 from streamguard.formats.decoding.decoder import Decoded
 from streamguard.formats.decoding.ledger import Taken
@@ -15,8 +17,6 @@ from streamguard.formats.history.coverage import Coverage
 from streamguard.formats.history.inputs import HEAD
 from streamguard.formats.history.timeline import History
 from streamguard.formats.kernels.faults import SKIPPED
-from streamguard.records import READINGS, Batch
-from streamguard.vocabulary import NO_TIME
 
 _KNOWN_BY = 1000
 _MAX_MARKS = 10_000

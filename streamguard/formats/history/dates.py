@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.decoding.cells import Cells, read_cells
 from streamguard.formats.decoding.decoder import YEAR_LAST, Decoder, first_time
 from streamguard.formats.history.inputs import HEAD, Input

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.book import Growing
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.decoding.decoder import Decoder
@@ -9,7 +10,6 @@ from streamguard.formats.history.inputs import HEAD, Input
 from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.kernels.readings import COURSE, count_steps
 from streamguard.settings import Settings
-from streamguard.vocabulary import NO_TIME
 
 _STRAYS = 0.02  # the share of steps that may go against the rest, as in a repeated hour
 

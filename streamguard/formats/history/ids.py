@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.plan import Plan
-from streamguard.vocabulary import NO_TIME
 
 _ROWS_TO_JUDGE = 500_000  # more than there can be series
 _FEW = 4

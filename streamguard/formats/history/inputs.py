@@ -17,7 +17,7 @@ from typing import Any
 
 import polars as pl
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.table import Table
 from streamguard.formats.decoding.text import Lines, TextScanner, without_mark

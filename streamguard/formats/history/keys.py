@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.planning.fields import DATE_PARTS, Field
 from streamguard.formats.planning.plan import Plan
-from streamguard.vocabulary import NO_TIME
 
 _CELLS_TO_JUDGE = 5_000_000
 _MAX_SUSPECTS = 12

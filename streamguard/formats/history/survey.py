@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.history.direction import Trend, start_if_descending

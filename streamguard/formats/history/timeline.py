@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.decoding.courses import NO_COURSES, Courses, Overlaid
 from streamguard.formats.decoding.decoder import Decoded, Decoder
 from streamguard.formats.decoding.records import Records

@@ -3,11 +3,11 @@
 import numpy as np
 
 from streamguard.compiled import inlined, kernel, step
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, OPEN_YEAR, SOUND, WRONG_COLUMNS
 from streamguard.formats.kernels.numerals import NUMBER, ODD, parse_number, trim, without_unit
 from streamguard.formats.kernels.sheet import BACKSLASH, POINT, SPACE, ZERO, wide
 from streamguard.formats.kernels.times import DAY_OR_YEAR_FIRST, EITHER_FIRST, INSTANT, INVALID, parse_time
-from streamguard.vocabulary import NO_TIME
 
 # A plan as compiled code sees it. From `at`, the book's `cells` list its time, naming and value cells,
 # and its `units` what may stand beside the number in each.

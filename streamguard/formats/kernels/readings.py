@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamguard.compiled import kernel, step
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.kernels.faults import NOT_A_NUMBER, OPEN_NUMBER, SOUND, TOO_WIDE
 from streamguard.formats.kernels.memo import UNKNOWN
 from streamguard.formats.kernels.numerals import AMBIGUOUS, BLANK, NULL, NUMBER, TEXT
-from streamguard.vocabulary import NO_TIME
 
 # How sure it is that a field holds readings. In the value field every cell is one; in a numeric column all text is a
 # fault; any other field becomes a series with its first number.

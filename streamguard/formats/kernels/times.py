@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamguard.compiled import inlined, step
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.kernels.numerals import (
     BLANK,
     NO_MARK,
@@ -15,7 +16,6 @@ from streamguard.formats.kernels.numerals import (
     word_state,
 )
 from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, SPACE, ZERO, is_digit, wide
-from streamguard.vocabulary import NO_TIME
 
 UNITS = ("auto", "s", "ms", "us", "ns", "min", "h", "calendar", "excel", "parts")  # parts begin with the year
 ORDERS = ("auto", "dmy", "mdy", "ymd")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from streamguard.compiled import inlined, kernel, lanes, step
+from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.kernels.sheet import COMMA, QUOTE, RIGHT_BRACKET, SPACE, wide
 from streamguard.formats.kernels.spelling import is_short, write_short, write_time
-from streamguard.vocabulary import NO_TIME
 
 PHRASE = 32  # bytes for each: its text, and in the last one its length
 ESCAPE = 8  # the same, for what stands in place of a byte of a name

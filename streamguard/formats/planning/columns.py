@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.formats.kernels.faults import MAX_COLUMNS, OPEN_NUMBER, REJECTS, TOO_MANY_COLUMNS
 from streamguard.formats.planning.fields import TAG_WRAPPERS, TIMES, Field, Path, word_of
 from streamguard.formats.planning.heading import Heading, trimmed

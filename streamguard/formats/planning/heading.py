@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import MAX_COLUMNS, TOO_MANY_COLUMNS
 from streamguard.formats.kernels.scan_table import scan_table

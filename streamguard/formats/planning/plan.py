@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from streamguard.core.tags import tag_text
 from streamguard.formats.planning.fields import SENDERS, Field, Path
 from streamguard.formats.planning.layouts import Layout
 from streamguard.formats.planning.timing import Timing
-from streamguard.tags import tag_text
 
 _GRAPHITE_TAGS = re.compile(r"[^\s;]+(;[^\s;=]+=[^\s;]+)+")
 

@@ -7,11 +7,11 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from streamguard.errors import needs_extra
+from streamguard.core.errors import needs_extra
+from streamguard.core.records import Batch, Reject, joined
 from streamguard.formats.decoding.decoder import quoted
 from streamguard.formats.messages import MessageDecoder, placed
 from streamguard.formats.registry.schema import HEADER, Reader, Schema
-from streamguard.records import Batch, Reject, joined
 
 _Payloads = Sequence[bytes | None]
 _LIBRARY_ERRORS = (Exception, pl.exceptions.PanicException)  # at bad bytes, their parsers raise all kinds

@@ -14,6 +14,7 @@ from typing import Any
 
 import orjson
 
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
 from streamguard.logbook import Entry, Place
 from streamguard.transports.kafka.client import Interrupted, Partition
@@ -21,7 +22,6 @@ from streamguard.transports.kafka.homes import Homes
 from streamguard.transports.kafka.sink import Outbox
 from streamguard.transports.kafka.store import CHUNK, CLAIMS, read_until
 from streamguard.transports.kafka.topics import Topics
-from streamguard.vitals import Vitals
 
 _LOOK_EVERY = 0.2  # seconds
 

@@ -10,13 +10,13 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from streamguard.core.vitals import Vitals
 from streamguard.settings import Settings
 from streamguard.transports.kafka.client import Partition
 from streamguard.transports.kafka.homes import Homes, is_split
 from streamguard.transports.kafka.sink import Outbox
 from streamguard.transports.kafka.store import CLAIMS, read_until
 from streamguard.transports.kafka.topics import Topics
-from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
 _DIGEST = 12  # bytes

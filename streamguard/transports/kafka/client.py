@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple, Protocol
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 
 EARLIEST, LATEST = -2, -1  # Kafka's own codes, given in place of a time
 PATIENCE = 10.0  # seconds to wait for the answer to one request

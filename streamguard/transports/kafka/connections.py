@@ -10,10 +10,11 @@ from importlib.util import find_spec
 from threading import Event
 from typing import TypeVar
 
+from streamguard.core.errors import SettingsError, StreamguardError
+from streamguard.core.ports import Keeper, Sink, Source
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
-from streamguard.errors import SettingsError, StreamguardError
 from streamguard.formats.encode import ROOM
-from streamguard.ports import Keeper, Sink, Source
 from streamguard.settings import Settings
 from streamguard.transports.kafka import store
 from streamguard.transports.kafka.address import SCHEME, STATE_PREFIX, TOPIC, Address
@@ -23,7 +24,6 @@ from streamguard.transports.kafka.sink import Outbox, PlainCommits, TopicSink, T
 from streamguard.transports.kafka.solo import Solo
 from streamguard.transports.kafka.topics import Topics
 from streamguard.transports.kafka.worker import Worker, WorkerKeeper
-from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
 _RETRY_AFTER = 1.0  # seconds

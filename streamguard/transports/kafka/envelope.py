@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import polars as pl
 
+from streamguard.core.records import Batch, Reject
+from streamguard.core.tags import join_name, split_name
 from streamguard.formats.kernels.faults import LONG_NAME, MAX_NAME, REJECTS
-from streamguard.records import Batch, Reject
-from streamguard.tags import join_name, split_name
 
 _log = logging.getLogger("streamguard")
 _SAMPLE = 1000  # readings in which to look for sensors that share a name

@@ -9,10 +9,11 @@ from itertools import accumulate, chain
 import numpy as np
 import polars as pl
 
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
 from streamguard.formats.messages import MessageDecoder, placed
 from streamguard.formats.registry import RegistryDecoder, advise_registry
-from streamguard.records import Batch
 from streamguard.transports.kafka.client import (
     Interrupted,
     Messages,
@@ -25,7 +26,6 @@ from streamguard.transports.kafka.homes import Homes
 from streamguard.transports.kafka.merge import Merge, Run
 from streamguard.transports.kafka.registry import Registry, RegistryDown
 from streamguard.transports.kafka.topics import Topics
-from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
 _IDLE = 0.1  # seconds to wait for a message

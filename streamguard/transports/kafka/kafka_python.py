@@ -24,7 +24,7 @@ from kafka.cluster import ClusterMetadata
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.partitioner import murmur2
 
-from streamguard.errors import SettingsError, StreamguardError
+from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.settings.declare import boolean
 from streamguard.transports.kafka.client import (
     PATIENCE,

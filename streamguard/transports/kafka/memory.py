@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from threading import Event
 
 from streamguard import state
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine, Learned
 from streamguard.transports.kafka.client import Interrupted, Mark, Offsets, Partition
 from streamguard.transports.kafka.feed import Feed
 from streamguard.transports.kafka.reserve import Reserve
 from streamguard.transports.kafka.store import Snapshot, Store
 from streamguard.transports.kafka.topics import Topics
-from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
 # The first word of a commit's note, where the order between partitions matters, and where they also share one state.

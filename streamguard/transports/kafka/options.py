@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 
 # Where kafka-python's name is not simply the same with underscores. Users may give either.
 KAFKA_PYTHON_NAMES = {

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.encode import json_messages
 from streamguard.transports.kafka.client import Client, Interrupted, Mark, Member, Partition, Writer
 

@@ -1,11 +1,11 @@
 """A source without a consumer group: it reads every partition, and leaves no trace on the cluster."""
 
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
-from streamguard.records import Batch
 from streamguard.transports.kafka.client import Interrupted
 from streamguard.transports.kafka.feed import Feed
 from streamguard.transports.kafka.topics import Topics
-from streamguard.vitals import Vitals
 
 
 class Solo:

@@ -12,7 +12,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
+from streamguard.core.vitals import Vitals
 from streamguard.transports.kafka.client import (
     EARLIEST,
     LATEST,
@@ -24,7 +25,6 @@ from streamguard.transports.kafka.client import (
     Reader,
 )
 from streamguard.transports.kafka.sink import Outbox
-from streamguard.vitals import Vitals
 
 CLAIMS = 0  # this partition of the topic is left to `claims`
 PARTITIONS = 9

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
+from streamguard.core.vitals import Vitals
 from streamguard.settings import Settings
 from streamguard.transports.kafka.address import Address
 from streamguard.transports.kafka.client import EARLIEST, LATEST, Client, Interrupted, Offsets, Partition
-from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
 _LOOK_EVERY = 10.0  # seconds between looks for new topics and partitions

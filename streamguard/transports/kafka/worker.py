@@ -10,9 +10,10 @@ import uuid
 from collections.abc import Callable
 from threading import Event
 
+from streamguard.core.errors import StreamguardError
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.engine import Engine
-from streamguard.errors import StreamguardError
-from streamguard.records import Batch
 from streamguard.transports.kafka.board import GroupBoard
 from streamguard.transports.kafka.claims import Claims, Split
 from streamguard.transports.kafka.client import Interrupted, Mark, Partition
@@ -22,7 +23,6 @@ from streamguard.transports.kafka.reserve import Reserve
 from streamguard.transports.kafka.sink import Outbox, PlainCommits, Transactions
 from streamguard.transports.kafka.store import Store
 from streamguard.transports.kafka.topics import Topics
-from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
 _PAUSE = 0.2  # seconds between tries

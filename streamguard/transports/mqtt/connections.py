@@ -5,16 +5,16 @@ import re
 import secrets
 from threading import Event
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
+from streamguard.core.ports import Sink, Source
+from streamguard.core.vitals import Vitals
 from streamguard.formats.decoding.courses import Courses
-from streamguard.ports import Sink, Source
 from streamguard.settings import Settings
 from streamguard.state import FolderKeeper
 from streamguard.transports.mqtt.client import Client, matches
 from streamguard.transports.mqtt.sink import TopicSink
 from streamguard.transports.mqtt.source import Subscription
 from streamguard.transports.network import Address
-from streamguard.vitals import Vitals
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _FILTER = re.compile(r"(?:(?:\+|[^/+#\0]*)/)*(?:[+#]|[^/+#\0]*)")

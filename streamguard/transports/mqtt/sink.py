@@ -6,7 +6,7 @@ import time
 
 import polars as pl
 
-from streamguard.errors import StreamguardError
+from streamguard.core.errors import StreamguardError
 from streamguard.formats.encode import json_messages
 from streamguard.transports.mqtt.client import PATIENCE, Client
 

@@ -6,15 +6,15 @@ from functools import partial
 from threading import Condition, Event
 from typing import Any
 
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.formats.decoding.courses import Courses
 from streamguard.formats.topics import TopicDecoder
-from streamguard.records import Batch
 from streamguard.settings import Settings
 from streamguard.state import Receipt
 from streamguard.transports.mqtt.client import Client
 from streamguard.transports.mqtt.packets import Message
 from streamguard.transports.mqtt.repeats import Repeats
-from streamguard.vitals import Vitals
 
 _log = logging.getLogger("streamguard")
 _IDLE, _LULL, _GATHER = 0.2, 0.002, 0.25  # seconds: to wait for a message, for the next one, and for all of a batch

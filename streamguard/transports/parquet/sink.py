@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.transports.destinations import Destination
 
 GROUP_ROWS = 250_000

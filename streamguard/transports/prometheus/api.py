@@ -17,7 +17,7 @@ from urllib.request import Request, urlopen
 import orjson
 
 from streamguard import __version__
-from streamguard.errors import SettingsError
+from streamguard.core.errors import SettingsError
 from streamguard.transports.network import Address, cause_of, login_headers, tls_context
 
 MOST_STEPS = 11_000  # Prometheus refuses a range query with more

@@ -10,8 +10,8 @@ from datetime import datetime
 from threading import Event
 from typing import Any, TypeVar
 
-from streamguard.errors import SettingsError, StreamguardError
-from streamguard.records import Batch
+from streamguard.core.errors import SettingsError, StreamguardError
+from streamguard.core.records import Batch
 from streamguard.settings import Settings
 from streamguard.settings.servers import Query
 from streamguard.state import Receipt

@@ -5,11 +5,11 @@ from queue import Empty, Queue
 from threading import Event, Thread
 from typing import Any
 
-from streamguard.records import Batch
+from streamguard.core.records import Batch
+from streamguard.core.vitals import Vitals
 from streamguard.settings import Settings
 from streamguard.transports.prometheus.api import Server
 from streamguard.transports.prometheus.pages import Closed, Pages
-from streamguard.vitals import Vitals
 
 _IDLE = 0.2  # seconds
 

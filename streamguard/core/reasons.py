@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from streamguard.vocabulary import (
+from streamguard.core.vocabulary import (
     BY_CODE,
     BY_COURSE,
     BY_DWELL,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
 
-from streamguard.records import Batch, Output
+from streamguard.core.records import Batch, Output
 
 if TYPE_CHECKING:
     from streamguard.logbook import Entry

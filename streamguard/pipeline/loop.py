@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from streamguard.core.ports import Keeper, Observer, Source
+from streamguard.core.records import Batch, Output
 from streamguard.engine import Engine
-from streamguard.outputs import Outputs
-from streamguard.ports import Keeper, Observer, Source
-from streamguard.records import Batch, Output
+from streamguard.pipeline.outputs import Outputs
 
 
 def watch(

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamguard import reasons
-from streamguard.vocabulary import ALERTS, ENDINGS, KINDS, NO_CAUSE, NO_TIME
+from streamguard.core import reasons
+from streamguard.core.vocabulary import ALERTS, ENDINGS, KINDS, NO_CAUSE, NO_TIME
 
 # One record of an event, as compiled stages write it.
 EVENT = np.dtype(

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from streamguard.events import Event
-from streamguard.vocabulary import ALERTS, KINDS, STATUSES
+from streamguard.core.events import Event
+from streamguard.core.vocabulary import ALERTS, KINDS, STATUSES
 
 TIME = pl.Datetime("ns", "UTC")
 FEW = 64  # below this many rows, a Python loop beats a call into polars

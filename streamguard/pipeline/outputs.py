@@ -10,12 +10,12 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from streamguard.events import EVENT, Event, named
-from streamguard.ports import Sink
-from streamguard.records import TIME, Batch, Output, Reject
+from streamguard.core.events import EVENT, Event, named
+from streamguard.core.ports import Sink
+from streamguard.core.records import TIME, Batch, Output, Reject
+from streamguard.core.vocabulary import INNOVATIONAL
 from streamguard.settings import Settings
 from streamguard.treatment import without_trimmed
-from streamguard.vocabulary import INNOVATIONAL
 
 _REJECTS = pl.Schema(dict.fromkeys(Reject._fields, pl.String()) | {"position": pl.Int64()})
 

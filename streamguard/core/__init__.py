@@ -1,0 +1,1 @@
+"""The words, records and interfaces that all stages share."""

@@ -1,0 +1,1 @@
+"""The loop that takes batches from a source, through the engine, to what users receive."""
