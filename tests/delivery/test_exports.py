@@ -127,7 +127,7 @@ def test_what_a_stopped_replay_wrote_is_kept_beside_what_the_next_writes(cli, sp
     readings.head(600).write_csv("first.csv")
     readings.tail(600).write_csv("second.csv")
     words = "replay", "first.csv", "second.csv", "--state", "state", "-o", "rows.csv"
-    process = spawn(*words, "--speed", "1")
+    process = spawn(*words, "--speed", "60")
     until(lambda: any(path.stat().st_size > 200 for path in Path().glob(".rows*")))
     process.send_signal(signal.SIGHUP)
     assert process.wait(DEADLINE) == 0

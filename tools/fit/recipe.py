@@ -24,7 +24,7 @@ _BY_TIME = (*range(features.AGE), *range(features.AGE + 2, features.FEATURES))
 _RECORDS = (*range(features.OVER_RECORD, features.SIZE + 2), *range(features.AGE, features.CHARACTER))
 # Each is the mean of this many networks. The last figure moves it from even odds to where it alerts.
 HEADS = {
-    "habit": (Design(16, 3e-5, features=_BY_TIME), 4, 0.3),
+    "habit": (Design(16, 3e-5, features=_BY_TIME), 4, -0.2),
     "shock": (Design(10, 2e-4), 3, 0.1),
     "novelty": (Design(8, 4e-4, monotone=True, features=_RECORDS), 4, 2.3),
 }

@@ -25,6 +25,7 @@ _DOUBTS = -4.0  # and one that allows a critical alert
 _FORESEEN = 0.5  # a score up to which a reading inside the envelope is no shock
 _SENSITIVITY = 3.0  # log odds for each factor of e
 _SLOWNESS = 0.6  # and for each that the cadence is above an hour
+_SHOWN = 600  # readings for each unit of wander, before a smooth departure can be grave
 _TRIED = 8  # visits to a time of day, from which its envelope is taken at its word
 _WORSE = 2.0
 _AFTERMATH = 12 * HOUR
@@ -212,6 +213,7 @@ def _believe(alerts: Record, fitted: np.ndarray, position: int, lift: float, wor
     may_be_grave = (
         belief > _DOUBTS and _knows_enough(comparison, sample) and features.is_unlike_before(told, is_outlier)
     )
+    may_be_grave &= is_outlier or comparison["readings"] > _SHOWN * peaks.wander(alerts["peaks"])
     return belief, may_be_grave and rule.ask(fitted[NOVELTY], told) + lift > 0
 
 

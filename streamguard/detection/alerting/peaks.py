@@ -16,6 +16,7 @@ _RARITY_CAP = 12.0  # no one view decides
 _CALM = 3  # readings
 _LONGEST = 8  # times its usual length: a block that never calms down ends all the same
 _FIRST_BLOCKS = 5  # before which nobody knows what calm is
+_MOST_WANDER = 4.0
 _USUAL_BLOCKS = 128
 _HALF_LIFE = 60 * DAY
 
@@ -59,6 +60,15 @@ def rarity(peaks: Record, views: np.ndarray) -> float:
 @step
 def record(peaks: Record, view: int) -> float:
     return max(peaks["highest"][0, 0, view], peaks["highest"][1, 0, view])
+
+
+@step
+def wander(peaks: Record) -> float:
+    """The variance of slow moves off the course, over that of the noise."""
+    highest = peaks["highest"]
+    strays = highest[0, 2, v.STRAY] + highest[1, 2, v.STRAY]
+    misses = highest[0, 2, v.MISS] + highest[1, 2, v.MISS] + peaks["floors"][v.MISS]
+    return min((strays / misses) ** 2 - 1, _MOST_WANDER)
 
 
 @step
