@@ -154,7 +154,7 @@ def _depart(state: Record, options: Record, row: Record, fitted: np.ndarray, wor
         usual_value = _weigh(state, options, row, fitted, work)
     track = episode["track"]
     if verdict["is_new"]:
-        episodes.make_way(episode, log)
+        episodes.make_way(episode, log, flagged)
     if row["score"] > 1:
         track = episodes.flag(
             episode, log, row, ADDITIVE if flagged else PATTERN, usual_value, learned["held_count"] > 0

@@ -162,7 +162,8 @@ def _weigh(alerts: Record, fitted: np.ndarray, options: Record, row: Record, wor
 def _sound(alerts: Record, position: int, warns: bool, grave: bool, size: float, work: Record) -> bool:
     """Make one alert of an incident's many causes. False if this cause comes to nothing."""
     sample, verdict, ongoing = work["sample"], work["verdict"], alerts["incident"]
-    flagged, is_on, calm = sample["score"] > 1, alarm.is_on(alerts["warning"], position), _calm(sample)
+    leaps = work["comparison"]["far"] and abs(sample["miss"]) > 0.5 * work["comparison"]["range"]
+    flagged, is_on, calm = sample["score"] > 1 or leaps, alarm.is_on(alerts["warning"], position), _calm(sample)
     is_larger = size > _WORSE * pardons.latest_size(alerts["pardons"])
     # In an incident only a fresh shock is another, and while its alarm is on only a far larger one.
     is_fresh = not ongoing["open"] or (flagged and _is_fresh(ongoing, sample, work["comparison"]["usual"]))

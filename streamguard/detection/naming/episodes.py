@@ -96,10 +96,10 @@ def flag(episode: Record, journal: Record, row: Record, kind: int, usual: float,
 
 
 @rare
-def make_way(episode: Record, journal: Record) -> None:
-    """An event has one alert, so a new one needs another event. More noise explains whatever comes while it is told."""
+def make_way(episode: Record, journal: Record, is_outlier: bool) -> None:
+    """An event has one alert, so a new one needs another event. More noise explains any reading in its band."""
     event = journal["events"][episode["track"]]
-    if is_open(episode, journal) and event["severity"] and event["kind"] != VARIANCE_CHANGE:
+    if is_open(episode, journal) and event["severity"] and (is_outlier or event["kind"] != VARIANCE_CHANGE):
         _finish(episode, journal)
 
 
