@@ -45,7 +45,9 @@ PRECEDENT = np.dtype(
         ("swing", "f8"),  # the distance from that mean
         ("judged", "i8"),
         ("dirt", "f8"),
+        ("dips", "f8"),  # the share of readings that drop out, to under half the last
         ("was_outlier", "?"),
+        ("was_dip", "?"),
         ("run", "i8"),  # errors in a row
         ("held", "f8"),  # the last of them
         ("moving_until", "i8"),  # after errors that proved real, the series may for a while move as it likes
@@ -65,11 +67,15 @@ def doubt(past: Record, value: float, is_outlier: bool, is_slow: bool) -> float:
     """
     past["judged"] += 1
     past["dirt"] += ((past["was_outlier"] and not is_outlier) - past["dirt"]) / min(past["judged"] + 30, _DIRT_MEMORY)
+    past["dips"] += (past["was_dip"] - past["dips"]) / min(past["judged"] + 30, _DIRT_MEMORY)
     past["was_outlier"], run, height = is_outlier, past["run"], past["held"] - past["last"]
     stays = run > 0 and abs(value - past["held"]) < 0.5 * abs(height)
     is_error = past["count"] > _FEWEST and _is_unprecedented(past, value, is_outlier or stays)
+    drop = past["last"] - value
+    is_dropout = drop > max(0.5 * abs(past["last"]), 4 * abs(past["last"] - past["before"]), 8 * past["change"])
+    past["was_dip"] = (is_outlier or is_error) and not run and is_dropout
     is_error &= not is_slow or _is_wild(past, value)
-    builds_up = run > 0 and 0.5 <= (value - past["held"]) / height < _BUILD_UP and not _is_dirty(past)
+    builds_up = run == 1 and 0.5 <= (value - past["held"]) / height < _BUILD_UP and not _is_dirty(past)
     if is_error and not builds_up and not _is_known_pulse(past, value) and run < (BRIEF if stays else 2 * BRIEF):
         past["run"], past["held"] = run + 1, value
         return ERROR
@@ -85,8 +91,9 @@ def doubt(past: Record, value: float, is_outlier: bool, is_slow: bool) -> float:
 
 @step
 def _is_dirty(past: Record) -> bool:
-    """Lone outliers are common, though the series keeps to a course. A load that is all bursts is not dirty."""
-    return past["dirt"] > _DIRTY and past["forecast_error"] < min(0.85 * past["change"], past["swing"] / 2.5)
+    """Lone outliers are common, though the series keeps to a course, or they are dropouts. Bursts are no dirt."""
+    has_course = past["forecast_error"] < min(0.85 * past["change"], past["swing"] / 2.5)
+    return past["dirt"] > _DIRTY and (has_course or past["dips"] > _DIRTY / 2)
 
 
 @step
@@ -104,7 +111,9 @@ def _is_unprecedented(past: Record, value: float, is_outlier: bool) -> bool:
     leaps_out = leap > _BEYOND_LEAP * past["leap"]
     if not is_outlier:
         return leaps_out and (_is_wild(past, value) or (_is_dirty(past) and beyond > width))
-    return _is_dirty(past) or leap > _LEAP * past["leap"] or (leaps_out and beyond > _BEYOND * width)
+    is_dirt = _is_dirty(past) and (leap > 5 * past["change"] or past["dips"] <= _DIRTY / 2)
+    is_below_zero = past["low"] >= 0 > value + 10 * past["change"]
+    return is_dirt or is_below_zero or leap > _LEAP * past["leap"] or (leaps_out and beyond > _BEYOND * width)
 
 
 @step
@@ -130,7 +139,7 @@ def may_rest(past: Record, value: float, expected: float) -> bool:
     """A frozen value is plausible at a floor or a ceiling, as ice is at 0 °C, or until it should have moved."""
     width = past["high"] - past["low"]
     is_at_limit = not past["low"] + _AT_LIMIT * width < value < past["high"] - _AT_LIMIT * width
-    has_course = past["swing"] > max(4 * past["forecast_error"], 0.1 * width)
+    has_course = past["swing"] > max(4 * past["forecast_error"], 0.1 * width) and past["dirt"] < _DIRTY / 2
     return is_at_limit or not (has_course and abs(value - expected) > _MOVED * width)
 
 

@@ -32,6 +32,7 @@ _STATE = np.dtype(
         ("dead", "i8"),  # dead readings in a row
         ("good", "f8"),  # the last reading that was let pass
         ("has_good", "?"),
+        ("is_frozen", "?"),  # those include stuck readings that had become implausible
         ("treated", "?"),  # what became of the last reading, for its duplicates
         ("clean", "f8"),
         ("time", "i8"),
@@ -98,6 +99,7 @@ def _treat_in_turn(row: Record, plan: Record, state: Record, fill: Record, value
     intervened = row["treated"]
     chosen = not intervened and not is_resting and is_chosen(row, plan)
     state["dead"] = state["dead"] + 1 if dead else 0
+    state["is_frozen"] = dead and (state["is_frozen"] or row["kind"] == STUCK)
     if chosen and (plan["method"] == TRIM or plan["method"] == BFILL or plan["method"] == LINEAR):
         row["clean"], row["treated"] = np.nan, True
     elif chosen and state["dead"] > plan["fill_limit"]:
@@ -121,7 +123,7 @@ def _treat_in_turn(row: Record, plan: Record, state: Record, fill: Record, value
 
 @step
 def _may_rest(row: Record, plan: Record, state: Record) -> bool:
-    may = not plan["every_outlier"] and not state["dead"]
+    may = not plan["every_outlier"] and not state["is_frozen"]
     return may and precedent.may_rest(state["precedent"], row["value"], row["expected"])
 
 
