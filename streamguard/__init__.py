@@ -27,7 +27,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "Analysis": "api.analysis",
     "analyze": "api.analysis",
-    "Event": "events",
+    "Event": "core.events",
     "Monitor": "api.monitor",
     "Row": "api.points",
     "detect": "api.monitor",
