@@ -238,6 +238,7 @@ class Writer:
         self._producer = client.make(KafkaProducer, _PRODUCER | {"transactional_id": transactional_id})
         self._undelivered: deque[tuple[Any, int]] = deque()  # a future and its message's size
         self._bytes = 0
+        self._stalled = 0.0  # seconds of flushing in which nothing was delivered
         self._in_transaction = False
         if transactional_id:
             try:
@@ -262,13 +263,17 @@ class Writer:
                     self._await_oldest()
 
     def flush(self, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
+        deadline, waiting = time.monotonic() + seconds, len(self._undelivered)
         with self._explained():
             while self._undelivered and time.monotonic() < deadline:
                 # This says nothing of failures, yet raises when a batch is split for its size.
                 with suppress(errors.KafkaTimeoutError, errors.UnknownError):
                     self._producer.flush(seconds)
                 self._check_delivered()
+            self._stalled = self._stalled + seconds if 0 < waiting == len(self._undelivered) else 0.0
+            # After an outage the library can hold a transaction's batches for ever. A new producer does the work again.
+            if self._in_transaction and self._stalled >= PATIENCE:
+                raise TimeoutError("the transaction has stalled")
         return not self._undelivered
 
     def begin(self) -> None:
