@@ -215,7 +215,14 @@ def _believe(alerts: Record, fitted: np.ndarray, position: int, lift: float, wor
         belief > _DOUBTS and _knows_enough(comparison, sample) and features.is_unlike_before(told, is_outlier)
     )
     may_be_grave &= is_outlier or comparison["readings"] > _SHOWN * peaks.wander(alerts["peaks"])
-    return belief, may_be_grave and rule.ask(fitted[NOVELTY], told) + lift > 0
+    return belief, may_be_grave and (_is_blatant(comparison, sample) or rule.ask(fitted[NOVELTY], told) + lift > 0)
+
+
+@step
+def _is_blatant(comparison: Record, sample: Record) -> bool:
+    """Far out of its band and many ranges from all its past. The fit has few such readings to learn from."""
+    low, high = comparison["low"], comparison["high"]
+    return sample["score"] > 20 and max(sample["value"] - high, low - sample["value"]) > 5 * (high - low) > 0
 
 
 @step
