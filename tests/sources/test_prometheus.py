@@ -134,7 +134,7 @@ def test_names(stored, read):
     assert "Several results are named heat" in read(stored.url, "heat", "heat > 0", options=("--step", "5h")).err
 
 
-@pytest.mark.parametrize(("start", "first"), [(str(TIMES[-100] - 1), -100), ("latest", STEPS)])
+@pytest.mark.parametrize(("start", "first"), [(str(TIMES[-100] - 1), -100), ("latest", STEPS)], ids=["time", "latest"])
 def test_from(stored, read, start, first):
     found = by_series(read(stored.url, "heat", options=("--from", start)).rows)
     assert [at for at, _ in found['heat{room="a"}']] == TIMES[first:]
