@@ -8,11 +8,11 @@ import time
 import polars as pl
 
 from benchmarks.common import readings, scratch, show, state
+from streamguard.core.settings import Settings
 from streamguard.formats.files import read_files
 from streamguard.formats.frames import read_frame
 from streamguard.formats.messages import MessageDecoder
 from streamguard.formats.stream import StreamDecoder
-from streamguard.settings import Settings
 
 MESSAGES = 50_000
 TEMPLATES = {

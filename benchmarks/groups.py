@@ -7,8 +7,8 @@ import polars as pl
 
 from benchmarks.common import command, scratch, seconds, show
 from streamguard.core.records import TIME
-from streamguard.engine import Engine
-from streamguard.settings import Settings
+from streamguard.core.settings import Settings
+from streamguard.pipeline.engine import Engine
 
 
 def devices(count, size, rows):

@@ -12,11 +12,11 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from benchmarks.common import readings, seconds, show, state
 from streamguard.core.records import TIME, Batch
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
-from streamguard.metrics import MetricsObserver
+from streamguard.monitoring.metrics import MetricsObserver
+from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.silence import Silence
-from streamguard.settings.loading import load_settings
 
 SCRAPE_EVERY = 15
 BATCH_ROWS = 50_000

@@ -14,7 +14,7 @@ import polars as pl
 
 import streamguard
 from benchmarks.common import state
-from streamguard.evaluation.scores import Tally, nab
+from streamguard.monitoring.evaluation.scores import Tally, nab
 
 WINDOWS = "labels/combined_windows.json"  # for each file under data/, the first and last time of each window
 

@@ -8,9 +8,9 @@ from statsmodels.tsa.seasonal import STL
 
 from benchmarks.common import command, readings, scratch, seconds, show, state
 from streamguard.core.records import TIME
-from streamguard.engine import Engine
-from streamguard.evaluation.recent import Recent
-from streamguard.settings import Settings
+from streamguard.core.settings import Settings
+from streamguard.monitoring.evaluation.recent import Recent
+from streamguard.pipeline.engine import Engine
 
 
 def evaluate(folder, series, points, target):

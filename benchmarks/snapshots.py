@@ -5,9 +5,9 @@ import os
 
 import streamguard
 from benchmarks.common import readings, scratch, seconds, show
-from streamguard import state
-from streamguard.engine import Engine
-from streamguard.settings import Settings
+from streamguard.core.settings import Settings
+from streamguard.pipeline import state
+from streamguard.pipeline.engine import Engine
 
 TAUGHT, WEEK = 100, 2016
 

@@ -9,9 +9,9 @@ from benchmarks.common import command, readings, scratch, seconds, show
 from streamguard import treatment
 from streamguard.core.events import EVENT
 from streamguard.core.records import ROW
-from streamguard.engine import Engine
-from streamguard.series import SeriesTable
-from streamguard.settings import Settings
+from streamguard.core.series import SeriesTable
+from streamguard.core.settings import Settings
+from streamguard.pipeline.engine import Engine
 
 # The options of each variant, and the same operation in pandas on a table of judged rows.
 VARIANTS = {

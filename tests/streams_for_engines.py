@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from streamguard.core.records import READINGS, TIME
-from streamguard.engine import Engine
-from streamguard.settings.loading import load_settings
+from streamguard.core.settings.loading import load_settings
+from streamguard.pipeline.engine import Engine
 
 START, MINUTE = 1_700_000_040 * 10**9, 60 * 10**9
 

@@ -25,13 +25,13 @@ from streamguard.formats.kernels import cells, readings, scan_lines, scan_table,
 with atheris.instrument_imports(include=["streamguard"]):
     from streamguard.core.errors import StreamguardError
     from streamguard.core.records import Batch
-    from streamguard.evaluation.labels import read_windows
+    from streamguard.core.settings import Settings
     from streamguard.formats.files import read_files
     from streamguard.formats.history.bookmarks import Bookmarks
     from streamguard.formats.messages import MessageDecoder
     from streamguard.formats.own_table import OwnTable
     from streamguard.formats.stream import StreamDecoder
-    from streamguard.settings import Settings
+    from streamguard.monitoring.evaluation.labels import read_windows
 
 SHEETS = sheet.new_sheets()
 SEEDS = [

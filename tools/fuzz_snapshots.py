@@ -12,8 +12,8 @@ import zlib
 import atheris
 
 from streamguard.core.errors import StreamguardError
-from streamguard.engine import learned
-from streamguard.state import snapshot
+from streamguard.pipeline.engine import learned
+from streamguard.pipeline.state import snapshot
 from tests.streams_for_engines import engine, troubled
 
 KEYWORDS = {"method": "mad", "window": 5, "treat": "linear", "group": "*", "max_wait": 2}

@@ -1,12 +1,12 @@
 """Prints docs/settings.md from the declaration of the settings."""
 
-from streamguard.settings.declare import boolean
-from streamguard.settings.loading import declared, key_of
-from streamguard.settings.reference import default_of, sections
+from streamguard.core.settings.declare import boolean
+from streamguard.core.settings.loading import declared, key_of
+from streamguard.core.settings.reference import default_of, sections
 
 OPENING = """# Settings
 
-<!-- Written by `make docs` from streamguard/settings/. -->
+<!-- Written by `make docs` from streamguard/core/settings/. -->
 
 Each setting has one name, in four spellings. A later one wins over an earlier one.
 

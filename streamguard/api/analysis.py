@@ -12,9 +12,9 @@ from streamguard.api.monitor import Monitor
 from streamguard.core.errors import StreamguardError
 from streamguard.core.events import Event
 from streamguard.core.records import TIME
+from streamguard.core.settings.loading import nearest
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.pipeline.outputs import event_columns
-from streamguard.settings.loading import nearest
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -63,8 +63,8 @@ class Analysis:
 
     def plot(self, series: str | None = None, *, forecast: Horizon | None = None, level: float = 0.95) -> "go.Figure":
         """A plotly figure of one series, as in a report, and of so much of its forecast."""
-        from streamguard.pages.notebook import as_plotly
-        from streamguard.pages.timeline import timeline
+        from streamguard.monitoring.pages.notebook import as_plotly
+        from streamguard.monitoring.pages.timeline import timeline
 
         name, settings = self._name(series), self.monitor.settings
         rows = self._rows.filter(pl.col("series") == name).with_row_index("position")
@@ -79,12 +79,12 @@ class Analysis:
         return as_plotly(timeline(columns, events, settings.timezone, _PLOT_POINTS, clean, ahead=ahead), name)
 
     def __repr__(self) -> str:
-        from streamguard.pages.overview import headline
+        from streamguard.monitoring.pages.overview import headline
 
         return f"<Analysis: {headline(self._rows, self._events)}>"
 
     def _repr_html_(self) -> str:
-        from streamguard.pages.overview import overview
+        from streamguard.monitoring.pages.overview import overview
 
         return overview(self._rows, self._events, self.monitor.settings.timezone)
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from streamguard.engine import Engine, columns
-from streamguard.settings import Settings
+from streamguard.core.settings import Settings
+from streamguard.pipeline.engine import Engine, columns
 
 _BATCH = 1 << 14  # readings judged at a time
 _MOST_SERIES = 200  # in a block

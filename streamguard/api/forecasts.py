@@ -9,10 +9,10 @@ import polars as pl
 from streamguard.api.points import nanoseconds
 from streamguard.core.errors import SettingsError
 from streamguard.core.records import TIME
+from streamguard.core.settings import Settings
+from streamguard.core.settings.declare import period
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.forecasting import Course
-from streamguard.settings import Settings
-from streamguard.settings.declare import period
 
 Horizon = int | str | timedelta | np.timedelta64 | datetime | np.datetime64
 

@@ -10,24 +10,25 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 import polars as pl
 
-from streamguard import state, treatment
+from streamguard import treatment
 from streamguard.api import blocks, dataframes, forecasts, points
 from streamguard.api.forecasts import Horizon
 from streamguard.api.points import Row, Timestamp, nanoseconds, row_at, write_reading
 from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.core.events import Event, named
 from streamguard.core.records import ROW, Output, Reject
-from streamguard.engine import Engine
+from streamguard.core.settings import Settings
+from streamguard.core.settings.detection import Detection
+from streamguard.core.settings.loading import declared, load_settings, nearest
+from streamguard.core.settings.methods import Methods
+from streamguard.core.settings.reading import Reading
+from streamguard.core.settings.treating import Treating
 from streamguard.forecasting import Course, Forecaster
 from streamguard.forecasting.memory import FEWEST
 from streamguard.formats.frames import read_frame
-from streamguard.logbook import Entry, entries_of, with_entries
-from streamguard.settings import Settings
-from streamguard.settings.detection import Detection
-from streamguard.settings.loading import declared, load_settings, nearest
-from streamguard.settings.methods import Methods
-from streamguard.settings.reading import Reading
-from streamguard.settings.treating import Treating
+from streamguard.pipeline import state
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.logbook import Entry, entries_of, with_entries
 
 if TYPE_CHECKING:
     import pandas as pd

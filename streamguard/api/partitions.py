@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from streamguard import groups
 from streamguard.api import dataframes
 from streamguard.core.errors import SettingsError
 from streamguard.core.records import READINGS, ROWS, TREATED_ROWS
+from streamguard.core.settings import Settings
+from streamguard.detection import groups
 from streamguard.formats.decoding.courses import Overlaid
 from streamguard.formats.frames import read_frame, survey_frame
 from streamguard.formats.kernels.readings import THE_VALUE
-from streamguard.settings import Settings
 
 Judge = Callable[[pl.DataFrame], pl.DataFrame]  # readings to their rows, in the same order
 

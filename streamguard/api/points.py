@@ -12,10 +12,10 @@ import polars as pl
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.records import ROW
+from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import ALERTS, KINDS, NO_TIME, STATUSES
 from streamguard.formats.frames import read_frame
 from streamguard.formats.kernels.times import SCALES, epoch_unit
-from streamguard.settings import Settings
 
 Timestamp = datetime | np.datetime64 | str | float | None
 

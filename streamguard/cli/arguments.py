@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 from streamguard import __version__
 from streamguard.cli import commands
 from streamguard.core.errors import SettingsError
-from streamguard.settings import Settings
-from streamguard.settings.declare import boolean
-from streamguard.settings.loading import declared, key_of, load_settings, nearest
-from streamguard.settings.reference import default_of, sections
+from streamguard.core.settings import Settings
+from streamguard.core.settings.declare import boolean
+from streamguard.core.settings.loading import declared, key_of, load_settings, nearest
+from streamguard.core.settings.reference import default_of, sections
 
 
 class _Parser(argparse.ArgumentParser):

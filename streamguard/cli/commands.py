@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamguard.settings.declare import count, duration
-from streamguard.settings.metrics import address
+from streamguard.core.settings.declare import count, duration
+from streamguard.core.settings.metrics import address
 
 ABOUT = "Flags outliers in live time series as they arrive, and names their kind."
 

@@ -11,15 +11,15 @@ import polars as pl
 
 from streamguard import treatment
 from streamguard.core.records import TIME, Batch
+from streamguard.core.settings import Settings
+from streamguard.core.settings.loading import declared, load_settings
 from streamguard.detection.timing.arrivals import Arrivals
-from streamguard.engine import Engine
 from streamguard.formats.encode import json_lines
 from streamguard.formats.files import read_files
 from streamguard.formats.kernels.numerals import as_meant
-from streamguard.metrics.summary import Summary
-from streamguard.settings import Settings
-from streamguard.settings.loading import declared, load_settings
-from streamguard.web.recent import Recent
+from streamguard.monitoring.metrics.summary import Summary
+from streamguard.monitoring.web.recent import Recent
+from streamguard.pipeline.engine import Engine
 
 # A file with its newest row first, and a column that tells series apart, each take a kernel of their own.
 _SAMPLES = (

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 
 from streamguard.core.errors import SettingsError
 from streamguard.core.ports import Sink
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
 from streamguard.formats.encode import Dialect
-from streamguard.settings import Settings
 from streamguard.transports.overlap import WriteBehind
 from streamguard.transports.schemes import SINKS, Scheme, scheme_of
 from streamguard.transports.sinks import format_of, open_sink

@@ -11,10 +11,10 @@ from streamguard.cli.simulate import START
 from streamguard.core.events import Event, iso
 from streamguard.core.reasons import counted
 from streamguard.core.records import READINGS
+from streamguard.core.settings import Settings
+from streamguard.core.settings.loading import load_settings, variable_of
 from streamguard.core.vocabulary import ALERTS
-from streamguard.engine import Engine
-from streamguard.settings import Settings
-from streamguard.settings.loading import load_settings, variable_of
+from streamguard.pipeline.engine import Engine
 from streamguard.simulation import ERROR_CODE, Plant, Planted
 
 _INTERVAL = 600 * 10**9
@@ -74,8 +74,8 @@ def _overlap(fault: Planted, event: Event) -> bool:
 
 
 def _report(rows: pl.DataFrame, events: list[Event], settings: Settings, folder: Path, planted: list[Planted]) -> None:
-    from streamguard.evaluation.labels import Window
-    from streamguard.evaluation.report import write_report
+    from streamguard.monitoring.evaluation.labels import Window
+    from streamguard.monitoring.evaluation.report import write_report
 
     windows = [Window(fault.series, fault.start, fault.end) for fault in planted]
     print(f"\n{write_report(rows, events, settings, folder, windows=windows)}")

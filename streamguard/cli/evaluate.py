@@ -9,14 +9,14 @@ from pathlib import Path
 
 from streamguard.cli.checks import check_outputs
 from streamguard.cli.screen import printable, say
-from streamguard.evaluation.files import judged
-from streamguard.evaluation.labels import read_windows
-from streamguard.evaluation.origin import Origin, Unread
-from streamguard.evaluation.report import write_report
+from streamguard.core.settings import Settings
+from streamguard.core.settings.loading import PREFIX
 from streamguard.formats.files import read_files
-from streamguard.logbook import with_entries
-from streamguard.settings import Settings
-from streamguard.settings.loading import PREFIX
+from streamguard.monitoring.evaluation.files import judged
+from streamguard.monitoring.evaluation.labels import read_windows
+from streamguard.monitoring.evaluation.origin import Origin, Unread
+from streamguard.monitoring.evaluation.report import write_report
+from streamguard.pipeline.logbook import with_entries
 
 
 def main(arguments: Namespace, settings: Settings) -> None:

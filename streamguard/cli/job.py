@@ -14,12 +14,12 @@ from streamguard.cli.terminal import EventLines, Progress, Tally
 from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.core.ports import Board, Observer
 from streamguard.core.records import Batch
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
-from streamguard.logbook import with_entries
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.logbook import with_entries
 from streamguard.pipeline.outputs import Outputs, Shape
-from streamguard.settings import Settings
-from streamguard.state import FolderKeeper, LocalBoard, StateFolder
+from streamguard.pipeline.state import FolderKeeper, LocalBoard, StateFolder
 
 
 class _NothingRead(StreamguardError):
@@ -73,15 +73,15 @@ class Job:
     def _observers(self, live: bool) -> Iterator[Observer]:
         settings = self.settings
         if settings.metrics or settings.web:
-            from streamguard.metrics import MetricsObserver
+            from streamguard.monitoring.metrics import MetricsObserver
 
             yield (metrics := MetricsObserver(self.engine, self.vitals))
         if settings.web:
-            from streamguard.web import LivePage
+            from streamguard.monitoring.web import LivePage
 
             yield LivePage(self.engine, self.vitals, lambda: self.board, metrics.pages)
         if settings.reports:
-            from streamguard.evaluation.periodic import PeriodicReports
+            from streamguard.monitoring.evaluation.periodic import PeriodicReports
 
             yield PeriodicReports(settings, self.vitals, lambda: self.stop.is_set() or bool(sys.exception()))
         addresses = (_rows_address(settings), settings.events, settings.rejects)

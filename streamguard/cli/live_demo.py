@@ -7,11 +7,11 @@ from threading import Event
 
 from streamguard.cli.job import started
 from streamguard.core.records import READINGS, Batch
+from streamguard.core.settings.loading import load_settings
+from streamguard.core.settings.metrics import Address
 from streamguard.pipeline.loop import watch
 from streamguard.pipeline.outputs import Emit, Outputs
 from streamguard.pipeline.silence import Silence
-from streamguard.settings.loading import load_settings
-from streamguard.settings.metrics import Address
 from streamguard.simulation import ERROR_CODE, Plant
 
 _SENSORS, _INTERVAL = 48, 10**9

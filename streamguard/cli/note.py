@@ -13,9 +13,9 @@ from typing import Any
 from streamguard.cli.screen import printable, say
 from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.core.reasons import counted
-from streamguard.settings import Settings
-from streamguard.settings.live import page_url
-from streamguard.settings.loading import variable_of
+from streamguard.core.settings import Settings
+from streamguard.core.settings.live import page_url
+from streamguard.core.settings.loading import variable_of
 
 _PATIENCE = 60  # seconds
 _LONGEST = 100 * 365 * 86_400

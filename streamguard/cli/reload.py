@@ -9,9 +9,9 @@ from dataclasses import replace
 from streamguard.cli.job import Job
 from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.core.records import Batch, Output
-from streamguard.logbook import with_entries
-from streamguard.settings import Settings
-from streamguard.settings.loading import declared, key_of
+from streamguard.core.settings import Settings
+from streamguard.core.settings.loading import declared, key_of
+from streamguard.pipeline.logbook import with_entries
 
 _log = logging.getLogger("streamguard")
 

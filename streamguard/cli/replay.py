@@ -12,14 +12,14 @@ from streamguard.cli.connections import Sinks
 from streamguard.cli.job import Job, started
 from streamguard.core.errors import SettingsError
 from streamguard.core.records import Batch, Output
-from streamguard.engine import Engine
+from streamguard.core.settings import Settings
 from streamguard.formats.encode import Dialect
 from streamguard.formats.files import read_files
 from streamguard.formats.history.bookmarks import Bookmarks
 from streamguard.formats.own_table import OwnTable
+from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.loop import watch
 from streamguard.pipeline.outputs import Emit
-from streamguard.settings import Settings
 from streamguard.transports.destinations import is_stream
 from streamguard.transports.overlap import ReadAhead
 from streamguard.transports.playback import Playback, paced

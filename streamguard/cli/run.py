@@ -10,15 +10,15 @@ from streamguard.cli.job import Job, started
 from streamguard.cli.reload import Reloader
 from streamguard.core.errors import SettingsError
 from streamguard.core.records import Batch, Output
+from streamguard.core.settings import Settings
 from streamguard.pipeline.loop import watch
 from streamguard.pipeline.outputs import Emit
 from streamguard.pipeline.silence import Silence
-from streamguard.settings import Settings
-from streamguard.state import History, LocalBoard
+from streamguard.pipeline.state import History, LocalBoard
 from streamguard.transports.schemes import SOURCES, Run, Scheme, forms, scheme_of
 
 if TYPE_CHECKING:
-    from streamguard.notify.receivers import Receiver
+    from streamguard.monitoring.notify.receivers import Receiver
 
 
 def main(arguments: Namespace, settings: Settings) -> None:
@@ -36,7 +36,7 @@ def main(arguments: Namespace, settings: Settings) -> None:
         outputs = job.outputs(sinks, emit := Emit(settings, shows_arrival=True))
         reloader.followers.append(lambda reloaded: setattr(emit, "settings", reloaded))
         if receivers:
-            from streamguard.notify import Notifier
+            from streamguard.monitoring.notify import Notifier
 
             job.add(Notifier(receivers, job.engine, job.board, job.vitals))
         flush = settings.flush or not (settings.state or settings.consumer_group)
@@ -55,7 +55,7 @@ def main(arguments: Namespace, settings: Settings) -> None:
 def _receivers(settings: Settings) -> "list[Receiver]":
     if not settings.notify:
         return []
-    from streamguard.notify import receivers_of
+    from streamguard.monitoring.notify import receivers_of
 
     return receivers_of(settings)
 

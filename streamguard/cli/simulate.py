@@ -9,8 +9,8 @@ from streamguard.cli.connections import Sinks
 from streamguard.cli.signals import stop_on_signal
 from streamguard.core.errors import SettingsError
 from streamguard.core.ports import Sink
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
-from streamguard.settings import Settings
 from streamguard.simulation import Plant
 
 START = 1_740_960_000 * 10**9  # Monday 3 March 2025, so that a seed always gives the same stream

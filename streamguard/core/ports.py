@@ -8,7 +8,7 @@ import polars as pl
 from streamguard.core.records import Batch, Output
 
 if TYPE_CHECKING:
-    from streamguard.logbook import Entry
+    from streamguard.pipeline.logbook import Entry
 
 
 class Source(Protocol):

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from streamguard.compiled import kernel, lanes, step
+from streamguard.core.compiled import kernel, lanes, step
 from streamguard.core.events import EVENT, GAP_TRACK, LIMIT_TRACK, TRACKS
 from streamguard.core.records import ROW
+from streamguard.core.series import SeriesTable
+from streamguard.core.settings import Settings
 from streamguard.core.stage import Rule
 from streamguard.core.vocabulary import ENDINGS, MAINTENANCE, NO_TIME, OK
 from streamguard.detection import migrations
@@ -22,8 +24,6 @@ from streamguard.detection.screen import screen
 from streamguard.detection.state import BUSY_BYTES, LIMITS, STATE, WORK
 from streamguard.detection.timing import clock, gaps, wall
 from streamguard.detection.usual import model as usual
-from streamguard.series import SeriesTable
-from streamguard.settings import Settings
 
 _NO_EVENTS, _NO_RULINGS, _NO_FEATURES = np.empty(0, EVENT), np.empty(0, ROW), np.empty((0, FEATURES), "f4")
 _WORTH_SHARING = 8192  # rows, beside which starting a thread costs little

@@ -1,6 +1,6 @@
 """Lengths of time, and how many readings they make."""
 
-from streamguard.compiled import Record, step
+from streamguard.core.compiled import Record, step
 
 HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 YEAR = 365.2425 * DAY

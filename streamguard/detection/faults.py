@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 
 LARGEST = 1e30  # beyond this a reading is an error code, and would overflow what is learned
 _CHANCE = 1e-7  # of a run of repeats, below which it is stuck

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.events import FAULT_TRACK, LIMIT_TRACK
 from streamguard.core.vocabulary import (
     ADDITIVE,

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.core.compiled import Record, step
 from streamguard.core.errors import SettingsError
+from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import MARK_MAINTENANCE, MARK_NORMAL
-from streamguard.settings import Settings
 
 MAX_ERROR_CODES = 8
 FIND_SEASONS = -1.0

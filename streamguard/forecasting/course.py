@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from streamguard.core.records import TIME
+from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.forecasting.blend import Blend
 from streamguard.forecasting.grids import gridded, own_cycle
 from streamguard.forecasting.memory import EARLY, FEWEST, HOUR, HOURS, RECENT
-from streamguard.settings import Settings
 
 _DAY = 24 * HOUR
 _CALENDAR = {"1mo": 30.4, "3mo": 91.3, "1y": 365.25}  # steps that are not all equally long, in days

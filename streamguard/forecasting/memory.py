@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, kernel, step
+from streamguard.core.compiled import Record, kernel, step
 from streamguard.core.vocabulary import (
     DUPLICATE,
     LATE,

@@ -4,11 +4,11 @@ import numpy as np
 
 from streamguard.core.events import EVENT
 from streamguard.core.records import ROW
+from streamguard.core.series import SeriesTable
+from streamguard.core.settings import Settings
 from streamguard.core.stage import Judged, Stage
 from streamguard.forecasting.course import Course
 from streamguard.forecasting.memory import FEWEST, LIMITS, MEMORY, OPTIONS, hole, remember
-from streamguard.series import SeriesTable
-from streamguard.settings import Settings
 
 
 class Forecaster:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamguard.core.records import Batch
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.decoder import with_labels
 from streamguard.formats.decoding.note import Note
@@ -13,7 +14,6 @@ from streamguard.formats.history.bookmarks import Bookmarks
 from streamguard.formats.history.inputs import open_input
 from streamguard.formats.history.timeline import History, histories
 from streamguard.formats.own_table import OwnTable
-from streamguard.settings import Settings
 
 
 class FilePosition(NamedTuple):

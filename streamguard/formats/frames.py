@@ -3,13 +3,13 @@
 import polars as pl
 
 from streamguard.core.records import READINGS, Batch, joined
+from streamguard.core.settings import Settings
 from streamguard.formats import tidy
 from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.table import Table
 from streamguard.formats.history.inputs import Typed
 from streamguard.formats.history.timeline import History, histories
 from streamguard.formats.planning.plan import Plan
-from streamguard.settings import Settings
 
 
 def read_frame(frame: pl.DataFrame, settings: Settings, known: Courses = NO_COURSES) -> Batch:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from streamguard.core.records import READINGS, Batch, Reject, joined
+from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import read_cells
 from streamguard.formats.decoding.courses import NO_COURSES, Courses
@@ -18,7 +19,6 @@ from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.scanner import LineScanner
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import BINARY, REJECTS, TOMBSTONE
-from streamguard.settings import Settings
 
 _CODES = {"auto": sheet.ANY, "json": sheet.JSON, "influx": sheet.INFLUX, "mqtt": sheet.MQTT, "csv": sheet.PLAIN}
 _LATEST_STAMP = 9 * 10**12

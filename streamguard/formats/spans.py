@@ -9,8 +9,8 @@ from typing import Any
 import orjson
 import polars as pl
 
+from streamguard.core.settings import Settings
 from streamguard.formats.frames import read_frame
-from streamguard.settings import Settings
 
 _SYNONYMS = {
     "start": ("from", "begin", "starttime", "startdate"),

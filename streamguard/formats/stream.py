@@ -1,11 +1,11 @@
 """Readings from a live stream of bytes."""
 
 from streamguard.core.records import Batch, joined
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.decoding.note import Note
 from streamguard.formats.decoding.text import TextScanner
-from streamguard.settings import Settings
 
 
 class StreamDecoder:

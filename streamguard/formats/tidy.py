@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from streamguard.core.records import READINGS, TIME
+from streamguard.core.settings import Settings
+from streamguard.core.settings.reading import Reading
 from streamguard.formats.decoding.table import Table
 from streamguard.formats.decoding.typed import times_of
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.kernels.times import LOCAL
-from streamguard.settings import Settings
-from streamguard.settings.reading import Reading
 
 _PLAIN = re.compile(r"(?! )[\w ./:-]{1,100}(?<! )", re.ASCII)  # a name that needs no tidying
 _DEFAULTS = {each.name: each.default for each in fields(Reading) if each.name != "timezone"}

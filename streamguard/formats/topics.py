@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from streamguard.core.records import Batch, joined
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.messages import MessageDecoder
-from streamguard.settings import Settings
 
 _LINE_PROTOCOL = re.compile(rb'[^\s{\["](?:\\.|[^\s\\])* [^\s=]+=')
 _BETWEEN_OBJECTS = re.compile(rb"(?<=\})[ \t\r]*\n\s*(?=\{)")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from streamguard.core.ports import Keeper, Observer, Source
 from streamguard.core.records import Batch, Output
-from streamguard.engine import Engine
+from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.outputs import Outputs
 
 

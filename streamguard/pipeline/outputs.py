@@ -13,8 +13,8 @@ import polars as pl
 from streamguard.core.events import EVENT, Event, named
 from streamguard.core.ports import Sink
 from streamguard.core.records import TIME, Batch, Output, Reject
+from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import INNOVATIONAL
-from streamguard.settings import Settings
 from streamguard.treatment import without_trimmed
 
 _REJECTS = pl.Schema(dict.fromkeys(Reject._fields, pl.String()) | {"position": pl.Int64()})

@@ -11,8 +11,8 @@ from streamguard.core.events import GAP_TRACK, Event
 from streamguard.core.records import Batch, Output
 from streamguard.core.vocabulary import NO_TIME, WHOLE_INPUT
 from streamguard.detection.timing.arrivals import Arrivals
-from streamguard.engine import Engine
-from streamguard.engine.endings import closed
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.engine.endings import closed
 
 _LONGEST_STEP = 2.0  # seconds between caught-up turns that count as waiting; the rest was spent behind
 _PAUSE_MARGIN, _PAUSE_MEMORY = 3.0, 0.95

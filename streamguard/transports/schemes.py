@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from streamguard.core.errors import SettingsError, needs_extra
 from streamguard.core.ports import Keeper, Sink, Source
 from streamguard.core.records import Batch
+from streamguard.core.settings import Settings
+from streamguard.core.settings.loading import key_of
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
 from streamguard.formats.stream import StreamDecoder
-from streamguard.settings import Settings
-from streamguard.settings.loading import key_of
-from streamguard.state import FolderKeeper, History
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.state import FolderKeeper, History
 from streamguard.transports.overlap import ReadAhead
 from streamguard.transports.stdin import StandardInput
 

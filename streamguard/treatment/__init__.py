@@ -8,9 +8,9 @@ import polars as pl
 
 from streamguard.core.events import EVENT, Event
 from streamguard.core.records import Output
+from streamguard.core.series import SeriesTable
+from streamguard.core.settings import Settings
 from streamguard.core.stage import Stage
-from streamguard.series import SeriesTable
-from streamguard.settings import Settings
 from streamguard.treatment.hindsight import Hindsight
 from streamguard.treatment.intervention import Intervention
 from streamguard.treatment.lookahead import LookAhead

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.core.compiled import Record, step
 from streamguard.core.vocabulary import ADDITIVE, LIMIT, MARK_NORMAL, MISSING, OUT_OF_RANGE, STUCK
 from streamguard.treatment.circle import nearest
 

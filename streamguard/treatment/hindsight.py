@@ -5,9 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streamguard.compiled import Record, kernel, step
+from streamguard.core.compiled import Record, kernel, step
 from streamguard.core.events import DEPARTURE_TRACKS, EVENT, FAULT_TRACK, SPREAD_TRACK
 from streamguard.core.records import ROW, Output
+from streamguard.core.series import Bank, SeriesTable
+from streamguard.core.series.waiting import is_in_turn
 from streamguard.core.stage import Judged
 from streamguard.core.vocabulary import (
     ADDITIVE,
@@ -21,8 +23,6 @@ from streamguard.core.vocabulary import (
     OK,
     OUT_OF_RANGE,
 )
-from streamguard.series import Bank, SeriesTable
-from streamguard.series.waiting import is_in_turn
 from streamguard.treatment.intervention import subtract
 from streamguard.treatment.precedent import ERROR
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, kernel, step
+from streamguard.core.compiled import Record, kernel, step
 from streamguard.core.events import EVENT
 from streamguard.core.records import ROW
+from streamguard.core.series import Bank, SeriesTable
 from streamguard.core.stage import Judged
 from streamguard.core.vocabulary import INNOVATIONAL, OK
-from streamguard.series import Bank, SeriesTable
 from streamguard.treatment.circle import wrapped
 
 _SHOCK = np.dtype([("start_position", "i8"), ("magnitude", "f8"), ("rate", "f8")])

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, kernel, step
+from streamguard.core.compiled import Record, kernel, step
 from streamguard.core.events import EVENT
 from streamguard.core.records import ROW
+from streamguard.core.series import Bank, SeriesTable, waiting
+from streamguard.core.series.waiting import is_full, is_in_turn, paced, peek, put, take
 from streamguard.core.stage import Judged
 from streamguard.core.vocabulary import DUPLICATE, INNOVATIONAL, LEVEL_SHIFT, MISSING, NO_TIME, PATTERN
-from streamguard.series import Bank, SeriesTable, waiting
-from streamguard.series.waiting import is_full, is_in_turn, paced, peek, put, take
 from streamguard.treatment.choice import is_dead
 from streamguard.treatment.circle import nearest, wrapped
 from streamguard.treatment.plan import BFILL, LINEAR

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from streamguard.core.settings import Settings
+from streamguard.core.settings.treating import TREATMENTS
 from streamguard.core.vocabulary import KINDS
-from streamguard.settings import Settings
-from streamguard.settings.treating import TREATMENTS
 
 NONE, IMPUTE, CAP, TRIM, FFILL, BFILL, MEAN, LINEAR, REGRESS = range(len(TREATMENTS) + 1)
 

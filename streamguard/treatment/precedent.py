@@ -6,7 +6,7 @@ while it is brief: the fourth in a row at a new level is the truth, and so is a 
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 
 ERROR = 2.0
 BRIEF = 3  # readings

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, kernel, step
+from streamguard.core.compiled import Record, kernel, step
 from streamguard.core.events import EVENT
 from streamguard.core.records import ROW
+from streamguard.core.series import Bank, SeriesTable, window
+from streamguard.core.series.waiting import paced
+from streamguard.core.series.window import ARRIVED, held, quantile, remember
 from streamguard.core.stage import Judged
 from streamguard.core.vocabulary import (
     DUPLICATE,
@@ -19,9 +22,6 @@ from streamguard.core.vocabulary import (
     NO_TIME,
     STUCK,
 )
-from streamguard.series import Bank, SeriesTable, window
-from streamguard.series.waiting import paced
-from streamguard.series.window import ARRIVED, held, quantile, remember
 from streamguard.treatment import precedent
 from streamguard.treatment.choice import band, is_chosen, is_dead
 from streamguard.treatment.circle import nearest, wrapped

@@ -5,10 +5,10 @@ from threading import Event
 import polars as pl
 import pytest
 
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
-from streamguard.settings.loading import load_settings
-from streamguard.state import History
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.state import History
 
 
 @pytest.fixture

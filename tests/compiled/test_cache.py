@@ -11,7 +11,7 @@ import os, pwd, sys
 import numpy as np
 if "HOME" not in os.environ:
     pwd.getpwuid = {}.__getitem__  # as in a container that runs under a number with no account
-from streamguard.compiled import kernel, step
+from streamguard.core.compiled import kernel, step
 
 @step
 def item(values, place):

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from streamguard.compiled import lanes
+from streamguard.core.compiled import lanes
 
 
 @numba.njit

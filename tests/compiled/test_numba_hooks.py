@@ -13,14 +13,14 @@ import numba
 import numpy as np
 import pytest
 
-from streamguard.compiled import cache, inlined, kernel, linking, rare, step
+from streamguard.core.compiled import cache, inlined, kernel, linking, rare, step
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="Nothing is compiled.")
 
 PROGRAM = """
 import json, sys
 import numpy as np
-from streamguard.compiled import kernel
+from streamguard.core.compiled import kernel
 
 @kernel
 def filled(count):

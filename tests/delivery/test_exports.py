@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamguard.engine import Engine
+from streamguard.core.settings import Settings
 from streamguard.formats.history import coverage
 from streamguard.formats.history.coverage import Coverage
 from streamguard.formats.topics import TopicDecoder
-from streamguard.settings import Settings
-from streamguard.state import StateFolder
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.state import StateFolder
 from tests.cli.test_as_a_process import DEADLINE, until
 
 START = 1_700_000_040

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamguard.core.errors import SettingsError
-from streamguard.settings.loading import load_settings
+from streamguard.core.settings.loading import load_settings
 from tests.detection.sensors import DAY, MONDAY, daily, noise, watch
 
 WEDNESDAY = 30  # of the fifth week

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from streamguard import state
+from streamguard.pipeline import state
 from tests.streams_for_engines import MINUTE, START, calm, cut, engine, joined, judged, table, troubled
 
 METHODS = {

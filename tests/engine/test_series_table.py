@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamguard.series import SeriesTable
+from streamguard.core.series import SeriesTable
 
 
 def test_records_outlast_growth_from_small_to_large_and_new_ones_are_zeros():

@@ -5,9 +5,9 @@ import polars as pl
 from scipy.signal import lfilter
 
 from streamguard.core.records import TIME, Batch
-from streamguard.evaluation.files import judged
-from streamguard.evaluation.history import Histories
-from streamguard.settings.loading import load_settings
+from streamguard.core.settings.loading import load_settings
+from streamguard.monitoring.evaluation.files import judged
+from streamguard.monitoring.evaluation.history import Histories
 
 START = 1_709_510_400  # a Monday's midnight, UTC
 HOUR = 3600

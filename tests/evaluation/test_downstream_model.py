@@ -7,8 +7,8 @@ import statsmodels.api as sm
 from made_up import calm, faulty, history, shocked
 from sklearn.metrics import mean_absolute_error, mean_squared_error, r2_score
 
-from streamguard.evaluation import assessment, features, variants
-from streamguard.evaluation.downstream import Downstream
+from streamguard.monitoring.evaluation import assessment, features, variants
+from streamguard.monitoring.evaluation.downstream import Downstream
 
 
 def all_variants(past):

@@ -11,14 +11,14 @@ from made_up import faulty, readings, write_csv
 
 from streamguard.cli import main
 from streamguard.core.records import Batch
+from streamguard.core.settings import Settings
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
-from streamguard.evaluation import archive, periodic
-from streamguard.evaluation.history import Histories
-from streamguard.evaluation.periodic import PeriodicReports
-from streamguard.evaluation.recent import Recent, latest
-from streamguard.settings import Settings
-from streamguard.settings.loading import load_settings
+from streamguard.monitoring.evaluation import archive, periodic
+from streamguard.monitoring.evaluation.history import Histories
+from streamguard.monitoring.evaluation.periodic import PeriodicReports
+from streamguard.monitoring.evaluation.recent import Recent, latest
+from streamguard.pipeline.engine import Engine
 
 SECRET = "correct-horse-battery"
 

@@ -4,7 +4,7 @@ import pytest
 from made_up import HOUR, histories, readings
 from sklearn.linear_model import LinearRegression
 
-from streamguard.evaluation import together
+from streamguard.monitoring.evaluation import together
 
 RANDOM = np.random.default_rng(0)
 LOAD = RANDOM.normal(size=1000)

@@ -7,9 +7,9 @@ import pytest
 from made_up import HOUR, START, calm, faulty, history, readings
 
 from streamguard.core.errors import StreamguardError
-from streamguard.evaluation.labels import Window, read_windows, with_labels
-from streamguard.evaluation.scores import live_tallies, tally
-from streamguard.settings import Settings
+from streamguard.core.settings import Settings
+from streamguard.monitoring.evaluation.labels import Window, read_windows, with_labels
+from streamguard.monitoring.evaluation.scores import live_tallies, tally
 
 
 def mask(*places, length=1000):

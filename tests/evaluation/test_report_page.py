@@ -10,11 +10,11 @@ from made_up import calm, faulty, readings
 from playwright.sync_api import expect
 
 from streamguard.core.records import Batch
-from streamguard.evaluation.files import judged
-from streamguard.evaluation.labels import Window
-from streamguard.evaluation.origin import Origin
-from streamguard.evaluation.report import write_report
-from streamguard.settings.loading import load_settings
+from streamguard.core.settings.loading import load_settings
+from streamguard.monitoring.evaluation.files import judged
+from streamguard.monitoring.evaluation.labels import Window
+from streamguard.monitoring.evaluation.origin import Origin
+from streamguard.monitoring.evaluation.report import write_report
 
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\">{{ 7 * 7 }}" + "_long" * 30
 LONG = 9000

@@ -14,15 +14,15 @@ import streamguard
 from streamguard.cli import main
 from streamguard.cli.arguments import parse
 from streamguard.core.events import GAP_TRACK
+from streamguard.core.settings.loading import load_settings
+from streamguard.core.settings.options import as_options
 from streamguard.core.vocabulary import KINDS
-from streamguard.engine import Engine
-from streamguard.evaluation import advice, assessment, plots, report, variants
-from streamguard.evaluation.history import Histories
-from streamguard.evaluation.origin import Origin
-from streamguard.evaluation.page import _templates
-from streamguard.pages import glossary
-from streamguard.settings.loading import load_settings
-from streamguard.settings.options import as_options
+from streamguard.monitoring.evaluation import advice, assessment, plots, report, variants
+from streamguard.monitoring.evaluation.history import Histories
+from streamguard.monitoring.evaluation.origin import Origin
+from streamguard.monitoring.evaluation.page import _templates
+from streamguard.monitoring.pages import glossary
+from streamguard.pipeline.engine import Engine
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 
 from streamguard.core.records import joined
+from streamguard.core.settings.loading import load_settings
 from streamguard.formats.files import read_files
 from streamguard.formats.messages import MessageDecoder
 from streamguard.formats.stream import StreamDecoder
-from streamguard.settings.loading import load_settings
 
 
 class Result(NamedTuple):

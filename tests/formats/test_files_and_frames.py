@@ -13,12 +13,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.files import read_files
 from streamguard.formats.frames import read_frame
 from streamguard.formats.history.bookmarks import Bookmarks
 from streamguard.formats.own_table import OwnTable
 from streamguard.formats.stream import StreamDecoder
-from streamguard.settings import Settings
 
 HEADER = "timestamp,series,value\n"
 

@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding import ledger
 from streamguard.formats.decoding.excess import MAX_SERIES, MAX_SHAPES
 from streamguard.formats.files import read_files
 from streamguard.formats.kernels.faults import MAX_COLUMNS, MAX_DEPTH, MAX_KEPT, MAX_LINE, MAX_NAME
 from streamguard.formats.kernels.sheet import RECORDS
-from streamguard.settings import Settings
 
 GOOD = '{"series":"a","value":1}\n'
 

@@ -4,9 +4,9 @@ import random
 import pytest
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.messages import MessageDecoder
 from streamguard.formats.stream import StreamDecoder
-from streamguard.settings import Settings
 
 T = "2023-11-14T22:13:20"
 TELEGRAF = (

@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 
 from streamguard.core.records import TREATED_ROWS
-from streamguard.engine import Engine
+from streamguard.core.settings.loading import load_settings
 from streamguard.formats import qartod
 from streamguard.formats.files import read_files
 from streamguard.formats.own_table import OwnTable
-from streamguard.settings.loading import load_settings
+from streamguard.pipeline.engine import Engine
 
 
 @pytest.mark.parametrize(

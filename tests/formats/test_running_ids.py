@@ -6,8 +6,8 @@ import uuid
 
 import pytest
 
+from streamguard.core.settings import Settings
 from streamguard.formats.stream import StreamDecoder
-from streamguard.settings import Settings
 
 
 def lines(ids, key="id", step=60, **others):

@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats import frames, tidy
-from streamguard.settings import Settings
 
 NAMES = ["a", "b", "7", "007", "v1.50", "pump 2", "site/a:b-c", "null", "NaN", "-", "total", "true"]
 UNTIDY = [" a", "a ", "", None, '"a"', "e\u0301", "x" * 2000]

@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from streamguard.api.dataframes import to_polars
+from streamguard.core.settings import Settings
 from streamguard.formats.frames import read_frame
 from streamguard.formats.messages import MessageDecoder
-from streamguard.settings import Settings
 
 T0, T1 = "2024-01-31T13:00:00", "2024-01-31T14:00:00"
 MOMENTS = [datetime.fromisoformat(text) for text in (T0, T1)]

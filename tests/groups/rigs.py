@@ -7,8 +7,8 @@ import polars as pl
 from scipy.signal import lfilter
 
 from streamguard.core.records import TIME
-from streamguard.engine import Engine
-from streamguard.settings.loading import load_settings
+from streamguard.core.settings.loading import load_settings
+from streamguard.pipeline.engine import Engine
 
 NOISE = 0.3
 

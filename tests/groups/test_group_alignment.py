@@ -8,9 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 from rigs import engine_for, readings, rig, run
 
-from streamguard import groups
 from streamguard.core.records import TIME
-from streamguard.settings.loading import load_settings
+from streamguard.core.settings.loading import load_settings
+from streamguard.detection import groups
 
 FAULT = [("s2", 1000), ("s2", 1001), ("s2", 1002)]
 RANDOM = np.random.default_rng(3).random((1500, 6))

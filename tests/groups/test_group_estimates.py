@@ -7,7 +7,7 @@ from river.covariance import EmpiricalCovariance as RiverCovariance
 from sklearn.covariance import EmpiricalCovariance, MinCovDet
 from sklearn.linear_model import LinearRegression
 
-from streamguard.groups.sweep import sweep
+from streamguard.detection.groups.sweep import sweep
 
 
 def estimates(table):

@@ -12,8 +12,8 @@ import pytest
 from kafka_rig import SAME_MEMBER, by_series, sensors, side_by_side, slices, wait_for, without_repeats
 
 from streamguard.cli import job, main
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
-from streamguard.settings.loading import load_settings
 from streamguard.transports.kafka import feed
 from streamguard.transports.kafka.client import LATEST, Interrupted, Mark, Partition
 from streamguard.transports.kafka.connections import connect

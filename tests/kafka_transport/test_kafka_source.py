@@ -12,11 +12,11 @@ from confluent_kafka import Producer, murmur2
 from kafka_rig import CLIENTS, START, Rig, by_series, lines, seconds, sensors, wait_for
 
 from streamguard.cli import main
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
 from streamguard.formats.kernels.sheet import RECORDS
 from streamguard.formats.messages import MessageDecoder
-from streamguard.settings.loading import load_settings
+from streamguard.pipeline.engine import Engine
 from streamguard.transports.kafka import Connections, topics
 from streamguard.transports.kafka.options import client_options
 

@@ -16,9 +16,9 @@ from registry_stand_in import Registry, compiled
 
 from streamguard.cli import main
 from streamguard.core.errors import SettingsError, StreamguardError
+from streamguard.core.settings.loading import load_settings
 from streamguard.formats.messages import MessageDecoder
 from streamguard.formats.registry import RegistryDecoder
-from streamguard.settings.loading import load_settings
 from streamguard.transports.kafka import registry as client
 from tools.broker import free_port
 

@@ -6,8 +6,8 @@ import pytest
 
 import streamguard
 from streamguard.core.events import iso
-from streamguard.logbook import entries_of
-from streamguard.state import LocalBoard
+from streamguard.pipeline.logbook import entries_of
+from streamguard.pipeline.state import LocalBoard
 from tests.ops.streams import Run
 
 START, DAY = 1_740_960_000, 1440

@@ -11,9 +11,9 @@ import pytest
 
 from streamguard.cli import main
 from streamguard.core.errors import SettingsError
-from streamguard.logbook import pattern_of, with_entries
-from streamguard.settings import matches
-from streamguard.settings.loading import load_settings
+from streamguard.core.settings import matches
+from streamguard.core.settings.loading import load_settings
+from streamguard.pipeline.logbook import pattern_of, with_entries
 from tests.ops.stack import ROOT
 
 NOON, ONE = (int(datetime(2025, 3, 21, hour, tzinfo=UTC).timestamp()) * 10**9 for hour in (12, 13))

@@ -12,12 +12,12 @@ import pytest
 import streamguard
 from streamguard.core.events import iso
 from streamguard.core.records import READINGS
+from streamguard.core.settings import matches
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.vocabulary import MARK_FAULTY, MARK_MAINTENANCE, MARK_NORMAL, NO_MARK
-from streamguard.engine import Engine
-from streamguard.logbook import entries_of, with_entries
-from streamguard.settings import matches
-from streamguard.settings.loading import load_settings
-from streamguard.state import LocalBoard, StateFolder
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.logbook import entries_of, with_entries
+from streamguard.pipeline.state import LocalBoard, StateFolder
 
 START, MINUTE = 1_740_960_000 * 10**9, 60 * 10**9
 NAMES = ("a1", "a2", "b", "untimed")

@@ -9,13 +9,13 @@ import pytest
 import streamguard
 from streamguard.cli import main
 from streamguard.core.records import Batch
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.tags import series_id
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
-from streamguard.notify import Notifier, receivers_of
-from streamguard.notify.notices import Notices
-from streamguard.settings.loading import load_settings
-from streamguard.state import LocalBoard, StateFolder
+from streamguard.monitoring.notify import Notifier, receivers_of
+from streamguard.monitoring.notify.notices import Notices
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.state import LocalBoard, StateFolder
 from tests.live.rig import Webhook
 from tests.ops.stack import eventually
 from tests.ops.streams import readings

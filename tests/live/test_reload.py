@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.tags import series_id
-from streamguard.engine import Engine
-from streamguard.settings.loading import load_settings
+from streamguard.pipeline.engine import Engine
 from tests.live.rig import Monitor
 from tests.live.test_logbook_replay import stream
 from tests.ops.stack import eventually

@@ -9,11 +9,11 @@ import polars as pl
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamguard.core.records import READINGS, Batch
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
-from streamguard.metrics import MetricsObserver
+from streamguard.monitoring.metrics import MetricsObserver
+from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.silence import Silence
-from streamguard.settings.loading import load_settings
 
 CALM = 400  # readings after which the detector knows a calm sensor well
 

@@ -3,8 +3,8 @@ import re
 import pytest
 import yaml
 
-from streamguard.settings import Settings
-from streamguard.settings.declare import duration
+from streamguard.core.settings import Settings
+from streamguard.core.settings.declare import duration
 from tests.ops.stack import DEPLOY, ROOT, output_of, program
 
 (GROUP,) = yaml.safe_load((DEPLOY / "prometheus/rules.yml").read_text())["groups"]

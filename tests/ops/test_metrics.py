@@ -7,7 +7,7 @@ import pytest
 
 from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.core.records import Reject
-from streamguard.settings.loading import load_settings
+from streamguard.core.settings.loading import load_settings
 from tests.ops.streams import CALM, get
 
 # Limits make an event that is open for exactly as long as the test likes.

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from streamguard.core.vocabulary import WHOLE_INPUT
-from streamguard.engine import Engine
 from streamguard.pipeline import silence
+from streamguard.pipeline.engine import Engine
 from tests.detection.sensors import DAY, MONDAY
 from tests.ops.streams import CALM
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from streamguard.core.errors import SettingsError
-from streamguard.settings import Settings, matches
-from streamguard.settings.loading import declared, load_settings, parsed
-from streamguard.settings.reference import default_of
+from streamguard.core.settings import Settings, matches
+from streamguard.core.settings.loading import declared, load_settings, parsed
+from streamguard.core.settings.reference import default_of
 from tools.settings_page import page
 
 

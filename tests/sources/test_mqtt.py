@@ -10,8 +10,8 @@ import threading
 import numpy as np
 import pytest
 
+from streamguard.core.settings import Settings
 from streamguard.formats.topics import TopicDecoder
-from streamguard.settings import Settings
 from streamguard.transports.mqtt import client
 from streamguard.transports.mqtt.packets import Message
 from streamguard.transports.mqtt.repeats import Repeats

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from streamguard.settings.loading import load_settings
+from streamguard.core.settings.loading import load_settings
 from streamguard.transports.prometheus import api, pages
 from tests.ops.stack import DEPLOY, ROOT
 from tests.sources.servers import NodeExporter, Prometheus, certificate, monitor, recipe, records

@@ -5,10 +5,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from streamguard import StreamguardError, state
-from streamguard.engine.learned import Carrier, Learned
-from streamguard.series import SeriesTable
-from streamguard.settings import Settings
+from streamguard import StreamguardError
+from streamguard.core.series import SeriesTable
+from streamguard.core.settings import Settings
+from streamguard.pipeline import state
+from streamguard.pipeline.engine.learned import Carrier, Learned
 from tests.streams_for_engines import calm, engine, judged, table
 
 RING = [("head", "i4"), ("values", "f4", 4)]

@@ -4,10 +4,10 @@ import pytest
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.records import READINGS, Batch
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
-from streamguard.settings import Settings
-from streamguard.state import FolderKeeper, Receipt, StateFolder
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.state import FolderKeeper, Receipt, StateFolder
 
 VALUES = np.random.default_rng(2).normal(20, 1, 400)
 TABLE = pl.DataFrame({"timestamp": np.arange(400) * 60 * 10**9, "series": "a", "value": VALUES}).cast(READINGS)

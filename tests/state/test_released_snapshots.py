@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import streamguard
-from streamguard.state import snapshot
+from streamguard.pipeline.state import snapshot
 from tools.state_fixture import LEARNED, OPTIONS, readings, replay
 
 RELEASED = Path(__file__).parent / "released"

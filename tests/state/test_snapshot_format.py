@@ -5,9 +5,9 @@ import zlib
 import numpy as np
 import pytest
 
-from streamguard import state
-from streamguard.engine.learned import Learned
-from streamguard.state import snapshot
+from streamguard.pipeline import state
+from streamguard.pipeline.engine.learned import Learned
+from streamguard.pipeline.state import snapshot
 from tests.streams_for_engines import engine, table, troubled
 
 POINT = np.dtype([("at", "i2"), ("size", "f4", 3)])

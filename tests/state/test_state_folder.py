@@ -19,7 +19,7 @@ from streamguard import Monitor, StreamguardError
 from streamguard.cli import main
 from streamguard.core.records import Batch
 from streamguard.core.vitals import Vitals
-from streamguard.state import FolderKeeper, StateFolder, snapshot
+from streamguard.pipeline.state import FolderKeeper, StateFolder, snapshot
 from tests.streams_for_engines import by_series, calm, cut, engine, standing, table, troubled, wide_with_holes
 
 

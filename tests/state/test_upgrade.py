@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from streamguard import StreamguardError, state
+from streamguard import StreamguardError
+from streamguard.pipeline import state
 from tests.state.upgrades import LEARNED, readings
 from tests.streams_for_engines import calm, engine, table
 from tools.state_fixture import replay

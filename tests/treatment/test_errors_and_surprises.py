@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import streamguard
-from streamguard.settings.treating import TREATMENTS
+from streamguard.core.settings.treating import TREATMENTS
 from streamguard.treatment.precedent import MARGIN
 from tests.detection.sensors import MONDAY, daily, noise, watch
 from tools.fit import habits

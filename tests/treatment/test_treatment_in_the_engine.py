@@ -12,10 +12,10 @@ from streamguard.cli import main
 from streamguard.core.errors import SettingsError
 from streamguard.core.events import EVENT
 from streamguard.core.records import ROW, TIME
+from streamguard.core.series import SeriesTable
+from streamguard.core.settings.loading import load_settings
 from streamguard.core.vocabulary import ADDITIVE, INNOVATIONAL
-from streamguard.engine import Engine
-from streamguard.series import SeriesTable
-from streamguard.settings.loading import load_settings
+from streamguard.pipeline.engine import Engine
 
 
 def readings(**series):

@@ -7,10 +7,10 @@ import pytest
 from streamguard import treatment
 from streamguard.core.events import DEPARTURE_TRACK, FAULT_TRACK, Event
 from streamguard.core.records import ROW
+from streamguard.core.series import waiting
+from streamguard.core.settings.loading import load_settings
+from streamguard.core.settings.treating import TREATMENTS
 from streamguard.core.vocabulary import DUPLICATE, KINDS, LATE, MISSING, NO_TIME
-from streamguard.series import waiting
-from streamguard.settings.loading import load_settings
-from streamguard.settings.treating import TREATMENTS
 
 nan = np.nan
 FILLING = [name for name in TREATMENTS if name != "trim"]

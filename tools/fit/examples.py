@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamguard.core.records import ROW
+from streamguard.core.series import SeriesTable
+from streamguard.core.settings import Settings
 from streamguard.detection import Detector
 from streamguard.detection.alerting import rule
-from streamguard.series import SeriesTable
-from streamguard.settings import Settings
 from tools.fit.corpus import DUE, EITHER, Series, at_holes, runs
 
 _LEVELS = 255  # a feature is kept in a byte

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.core.vocabulary import CRITICAL
-from streamguard.evaluation.scores import Tally, nab
+from streamguard.monitoring.evaluation.scores import Tally, nab
 from tools.fit.corpus import DUE, HEALTHY, Series, at_holes, runs
 from tools.fit.habits import DAY
 

@@ -6,7 +6,7 @@ A critical alert needs that of the network for novelty, where the others at leas
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.vocabulary import CRITICAL, MARK_NORMAL, NO_ALERT, NO_TIME, NOT_ENDED, WARNING
 from streamguard.detection import views as v
 from streamguard.detection.alerting import alarm, features, incident, pardons, peaks, repeats, rule

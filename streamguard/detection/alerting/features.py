@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, lanes, step
+from streamguard.core.compiled import Record, lanes, step
 from streamguard.detection import views as v
 from streamguard.detection.alerting.peaks import RANKS
 from streamguard.detection.views import VIEWS

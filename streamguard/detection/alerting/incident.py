@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.core.compiled import Record, step
 from streamguard.core.vocabulary import BACK, EXPIRED, NOT_ENDED
 
 _BACK = 0.33  # of the distance at the alert

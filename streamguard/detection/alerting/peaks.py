@@ -5,7 +5,7 @@ A block is closed only once the series is calm, so an incident is not its own pr
 
 import numpy as np
 
-from streamguard.compiled import Record, lanes, rare, step
+from streamguard.core.compiled import Record, lanes, rare, step
 from streamguard.detection import views as v
 from streamguard.detection.durations import DAY, HOUR, readings
 from streamguard.detection.views import VIEWS

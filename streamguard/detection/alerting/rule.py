@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamguard.compiled import Record, lanes, step
+from streamguard.core.compiled import Record, lanes, step
 from streamguard.detection.alerting.features import FEATURES
 
 PATH = Path(__file__).with_name("rule.json")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, inlined, rare, step
+from streamguard.core.compiled import Record, inlined, rare, step
 from streamguard.detection.durations import YEAR
 from streamguard.detection.forecast import cycles, regression, season
 from streamguard.detection.options import FIND_SEASONS

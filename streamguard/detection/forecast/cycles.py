@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, lanes, step
+from streamguard.core.compiled import Record, lanes, step
 
 HISTORY = 848
 MAX_PERIOD = 336

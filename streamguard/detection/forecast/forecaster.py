@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.vocabulary import ADDITIVE, LEVEL_SHIFT, PATTERN
 from streamguard.detection.forecast import baseline, cycles, learning, volatility
 from streamguard.detection.forecast import model as models

@@ -6,7 +6,7 @@ after all, less the part that was the fault.
 
 import numpy as np
 
-from streamguard.compiled import Record, inlined, lanes, rare, step
+from streamguard.core.compiled import Record, inlined, lanes, rare, step
 from streamguard.core.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN
 from streamguard.detection.forecast import baseline as baselines
 from streamguard.detection.forecast import shapes, switching

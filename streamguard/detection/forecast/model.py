@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, inlined, rare, step
+from streamguard.core.compiled import Record, inlined, rare, step
 from streamguard.detection.forecast import baseline as baselines
 from streamguard.detection.forecast import shapes, switching
 from streamguard.detection.forecast import spread as spreads

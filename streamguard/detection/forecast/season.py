@@ -5,7 +5,7 @@ It holds changes, not levels, so a trend or a level shift leaves no trace in it.
 
 import numpy as np
 
-from streamguard.compiled import Record, inlined, lanes, rare, step
+from streamguard.core.compiled import Record, inlined, lanes, rare, step
 
 _PASSES = 12.0  # the memory of a bin
 _EDGE = 1e-4  # of a bin: rounding must not put a reading on the wrong side of a boundary

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, inlined, lanes, step
+from streamguard.core.compiled import Record, inlined, lanes, step
 
 _LEVELS = 7
 BINS = 1 << _LEVELS

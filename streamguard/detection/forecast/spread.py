@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, inlined, lanes, rare, step
+from streamguard.core.compiled import Record, inlined, lanes, rare, step
 from streamguard.detection.forecast import sketch
 from streamguard.detection.forecast.sketch import EDGES
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.core.compiled import Record, step
 
 PROBATION = 40  # readings after a shift in which a return ends the same incident
 _YOUNG = 400  # readings; until then one shift may well be half of a habit

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, inlined, step
+from streamguard.core.compiled import Record, inlined, step
 
 _FACTOR = 3.0
 _PROOF_UP = 14.0  # log likelihood ratios

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.events import FAULT_TRACK, LIMIT_TRACK
 from streamguard.core.vocabulary import BACK, BY_CODE, BY_LOGBOOK, BY_RULE, LIMIT, MARK_FAULTY, OUT_OF_RANGE, STUCK
 from streamguard.detection.naming import journal as journals

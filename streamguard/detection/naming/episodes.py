@@ -6,7 +6,7 @@ of two tracks, so that each still has an event of its own.
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.events import DEPARTURE_TRACKS, FAULT_TRACK
 from streamguard.core.vocabulary import (
     ADDITIVE,

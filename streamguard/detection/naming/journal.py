@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.events import EVENT, TRACKS
 from streamguard.core.vocabulary import NO_ALERT, NO_CAUSE, NO_KIND, NO_TIME, NOT_ENDED
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.events import SPREAD_TRACK
 from streamguard.core.vocabulary import ADDITIVE, BACK, PATTERN, VARIANCE_CHANGE
 from streamguard.detection.naming import episodes

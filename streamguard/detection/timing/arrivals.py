@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from streamguard.compiled import kernel
+from streamguard.core.compiled import kernel
 from streamguard.core.events import GAP_TRACK, Event, named
 from streamguard.core.records import ROW
+from streamguard.core.series import SeriesTable
+from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import OK
 from streamguard.detection.naming import journal
 from streamguard.detection.timing import clock, gaps, wall
-from streamguard.series import SeriesTable
-from streamguard.settings import Settings
 
 
 class Arrivals:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.vocabulary import DUPLICATE, LATE, NO_TIME, OK
 from streamguard.detection.durations import DAY, HOUR
 from streamguard.detection.timing import lateness, pace, seen

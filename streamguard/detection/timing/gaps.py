@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.events import GAP_TRACK
 from streamguard.core.vocabulary import BACK, GAP, MISSING, NO_ALERT, NO_TIME, WARNING
 from streamguard.detection.naming import journal as journals

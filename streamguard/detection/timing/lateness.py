@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.core.vocabulary import DUPLICATE, LATE, OK
 from streamguard.detection.timing import pace, seen
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.detection.timing import pauses
 
 INTERVALS = 15

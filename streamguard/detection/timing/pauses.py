@@ -6,7 +6,7 @@ and each passage without one lowers. The passages are settled at the next pause,
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 
 _SLOT = 1800.0
 _DAY_SLOTS, _WEEK_SLOTS = 48, 336

@@ -6,7 +6,7 @@ thinner samples of the older ones. A filter never denies a reading that it has h
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 
 # What is known of a reading that is not the newest.
 IN_HOLE, BEFORE_ALL, NEW, NEW_IN_SAMPLE, REPEAT, NOT_SAMPLED, FORGOTTEN = range(7)

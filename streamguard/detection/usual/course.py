@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, step
+from streamguard.core.compiled import Record, step
 from streamguard.detection.usual import calendar
 from streamguard.detection.usual.calendar import DAY_SLOTS, WEEK_SLOTS
 

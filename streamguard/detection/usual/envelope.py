@@ -5,7 +5,7 @@ A signal is compared with the widest of the half hours around its own, which for
 
 import numpy as np
 
-from streamguard.compiled import Record, lanes, step
+from streamguard.core.compiled import Record, lanes, step
 from streamguard.detection.usual import calendar
 from streamguard.detection.usual.calendar import DAY_SLOTS
 

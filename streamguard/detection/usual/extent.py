@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, rare, step
+from streamguard.core.compiled import Record, rare, step
 from streamguard.detection.durations import DAY, HOUR, WEEK, readings
 
 _FAR = 0.9  # ranges beyond the range

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import Record, lanes, rare, step
+from streamguard.core.compiled import Record, lanes, rare, step
 from streamguard.core.vocabulary import (
     BY_COURSE,
     BY_DWELL,

@@ -9,6 +9,7 @@ import polars as pl
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.records import TIME, Batch, Reject
+from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import Cells, read_cells
 from streamguard.formats.decoding.courses import NO_COURSES, Courses
@@ -21,7 +22,6 @@ from streamguard.formats.kernels.times import DAY_FIRST, EITHER_FIRST, LOCAL
 from streamguard.formats.planning.fields import TOTALS, word_of
 from streamguard.formats.planning.plan import Value
 from streamguard.formats.planning.spellings import read_number
-from streamguard.settings import Settings
 
 YEAR_LAST = re.compile(r"(?<![\d:./-])\d\d?([-/. ]) ?\d\d?\1 ?(\d+)")
 _DENIALS = ("false", "no", "n", "f", "normal", "ok", "good")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.book import Book, Growing
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.decoding.courses import NO_COURSE, Courses
@@ -15,7 +16,6 @@ from streamguard.formats.kernels.faults import (
 )
 from streamguard.formats.kernels.memo import BETWEEN, Memo
 from streamguard.formats.kernels.readings import SERIES, take_readings
-from streamguard.settings import Settings
 
 _MAX_ENTRIES = 1 << 21
 _BETWEEN = bytes([BETWEEN]).decode(errors="surrogateescape")

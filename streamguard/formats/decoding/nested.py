@@ -6,13 +6,13 @@ from typing import NamedTuple, get_args
 import numpy as np
 import polars as pl
 
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.book import Book
 from streamguard.formats.decoding.typed import Columns, Leaf, leaves
 from streamguard.formats.planning.envelopes import Shape
 from streamguard.formats.planning.fields import VALUES, Field, Kind, Path, word_of
 from streamguard.formats.planning.plan import Syntax
 from streamguard.formats.planning.shapes import plan_of_nested
-from streamguard.settings import Settings
 
 _SYNTAX = Syntax("typed messages", str)
 _KINDS = get_args(Kind)

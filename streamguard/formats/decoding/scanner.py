@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamguard.core.reasons import counted
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.book import Book
 from streamguard.formats.decoding.excess import MAX_SHAPES, refuse_many_series, refuse_many_shapes
 from streamguard.formats.decoding.records import Records
@@ -18,7 +19,6 @@ from streamguard.formats.planning.columns import Rows, plan_of_table
 from streamguard.formats.planning.heading import Heading, is_comment, is_header, trimmed
 from streamguard.formats.planning.plan import Plan
 from streamguard.formats.planning.shapes import plan_of_shape, unquote_cell
-from streamguard.settings import Settings
 
 _WANTED = {
     sheet.JSON: "a JSON object",

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import polars as pl
 
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.book import Book
 from streamguard.formats.decoding.typed import Columns, Keys, leaves
 from streamguard.formats.kernels.faults import MAX_NAME, SKIPPED
 from streamguard.formats.planning.columns import distinct, plan_of_table
 from streamguard.formats.planning.heading import Heading
 from streamguard.formats.planning.plan import Plan
-from streamguard.settings import Settings
 
 Slices = Callable[[int], Iterable[pl.DataFrame]]  # all rows, so many at a time
 

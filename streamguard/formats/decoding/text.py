@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.book import Book
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.scanner import LineScanner, TableScanner
 from streamguard.formats.kernels.faults import MAX_KEPT, MAX_LINE, TOO_LONG
 from streamguard.formats.kernels.sheet import NEWLINE, new_sheets
 from streamguard.formats.planning.heading import Heading, recognise
-from streamguard.settings import Settings
 
 _OPENING_LINES = 100  # a stream that is not recognised by then is taken line by line
 _LONG = 64 << 10

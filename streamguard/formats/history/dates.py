@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.cells import Cells, read_cells
 from streamguard.formats.decoding.decoder import YEAR_LAST, Decoder, first_time
 from streamguard.formats.history.inputs import HEAD, Input
 from streamguard.formats.kernels.faults import OPEN_DATE, OPEN_YEAR, SOUND
 from streamguard.formats.kernels.times import DAY_FIRST, DAY_OR_YEAR_FIRST, EITHER_FIRST, MONTH_FIRST
-from streamguard.settings import Settings
 
 
 def settle_dates(inputs: list[Input], settings: Settings, label: str | None) -> list[Settings]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.book import Growing
 from streamguard.formats.decoding.cells import Cells
@@ -9,7 +10,6 @@ from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.history.inputs import HEAD, Input
 from streamguard.formats.kernels.faults import SOUND
 from streamguard.formats.kernels.readings import COURSE, count_steps
-from streamguard.settings import Settings
 
 _STRAYS = 0.02  # the share of steps that may go against the rest, as in a repeated hour
 

@@ -18,13 +18,13 @@ from typing import Any
 import polars as pl
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.table import Table
 from streamguard.formats.decoding.text import Lines, TextScanner, without_mark
 from streamguard.formats.kernels.faults import MAX_LINE
 from streamguard.formats.kernels.sheet import new_sheets
 from streamguard.formats.planning.heading import Heading, recognise
-from streamguard.settings import Settings
 
 CHUNK = 2 << 20
 HEAD = 128 << 10

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.decoding.decoder import Decoder
 from streamguard.formats.history.direction import Trend, start_if_descending
@@ -16,7 +17,6 @@ from streamguard.formats.kernels.faults import OPEN_NUMBER, SOUND
 from streamguard.formats.kernels.numerals import AMBIGUOUS, NUMBER, TEXT
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.planning.spellings import decimal_of
-from streamguard.settings import Settings
 
 _CELLS_TO_JUDGE = 10_000_000  # enough to say what a column is
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.decoding.courses import NO_COURSES, Courses, Overlaid
 from streamguard.formats.decoding.decoder import Decoded, Decoder
 from streamguard.formats.decoding.records import Records
@@ -15,7 +16,6 @@ from streamguard.formats.history.dates import settle_dates
 from streamguard.formats.history.inputs import CHUNK, Input
 from streamguard.formats.history.repeated_hour import first_courses
 from streamguard.formats.history.survey import Survey, survey
-from streamguard.settings import Settings
 
 
 class History:

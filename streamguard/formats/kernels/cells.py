@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import inlined, kernel, step
+from streamguard.core.compiled import inlined, kernel, step
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, OPEN_YEAR, SOUND, WRONG_COLUMNS
 from streamguard.formats.kernels.numerals import NUMBER, ODD, parse_number, trim, without_unit

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamguard.compiled import inlined, kernel, step
+from streamguard.core.compiled import inlined, kernel, step
 from streamguard.formats.kernels.faults import MAX_LINE
 from streamguard.formats.kernels.sheet import RECORDS, reserve, wide
 

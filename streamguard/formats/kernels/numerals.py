@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from streamguard.compiled import inlined, kernel, step
+from streamguard.core.compiled import inlined, kernel, step
 from streamguard.formats.kernels.sheet import (
     APOSTROPHE,
     COLON,

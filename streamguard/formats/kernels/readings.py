@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import kernel, step
+from streamguard.core.compiled import kernel, step
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.kernels.faults import NOT_A_NUMBER, OPEN_NUMBER, SOUND, TOO_WIDE
 from streamguard.formats.kernels.memo import UNKNOWN

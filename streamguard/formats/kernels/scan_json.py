@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.core.compiled import step
 from streamguard.formats.kernels.faults import MALFORMED, MAX_DEPTH, SOUND, TOO_DEEP
 from streamguard.formats.kernels.sheet import (
     ARRAY,

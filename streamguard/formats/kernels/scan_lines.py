@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import kernel, step
+from streamguard.core.compiled import kernel, step
 from streamguard.formats.kernels.faults import MALFORMED, SOUND, TOO_WIDE
 from streamguard.formats.kernels.scan_json import scan_json, string_end
 from streamguard.formats.kernels.scan_topic import opens_json, scan_topic

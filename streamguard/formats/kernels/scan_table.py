@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import kernel, step
+from streamguard.core.compiled import kernel, step
 from streamguard.formats.kernels.faults import MALFORMED, SOUND, TOO_WIDE
 from streamguard.formats.kernels.sheet import (
     APOSTROPHE,

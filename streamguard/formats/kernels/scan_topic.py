@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.core.compiled import step
 from streamguard.formats.kernels.faults import BINARY, MALFORMED, SOUND
 from streamguard.formats.kernels.sheet import (
     ARRAY,

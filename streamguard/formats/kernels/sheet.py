@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamguard.compiled import step
+from streamguard.core.compiled import step
 from streamguard.formats.kernels.faults import FAULT, MAX_COLUMNS, MAX_LINE, SOUND, TOO_LONG, TOO_WIDE
 
 TAB, NEWLINE, SPACE, QUOTE, HASH, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, NINE, COLON, EQUALS = b'\t\n "#+,-./09:='

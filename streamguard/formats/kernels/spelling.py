@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamguard.compiled import inlined, lanes, step
+from streamguard.core.compiled import inlined, lanes, step
 from streamguard.formats.kernels.sheet import COLON, MINUS, POINT, ZERO, wide
 
 _GROUP = 10_000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.compiled import inlined, step
+from streamguard.core.compiled import inlined, step
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.kernels.numerals import (
     BLANK,

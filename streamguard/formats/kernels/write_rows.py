@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamguard.compiled import inlined, kernel, lanes, step
+from streamguard.core.compiled import inlined, kernel, lanes, step
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.kernels.sheet import COMMA, QUOTE, RIGHT_BRACKET, SPACE, wide
 from streamguard.formats.kernels.spelling import is_short, write_short, write_time

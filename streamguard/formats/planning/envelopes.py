@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from streamguard.core.settings import Settings
 from streamguard.formats.planning.fields import RECEIVED, Field, Path
-from streamguard.settings import Settings
 
 
 class Envelope(NamedTuple):

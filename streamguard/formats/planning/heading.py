@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import MAX_COLUMNS, TOO_MANY_COLUMNS
 from streamguard.formats.kernels.scan_table import scan_table
 from streamguard.formats.planning.fields import SERIES, TIMES, VALUES, kind_of, word_of
 from streamguard.formats.planning.shapes import unquote_cell
 from streamguard.formats.planning.spellings import split_unit
-from streamguard.settings import Settings
 
 _CODES = {"json": sheet.JSON, "influx": sheet.INFLUX, "mqtt": sheet.MQTT}
 _LINES = {

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import mode
 
+from streamguard.core.settings import Settings
 from streamguard.formats.kernels.faults import NO_READING, NO_SERIES, SKIPPED, SOUND
 from streamguard.formats.kernels.readings import NUMERIC, THE_VALUE, UNPROVEN
 from streamguard.formats.planning import fields as words
@@ -12,7 +13,6 @@ from streamguard.formats.planning.fields import Field, Path, word_of
 from streamguard.formats.planning.plan import Plan, Syntax, Value
 from streamguard.formats.planning.spellings import split_unit
 from streamguard.formats.planning.timing import find_timing, further_times, is_timely
-from streamguard.settings import Settings
 
 _TRUTHS = re.compile(r"[01]([.,]0*)?|true|false", re.I)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from streamguard.core.settings import Settings
 from streamguard.formats.kernels import sheet
 from streamguard.formats.kernels.faults import BY_COLUMN, LONG_NAME, MALFORMED, MAX_NAME, SKIPPED
 from streamguard.formats.planning.envelopes import Shape, opened
@@ -12,7 +13,6 @@ from streamguard.formats.planning.fields import NUMBERED, RECEIVED, Field, Kind,
 from streamguard.formats.planning.layouts import is_senml, layout_of
 from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
-from streamguard.settings import Settings
 
 _KEY_AND_MARK = re.compile(rb"([^\xc1\xf5-\xff]*)([\xc1\xf5-\xfe])")
 _KINDS: dict[int, Kind] = {sheet.WORDS: "words", sheet.DIGITS: "digits", sheet.DATE: "date", sheet.EPOCH: "epoch"}

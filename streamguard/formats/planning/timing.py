@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from zoneinfo import available_timezones
 
+from streamguard.core.settings import Settings
 from streamguard.formats.kernels.times import ZONES
 from streamguard.formats.planning.fields import BOUNDS, DATE_PARTS, EPOCHS, TABLE_TIMES, TIMELY, TIMES, Field, word_of
-from streamguard.settings import Settings
 
 _CALENDAR = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])([0-2]\d[0-5]\d([0-5]\d)?)?")
 _YEAR = re.compile(r"(1[7-9]|20)\d\d(\.0+)?")

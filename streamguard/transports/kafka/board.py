@@ -15,8 +15,8 @@ from typing import Any
 import orjson
 
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
-from streamguard.logbook import Entry, Place
+from streamguard.pipeline.engine import Engine
+from streamguard.pipeline.logbook import Entry, Place
 from streamguard.transports.kafka.client import Interrupted, Partition
 from streamguard.transports.kafka.homes import Homes
 from streamguard.transports.kafka.sink import Outbox

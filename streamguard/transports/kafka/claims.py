@@ -10,8 +10,8 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
-from streamguard.settings import Settings
 from streamguard.transports.kafka.client import Partition
 from streamguard.transports.kafka.homes import Homes, is_split
 from streamguard.transports.kafka.sink import Outbox

@@ -12,10 +12,10 @@ from typing import TypeVar
 
 from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.core.ports import Keeper, Sink, Source
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
 from streamguard.formats.encode import ROOM
-from streamguard.settings import Settings
+from streamguard.pipeline.engine import Engine
 from streamguard.transports.kafka import store
 from streamguard.transports.kafka.address import SCHEME, STATE_PREFIX, TOPIC, Address
 from streamguard.transports.kafka.client import LATEST, PATIENCE, Client, Interrupted, Partition

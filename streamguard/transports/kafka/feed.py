@@ -11,9 +11,9 @@ import polars as pl
 
 from streamguard.core.records import Batch
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
 from streamguard.formats.messages import MessageDecoder, placed
 from streamguard.formats.registry import RegistryDecoder, advise_registry
+from streamguard.pipeline.engine import Engine
 from streamguard.transports.kafka.client import (
     Interrupted,
     Messages,

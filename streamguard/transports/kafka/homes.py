@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from streamguard.engine import Engine
-from streamguard.groups import group_of
+from streamguard.detection.groups import group_of
+from streamguard.pipeline.engine import Engine
 from streamguard.transports.kafka.client import Partition
 
 _SETTLED = 4  # messages of a series on one partition, after which they are no strays

@@ -25,7 +25,7 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.partitioner import murmur2
 
 from streamguard.core.errors import SettingsError, StreamguardError
-from streamguard.settings.declare import boolean
+from streamguard.core.settings.declare import boolean
 from streamguard.transports.kafka.client import (
     PATIENCE,
     Interrupted,

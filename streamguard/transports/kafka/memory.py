@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterator
 from threading import Event
 
-from streamguard import state
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine, Learned
+from streamguard.pipeline import state
+from streamguard.pipeline.engine import Engine, Learned
 from streamguard.transports.kafka.client import Interrupted, Mark, Offsets, Partition
 from streamguard.transports.kafka.feed import Feed
 from streamguard.transports.kafka.reserve import Reserve

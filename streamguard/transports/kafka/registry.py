@@ -11,8 +11,8 @@ from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.formats.registry import Schema
-from streamguard.settings import Settings
 from streamguard.transports.kafka.client import PATIENCE
 from streamguard.transports.network import Outage, cause_of, login_headers, tls_context
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from streamguard.engine import Engine
+from streamguard.pipeline.engine import Engine
 from streamguard.transports.kafka.homes import Homes
 
 

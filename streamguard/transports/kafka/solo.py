@@ -2,7 +2,7 @@
 
 from streamguard.core.records import Batch
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
+from streamguard.pipeline.engine import Engine
 from streamguard.transports.kafka.client import Interrupted
 from streamguard.transports.kafka.feed import Feed
 from streamguard.transports.kafka.topics import Topics

@@ -7,8 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 
 from streamguard.core.errors import StreamguardError
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
-from streamguard.settings import Settings
 from streamguard.transports.kafka.address import Address
 from streamguard.transports.kafka.client import EARLIEST, LATEST, Client, Interrupted, Offsets, Partition
 

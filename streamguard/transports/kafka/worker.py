@@ -13,7 +13,7 @@ from threading import Event
 from streamguard.core.errors import StreamguardError
 from streamguard.core.records import Batch
 from streamguard.core.vitals import Vitals
-from streamguard.engine import Engine
+from streamguard.pipeline.engine import Engine
 from streamguard.transports.kafka.board import GroupBoard
 from streamguard.transports.kafka.claims import Claims, Split
 from streamguard.transports.kafka.client import Interrupted, Mark, Partition

@@ -7,10 +7,10 @@ from threading import Event
 
 from streamguard.core.errors import SettingsError
 from streamguard.core.ports import Sink, Source
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
 from streamguard.formats.decoding.courses import Courses
-from streamguard.settings import Settings
-from streamguard.state import FolderKeeper
+from streamguard.pipeline.state import FolderKeeper
 from streamguard.transports.mqtt.client import Client, matches
 from streamguard.transports.mqtt.sink import TopicSink
 from streamguard.transports.mqtt.source import Subscription

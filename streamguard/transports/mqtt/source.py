@@ -7,11 +7,11 @@ from threading import Condition, Event
 from typing import Any
 
 from streamguard.core.records import Batch
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
 from streamguard.formats.decoding.courses import Courses
 from streamguard.formats.topics import TopicDecoder
-from streamguard.settings import Settings
-from streamguard.state import Receipt
+from streamguard.pipeline.state import Receipt
 from streamguard.transports.mqtt.client import Client
 from streamguard.transports.mqtt.packets import Message
 from streamguard.transports.mqtt.repeats import Repeats

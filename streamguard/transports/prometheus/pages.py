@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.core.records import Batch
-from streamguard.settings import Settings
-from streamguard.settings.servers import Query
-from streamguard.state import Receipt
+from streamguard.core.settings import Settings
+from streamguard.core.settings.servers import Query
+from streamguard.pipeline.state import Receipt
 from streamguard.transports.network import Outage
 from streamguard.transports.prometheus import promql
 from streamguard.transports.prometheus.api import MOST_STEPS, Matrix, Server, Trouble

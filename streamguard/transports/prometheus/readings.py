@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from streamguard.core.records import READINGS, Batch, Reject
+from streamguard.core.settings import Settings, matches
+from streamguard.core.settings.servers import COUNTER_ENDINGS, COUNTER_RULES, TYPE_TAG, Query
 from streamguard.core.tags import join_name
 from streamguard.formats.kernels.faults import LONG_NAME, MAX_NAME, REJECTS
-from streamguard.settings import Settings, matches
-from streamguard.settings.servers import COUNTER_ENDINGS, COUNTER_RULES, TYPE_TAG, Query
 from streamguard.transports.prometheus import promql
 from streamguard.transports.prometheus.api import Matrix
 

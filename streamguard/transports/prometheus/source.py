@@ -6,8 +6,8 @@ from threading import Event, Thread
 from typing import Any
 
 from streamguard.core.records import Batch
+from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
-from streamguard.settings import Settings
 from streamguard.transports.prometheus.api import Server
 from streamguard.transports.prometheus.pages import Closed, Pages
 

@@ -1,6 +1,0 @@
-"""The engine, and what only it needs: tables to records, eviction, and carrying state in and out."""
-
-from streamguard.engine.engine import Engine
-from streamguard.engine.learned import Learned
-
-__all__ = ["Engine", "Learned"]

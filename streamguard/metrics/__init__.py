@@ -1,5 +1,0 @@
-"""Prometheus metrics and health endpoints. The loop keeps a small summary, and a scrape renders a copy of it."""
-
-from streamguard.metrics.observer import MetricsObserver
-
-__all__ = ["MetricsObserver"]

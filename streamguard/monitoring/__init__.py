@@ -1,0 +1,1 @@
+"""What people and their tools see of a run: metrics, the live page, notifications and reports."""

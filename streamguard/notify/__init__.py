@@ -1,6 +1,0 @@
-"""`--notify`: tells webhooks, Alertmanager and Apprise's services of alerts, without holding up the stream."""
-
-from streamguard.notify.notifier import Notifier
-from streamguard.notify.receivers import receivers_of
-
-__all__ = ["Notifier", "receivers_of"]

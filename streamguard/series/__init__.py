@@ -1,6 +1,0 @@
-"""Where the stages keep what they know: a slot for each series, banks of records, and layouts that stages share."""
-
-from streamguard.series.bank import Bank
-from streamguard.series.table import SeriesTable
-
-__all__ = ["Bank", "SeriesTable"]
