@@ -22,6 +22,7 @@ from kafka import (
 from kafka.admin import ConfigResource
 from kafka.cluster import ClusterMetadata
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.net.compat import KafkaNetClient
 from kafka.partitioner import murmur2
 
 from streamguard.core.errors import SettingsError, StreamguardError
@@ -47,7 +48,8 @@ _LASTING = (
 )
 _KNOWN = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
 _CONSUMER = {"enable_auto_commit": False, "isolation_level": "read_committed", "max_poll_records": 20_000}
-_PRODUCER = {"delivery_timeout_ms": 2**31 - 1, "batch_size": 256 << 10, "max_block_ms": 3000 * PATIENCE}
+_PRODUCER = {"batch_size": 256 << 10, "max_block_ms": 3000 * PATIENCE}
+_FOR_EVER_MS = 2**31 - 1
 _MOST_UNDELIVERED = 32 << 20  # bytes; the library sets no bound of its own
 _PATIENCE_MS = int(PATIENCE * 1000)
 _hash = lru_cache(1 << 18)(murmur2)  # it is pure Python, and keys recur
@@ -69,6 +71,28 @@ logging.getLogger("kafka").setLevel(logging.ERROR)
 logging.getLogger("kafka").propagate = False
 # The clients take this setting but do not pass it on, and so would bring a deleted topic back by asking after it.
 ClusterMetadata.DEFAULT_CONFIG["allow_auto_create_topics"] = False
+
+
+class _Network(KafkaNetClient):
+    def await_ready(self, node_id: int | str, timeout_ms: int = 30_000) -> bool:
+        """The producer retries a transaction's request if this returns False, but loses the request if it raises.
+
+        Without its AddPartitionsToTxn request, a transaction's batches could never be sent.
+        """
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except errors.KafkaConnectionError:
+            return False
+
+
+class _Producer(KafkaProducer):
+    def flush(self, timeout: float | None = None) -> None:
+        """Never raises, as `close` flushes first and would then leave the sender's thread running.
+
+        The library raises UnknownError when a batch is split for its size. Real failures show in the futures.
+        """
+        with suppress(errors.KafkaTimeoutError, errors.UnknownError):
+            super().flush(timeout)
 
 
 class Client:
@@ -146,7 +170,11 @@ class Client:
         return Member(self, group)
 
     def writer(self, transactional_id: str | None = None) -> "Writer":
-        return Writer(self, transactional_id)
+        # A transaction's messages expire with it, as in librdkafka, so no stall in the library outlasts that.
+        config = KafkaProducer.DEFAULT_CONFIG | self._given
+        least = config["request_timeout_ms"] + config["linger_ms"]  # that the library takes
+        timeout = max(config["transaction_timeout_ms"], least) if transactional_id else _FOR_EVER_MS
+        return Writer(self, transactional_id, timeout)
 
     def close(self) -> None:
         self._admin.close()
@@ -233,12 +261,12 @@ class Member(ConsumerRebalanceListener):
 
 
 class Writer:
-    def __init__(self, client: Client, transactional_id: str | None) -> None:
+    def __init__(self, client: Client, transactional_id: str | None, timeout_ms: int) -> None:
         self._explained = client.explained
-        self._producer = client.make(KafkaProducer, _PRODUCER | {"transactional_id": transactional_id})
+        config = {"transactional_id": transactional_id, "delivery_timeout_ms": timeout_ms, "kafka_client": _Network}
+        self._producer = client.make(_Producer, _PRODUCER | config)
         self._undelivered: deque[tuple[Any, int]] = deque()  # a future and its message's size
         self._bytes = 0
-        self._stalled = 0.0  # seconds of flushing in which nothing was delivered
         self._in_transaction = False
         if transactional_id:
             try:
@@ -263,17 +291,11 @@ class Writer:
                     self._await_oldest()
 
     def flush(self, seconds: float) -> bool:
-        deadline, waiting = time.monotonic() + seconds, len(self._undelivered)
+        deadline = time.monotonic() + seconds
         with self._explained():
             while self._undelivered and time.monotonic() < deadline:
-                # This says nothing of failures, yet raises when a batch is split for its size.
-                with suppress(errors.KafkaTimeoutError, errors.UnknownError):
-                    self._producer.flush(seconds)
+                self._producer.flush(seconds)
                 self._check_delivered()
-            self._stalled = self._stalled + seconds if 0 < waiting == len(self._undelivered) else 0.0
-            # After an outage the library can hold a transaction's batches for ever. A new producer does the work again.
-            if self._in_transaction and self._stalled >= PATIENCE:
-                raise TimeoutError("the transaction has stalled")
         return not self._undelivered
 
     def begin(self) -> None:
