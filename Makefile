@@ -2,8 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
-COMPILED_TESTS := $(addprefix tests/,compiled detection delivery/test_late_readings.py delivery/test_pauses.py engine \
-	formats groups methods treatment transports/test_encode.py)
+COMPILED_TESTS := $(addprefix tests/,core/compiled detection delivery/test_late_readings.py delivery/test_pauses.py \
+	formats pipeline/engine treatment)
 
 .PHONY: demo test test-bounds lint broker benchmarks docs lock
 

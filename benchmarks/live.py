@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.common import COMMAND, readings, scratch, seconds, show, state
 from streamguard.core.tags import series_id
-from tests.live.rig import Webhook
+from tests.monitoring.rig import Webhook
 
 PATHS = {
     "status": "status",

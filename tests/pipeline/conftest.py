@@ -1,0 +1,1 @@
+from tests.monitoring.conftest import start  # noqa: F401
