@@ -8,9 +8,9 @@ OPENING = """# Settings
 
 <!-- Written by `make docs` from streamguard/core/settings/. -->
 
-Each setting has one name, in four spellings. A later one wins over an earlier one.
+Each setting has one name, and can be given in four ways. Where they conflict, the lower one in this table wins.
 
-| Where | Spelling | Several values | Keys and values |
+| Where | One value | Several values | Keys and values |
 |---|---|---|---|
 | TOML file | `valid-max = 90` | `error-code = [85, -999]` | a table, `[kafka]` |
 | Environment | `STREAMGUARD_VALID_MAX=90` | `'[85, -999]'` | `STREAMGUARD_KAFKA_SASL_PASSWORD=...` |
@@ -26,7 +26,7 @@ An unknown `STREAMGUARD_` variable is ignored, with a warning if it is close to 
 
 ## Rules for some series
 
-A `[[series]]` rule gives settings to the series that its `match` fits. It wins over the run's own settings,
+A `[[series]]` rule gives settings to the series whose name fits its `match`. It wins over the run's own settings,
 however those were given, and a later rule wins over an earlier one. The tables below mark what a rule may set.
 
 ```toml
@@ -44,8 +44,9 @@ sensitivity = 1.5
 alerts = false
 ```
 
-A pattern covers the whole name, tags included, and minds letter case. `*` is any text and `?` any one character.
-Brackets match themselves, as in `flow [l/s]`, and also any one of the characters inside, as in `pump-[12]`.
+A pattern must match the whole name, tags included: `temp` does not match `temp{site="north"}`, but `temp*` does.
+It is case-sensitive. `*` is any text and `?` any one character. Brackets work in both ways: `flow [l/s]` matches that
+very name, and `pump-[12]` matches `pump-1` and `pump-2`.
 """
 
 
