@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -20,6 +21,13 @@ _SYNONYMS = {
 }
 _DATE_ALONE = re.compile(r"\w+[-/. ]+\w+[-/., ]+\d+")
 _DAY = 86_400 * 10**9
+
+
+def text_of(path: Path, settings: Settings) -> str:
+    try:
+        return path.expanduser().read_text(settings.encoding).removeprefix("\N{BYTE ORDER MARK}")
+    except UnicodeDecodeError:
+        raise ValueError(f"it is not {settings.encoding} text; save it as CSV or JSON in that encoding") from None
 
 
 def is_json(text: str) -> bool:

@@ -12,7 +12,7 @@ import polars as pl
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.settings import Settings, matches
-from streamguard.formats.spans import column, is_json, json_content, table_records, times
+from streamguard.formats.spans import column, is_json, json_content, table_records, text_of, times
 
 
 class Window(NamedTuple):
@@ -24,7 +24,7 @@ class Window(NamedTuple):
 def read_windows(path: Path, settings: Settings, timed: bool) -> list[Window]:
     """From rows or JSON records with start, end and perhaps series, or from JSON of {series: [[start, end], ...]}."""
     try:
-        text = path.read_text(settings.encoding).removeprefix("\N{BYTE ORDER MARK}")
+        text = text_of(path, settings)
         records = list(_json_records(text) if is_json(text) else table_records(text, ("start", "end")))
         ends = [_cell(record, side, number) for number, record in enumerate(records, 1) for side in ("start", "end")]
         places = _times(ends, settings) if timed else [_position(end) for end in ends]

@@ -17,6 +17,8 @@ from streamguard.pipeline.logbook.entries import ACTIONS, Entry, Place
 
 LONGEST_TEXT = 4000  # characters in a pattern or a note
 _POSITION = re.compile(r"[0-9]{1,8}")  # a longer number can only be a time
+_SERIAL = re.compile(r"[2-5][0-9]{4}[.,][0-9]{4,}")  # a spreadsheet's count of days, with a time of day
+_POSITION_AMONG_SERIALS = re.compile(r"(?![2-5][0-9]{4}$)[0-9]{1,8}")
 _PLACE = re.compile(r"(-?[0-9]{1,19})\+([0-9]{1,18})")
 
 
@@ -38,9 +40,12 @@ def with_entries(settings: Settings) -> Settings:
 def entries_of(records: Iterable[Any], settings: Settings, live: bool = False) -> list[Entry]:
     """Raises ValueError with the cause. An entry that is made `live` needs no start."""
     fields = [_fields(record, number) for number, record in enumerate(records, 1)]
+    filled = [(each, side) for each in fields for side in ("start", "end") if side in each]
+    # Among a spreadsheet's dates, those at midnight are whole numbers.
+    are_serials = any(_SERIAL.fullmatch(each[side]) for each, side in filled)
+    position = _POSITION_AMONG_SERIALS if are_serials else _POSITION
     for counted in (True, False):  # apart, as a few small numbers would spoil the reading of the other times
-        cells = [(each, side) for each in fields for side in ("start", "end") if side in each]
-        cells = [(each, side) for each, side in cells if bool(_POSITION.fullmatch(each[side])) == counted]
+        cells = [(each, side) for each, side in filled if bool(position.fullmatch(each[side])) == counted]
         times = spans.times([each[side] for each, side in cells], [side == "end" for _, side in cells], settings)
         for (each, side), time in zip(cells, times, strict=True):
             each[side, "time"] = time
@@ -54,7 +59,7 @@ def entries_of(records: Iterable[Any], settings: Settings, live: bool = False) -
 
 
 def _file_records(path: Path, settings: Settings) -> Iterable[Any]:
-    text = path.expanduser().read_text(settings.encoding).removeprefix("\N{BYTE ORDER MARK}")
+    text = spans.text_of(path, settings)
     if not spans.is_json(text):
         return spans.table_records(text, ("action", "series")) if text.strip() else ()
     content = spans.json_content(text)

@@ -85,6 +85,17 @@ def test_a_wrong_entry_is_refused_with_its_cause(change, cause):
         read([RECORDS[0], RECORDS[0] | change])
 
 
+def test_a_spreadsheets_date_at_midnight_is_read_like_its_others():
+    [(*_, start, end, _)] = read([{"action": "faulty", "series": "a", "start": "45737", "end": "45737.5416666667"}])
+    assert (start, end) == (NOON - 12 * 3600 * 10**9, ONE)
+
+
+def test_a_workbook_is_refused_with_the_remedy(tmp_path):
+    pl.DataFrame(RECORDS[:1]).write_excel(tmp_path / "book.xlsx")
+    with pytest.raises(SettingsError, match="not utf-8 text; save it as CSV"):
+        read(tmp_path / "book.xlsx")
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(SettingsError, match=r"none\.csv: No such file"):
         read(tmp_path / "none.csv")
