@@ -20,20 +20,20 @@ import numpy as np
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 # Imported first, as numba cannot compile what is instrumented.
-from streamguard.formats.kernels import cells, readings, scan_lines, scan_table, sheet  # noqa: F401
+from streamguard.formats.kernels import cells, readings, scan_buffer, scan_lines, scan_table  # noqa: F401
 
 with atheris.instrument_imports(include=["streamguard"]):
     from streamguard.core.errors import StreamguardError
     from streamguard.core.records import Batch
     from streamguard.core.settings import Settings
+    from streamguard.formats.annotated_table import AnnotatedTable
     from streamguard.formats.files import read_files
     from streamguard.formats.history.bookmarks import Bookmarks
     from streamguard.formats.messages import MessageDecoder
-    from streamguard.formats.own_table import OwnTable
     from streamguard.formats.stream import StreamDecoder
     from streamguard.monitoring.evaluation.labels import read_windows
 
-SHEETS = sheet.new_sheets()
+SHEETS = scan_buffer.new_scan_buffer()
 SEEDS = [
     'timestamp,series,value\n2024-01-31T13:05:00+01:00,"a ""b""",1.5e3\n1700000000,b,n/a\n',
     'Log\n#;Date;Time;AM/PM;a;oven\n;;;;kW;\n2;31.01.24;1:05;PM;1.234,5;x\n1;31.01.24;1:05;PM;"7";y\n',
@@ -85,7 +85,7 @@ def as_messages(data: bytes, settings: Settings, _path: Path) -> None:
 
 def as_file(data: bytes, settings: Settings, path: Path) -> None:
     path.write_bytes(data)
-    table = OwnTable(treats=False) if len(data) % 2 else None
+    table = AnnotatedTable(treats=False) if len(data) % 2 else None
     if outcome(lambda: read_files([path], settings, label="auto", bookmarks=Bookmarks({}), table=table)) and table:
         table.finish()
 
@@ -95,7 +95,7 @@ def as_every_beginning(data: bytes, settings: Settings, _path: Path) -> None:
     for end in range(len(data) + 1):
         text = np.frombuffer(bytearray(data[:end] + b"\n"), np.uint8)
         for final in (False, True):
-            for syntax in range(sheet.ANY + 1):
+            for syntax in range(scan_buffer.ANY + 1):
                 scan_lines.scan_lines(SHEETS, text, 0, np.array([end]), syntax, final)
             for separator in b",; \t\n":
                 scan_table.scan_table(SHEETS, text, 0, separator, final)

@@ -262,7 +262,7 @@ class Monitor:
         return rows if (numbers[1:] > numbers[:-1]).all() else rows[np.argsort(numbers, stable=True)], True
 
     def _read(self, frame: pl.DataFrame) -> pl.DataFrame:
-        batch = read_frame(frame, self.settings, known=self._engine.courses)
+        batch = read_frame(frame, self.settings, known=self._engine.known_series)
         self._rejects += batch.rejects
         if batch.rejects and batch.readings.is_empty():
             raise StreamguardError(f"Nothing in the table could be read ({dataframes.first_of(batch.rejects)}).")

@@ -18,7 +18,7 @@ from streamguard.core.errors import SettingsError
 from streamguard.core.records import READINGS, ROWS, TREATED_ROWS
 from streamguard.core.settings import Settings
 from streamguard.detection import groups
-from streamguard.formats.decoding.courses import Overlaid
+from streamguard.formats.decoding.known_series import KnownOverlay
 from streamguard.formats.frames import read_frame, survey_frame
 from streamguard.formats.kernels.readings import THE_VALUE
 
@@ -83,7 +83,7 @@ def _head(part: Any) -> Any:
 
 
 def _read(part: Any, layout: _Layout, buckets: int, partition_info: Any = None) -> Any:
-    batch = read_frame(dataframes.to_polars(part), layout.settings, known=Overlaid(_Everything()))
+    batch = read_frame(dataframes.to_polars(part), layout.settings, known=KnownOverlay(_Everything()))
     dataframes.tell_of_rejects(batch.rejects)
     names = batch.readings["series"].unique().to_list()
     # The members of a group stay together.

@@ -10,16 +10,16 @@ from threading import Event
 from streamguard.cli.checks import check_outputs
 from streamguard.cli.connections import Sinks
 from streamguard.cli.signals import stop_on_signal
-from streamguard.cli.terminal import EventLines, Progress, Tally
+from streamguard.cli.terminal import EventLines, Progress, RunSummary
 from streamguard.core.errors import SettingsError, StreamguardError
-from streamguard.core.ports import Board, Observer
+from streamguard.core.ports import ControlStore, Observer
 from streamguard.core.records import Batch
 from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
 from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.logbook import with_entries
 from streamguard.pipeline.outputs import Outputs, Shape
-from streamguard.pipeline.state import FolderKeeper, LocalBoard, StateFolder
+from streamguard.pipeline.state import FolderKeeper, LocalControlStore, StateFolder
 
 
 class _NothingRead(StreamguardError):
@@ -33,8 +33,8 @@ class Job:
         self.engine = Engine(settings)
         if settings.emit == "clean" and not settings.treats:
             raise SettingsError("--emit clean needs --treat, such as --treat impute.")
-        self.board: Board = LocalBoard(self.engine)
-        self.tally = Tally(shows_rejects=settings.rejects is None)
+        self.control: ControlStore = LocalControlStore(self.engine)
+        self.tally = RunSummary(shows_rejects=settings.rejects is None)
         self.observers: list[Observer] = [self.tally]
 
     def observe(self, live: bool) -> None:
@@ -49,7 +49,7 @@ class Job:
         if not self.settings.state:
             return None
         folder = self.resources.enter_context(StateFolder(self.settings.state))
-        self.board = self.resources.enter_context(contextlib.closing(LocalBoard(self.engine, folder)))
+        self.control = self.resources.enter_context(contextlib.closing(LocalControlStore(self.engine, folder)))
         return FolderKeeper(folder, self.engine, self.vitals, interval)
 
     def outputs(self, sinks: Sinks, shape: Shape) -> Outputs:
@@ -61,7 +61,7 @@ class Job:
             typed_events=(settings.events or "").lower().endswith(".parquet"),
             rows=sinks.open(rows, settings.output_format) if rows else None,
         )
-        # A dry turn loads the kernels, and finds an output that does not fit, before any input is taken.
+        # An empty batch loads the kernels, and finds an output that does not fit, before any input is taken.
         outputs.begin()
         outputs.write(Batch(), self.engine.process(Batch().readings))
         return outputs
@@ -79,7 +79,7 @@ class Job:
         if settings.web:
             from streamguard.monitoring.web import LivePage
 
-            yield LivePage(self.engine, self.vitals, lambda: self.board, metrics.pages)
+            yield LivePage(self.engine, self.vitals, lambda: self.control, metrics.pages)
         if settings.reports:
             from streamguard.monitoring.evaluation.periodic import PeriodicReports
 

@@ -54,7 +54,7 @@ class Reloader:
             for follow in self.followers:
                 follow(settings)
         for entry in engine.logbook.revisions(settings.entries):
-            self._job.board.enter(entry)
+            self._job.control.enter(entry)
         _log.info("Reloaded the settings for series%s.", " and the logbook" if settings.logbook else "")
         if left := [key_of(name) for name in declared() if getattr(read, name) != getattr(settings, name)]:
             _log.warning("These apply to the whole run, and change only at a restart: %s.", ", ".join(left))

@@ -13,10 +13,10 @@ from streamguard.cli.job import Job, started
 from streamguard.core.errors import SettingsError
 from streamguard.core.records import Batch, Output
 from streamguard.core.settings import Settings
+from streamguard.formats.annotated_table import AnnotatedTable
 from streamguard.formats.encode import Dialect
 from streamguard.formats.files import read_files
 from streamguard.formats.history.bookmarks import Bookmarks
-from streamguard.formats.own_table import OwnTable
 from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.loop import watch
 from streamguard.pipeline.outputs import Emit
@@ -33,9 +33,9 @@ def main(arguments: Namespace, settings: Settings) -> None:
     _check(files, settings)
     with started(settings, [*files, arguments.config], live=False) as job:
         keeper = job.restore(interval=None)  # the output appears only at the end, and state must not be ahead of it
-        notes, known = keeper.notes if keeper else {}, job.engine.courses.copy()
+        notes, known = keeper.notes if keeper else {}, job.engine.known_series.copy()
         bookmarks = Bookmarks(notes) if keeper else None
-        table = OwnTable(settings.treats, settings.flags) if settings.emit == "table" else None
+        table = AnnotatedTable(settings.treats, settings.flags) if settings.emit == "table" else None
         batches = read_files(files, settings, bookmarks=bookmarks, known=known, table=table)
         timed = paced(batches, settings.speed, job.stop) if settings.speed else batches
         playback = Playback(timed, job.stop, keeps_position=keeper is not None)

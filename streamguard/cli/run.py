@@ -14,7 +14,7 @@ from streamguard.core.settings import Settings
 from streamguard.pipeline.loop import watch
 from streamguard.pipeline.outputs import Emit
 from streamguard.pipeline.silence import Silence
-from streamguard.pipeline.state import History, LocalBoard
+from streamguard.pipeline.state import History, LocalControlStore
 from streamguard.transports.schemes import SOURCES, Run, Scheme, forms, scheme_of
 
 if TYPE_CHECKING:
@@ -32,18 +32,18 @@ def main(arguments: Namespace, settings: Settings) -> None:
         run = _warmed(job)
         source, keeper = sinks.scheme(kind).source(settings.source, run)
         job.resources.callback(source.close)
-        job.board = getattr(keeper, "board", job.board)  # a consumer group has its own
+        job.control = getattr(keeper, "control", job.control)  # a consumer group has its own
         outputs = job.outputs(sinks, emit := Emit(settings, shows_arrival=True))
         reloader.followers.append(lambda reloaded: setattr(emit, "settings", reloaded))
         if receivers:
             from streamguard.monitoring.notify import Notifier
 
-            job.add(Notifier(receivers, job.engine, job.board, job.vitals))
+            job.add(Notifier(receivers, job.engine, job.control, job.vitals))
         flush = settings.flush or not (settings.state or settings.consumer_group)
 
         def amend(batch: Batch, output: Output) -> Output:
-            if isinstance(job.board, LocalBoard):
-                job.board.follow_clock()
+            if isinstance(job.control, LocalControlStore):
+                job.control.follow_clock()
             return silence.watch(batch, run.history.news(batch, output))
 
         watch(source, job.engine, outputs, observers=job.observers, keeper=keeper, amend=amend, flush=flush)

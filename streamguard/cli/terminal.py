@@ -85,7 +85,7 @@ class Progress:
         return f"[{'#' * round(20 * self._share):.<20}] {self._share:4.0%}  {pace}, {left:.0f} s left"
 
 
-class Tally:
+class RunSummary:
     """Counts what the run did. Rejects that go to no sink are told of here, the first few."""
 
     def __init__(self, shows_rejects: bool) -> None:

@@ -48,8 +48,8 @@ class Observer(Protocol):
     def close(self) -> None: ...
 
 
-class Board(Protocol):
-    """Keeps what cannot wait for a snapshot: new entries of the logbook, and what each receiver has been told."""
+class ControlStore(Protocol):
+    """Stores at once what cannot wait for a snapshot: new logbook entries, and what each receiver has been told."""
 
     is_durable: bool  # it outlasts the run
     is_shared: bool  # with other workers
@@ -58,7 +58,7 @@ class Board(Protocol):
         """Return once the entry is safe, and in force for this run's series. Call it between batches."""
 
     def catch_up(self) -> None:
-        """Return once all that was given to the board is safe, and what other workers have entered is known here."""
+        """Return once all that was stored is safe, and what other workers have entered is known here."""
 
     def is_in_force(self, entry: "Entry") -> bool:
         """For the series of every worker."""

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from streamguard.core.records import Batch
 from streamguard.core.settings import Settings
-from streamguard.formats.decoding.courses import NO_COURSES, Courses
+from streamguard.formats.annotated_table import AnnotatedTable
 from streamguard.formats.decoding.decoder import with_labels
-from streamguard.formats.decoding.note import Note
+from streamguard.formats.decoding.input_summary import InputSummary
+from streamguard.formats.decoding.known_series import NO_KNOWN_SERIES, KnownSeries
 from streamguard.formats.history.bookmarks import Bookmarks
 from streamguard.formats.history.inputs import open_input
 from streamguard.formats.history.timeline import History, histories
-from streamguard.formats.own_table import OwnTable
 
 
 class FilePosition(NamedTuple):
@@ -27,8 +27,8 @@ def read_files(
     *,
     bookmarks: Bookmarks | None = None,
     label: str | None = None,
-    table: OwnTable | None = None,
-    known: Courses = NO_COURSES,
+    table: AnnotatedTable | None = None,
+    known: KnownSeries = NO_KNOWN_SERIES,
 ) -> Iterator[Batch]:
     """Batches in bounded memory. A pipe, or `-`, is read as a live stream is.
 
@@ -42,11 +42,11 @@ def read_files(
         _leave_half_lines(files)
     if table:
         table.lay_out(files)
-    done, begun, note = 0, dict(known), Note()
+    done, begun, summary = 0, dict(known), InputSummary()
     for history in files:
         is_file = history.source.size is not None
         for decoded in bookmarks.unread(history, begun) if bookmarks and is_file else history.read(known=begun):
-            note.see(history.decoder, decoded, *["newest row first"] * history.survey.descending)
+            summary.see(history.decoder, decoded, *["newest row first"] * history.survey.descending)
             batch = decoded.batch
             batch.readings = with_labels(decoded) if label else batch.readings
             batch.readings = table.add(decoded) if table else batch.readings
@@ -55,11 +55,11 @@ def read_files(
         done += history.source.size or history.done
         begun.update(history.decoder.begun())
     if not (bookmarks and bookmarks.marks):  # or else all may have been read before
-        note.end()
+        summary.end()
 
 
 def _leave_half_lines(files: list[History]) -> None:
-    """Only the last file of each series can still be growing, and at its end only if that is where it is newest."""
+    """Leave a half-written last line unread, in files that may still grow: each series' last, if in time order."""
     later: set[str] = set()
     for history in reversed(files):
         source, found = history.source, history.survey

@@ -5,14 +5,14 @@ import polars as pl
 from streamguard.core.records import READINGS, Batch, joined
 from streamguard.core.settings import Settings
 from streamguard.formats import tidy
-from streamguard.formats.decoding.courses import NO_COURSES, Courses
+from streamguard.formats.decoding.known_series import NO_KNOWN_SERIES, KnownSeries
 from streamguard.formats.decoding.table import Table
 from streamguard.formats.history.inputs import Typed
 from streamguard.formats.history.timeline import History, histories
 from streamguard.formats.planning.plan import Plan
 
 
-def read_frame(frame: pl.DataFrame, settings: Settings, known: Courses = NO_COURSES) -> Batch:
+def read_frame(frame: pl.DataFrame, settings: Settings, known: KnownSeries = NO_KNOWN_SERIES) -> Batch:
     """`origin` is the index of each reading's row, and a reject's position is that index plus one."""
     if (readings := tidy.as_named(frame, settings)) is not None:
         return Batch(readings)

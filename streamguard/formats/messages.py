@@ -11,18 +11,24 @@ from streamguard.core.records import READINGS, Batch, Reject, joined
 from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import read_cells
-from streamguard.formats.decoding.courses import NO_COURSES, Courses
 from streamguard.formats.decoding.decoder import Decoder
+from streamguard.formats.decoding.input_summary import InputSummary
+from streamguard.formats.decoding.known_series import NO_KNOWN_SERIES, KnownSeries
 from streamguard.formats.decoding.nested import TypedScanner
-from streamguard.formats.decoding.note import Note
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.scanner import LineScanner
-from streamguard.formats.kernels import sheet
+from streamguard.formats.kernels import scan_buffer
 from streamguard.formats.kernels.faults import BINARY, REJECTS, TOMBSTONE
 
-_CODES = {"auto": sheet.ANY, "json": sheet.JSON, "influx": sheet.INFLUX, "mqtt": sheet.MQTT, "csv": sheet.PLAIN}
+_CODES = {
+    "auto": scan_buffer.ANY,
+    "json": scan_buffer.JSON,
+    "influx": scan_buffer.INFLUX,
+    "mqtt": scan_buffer.MQTT,
+    "csv": scan_buffer.PLAIN,
+}
 _LATEST_STAMP = 9 * 10**12
-_CONTROLS = bytes(set(range(sheet.SPACE)) - set(b"\t\n\r"))
+_CONTROLS = bytes(set(range(scan_buffer.SPACE)) - set(b"\t\n\r"))
 _BINARY = re.compile(b'[^"]*?[%s]' % _CONTROLS)  # within quotes, such a byte may be text
 
 
@@ -32,12 +38,12 @@ class MessageDecoder:
     Only whether an `id` is a tag is learned as they come, or from the `known` series.
     """
 
-    def __init__(self, settings: Settings, source: str = "kafka", known: Courses = NO_COURSES) -> None:
+    def __init__(self, settings: Settings, source: str = "kafka", known: KnownSeries = NO_KNOWN_SERIES) -> None:
         self._settings = settings
-        self._scanner = LineScanner(sheet.new_sheets(), settings, None, _CODES[settings.format])
+        self._scanner = LineScanner(scan_buffer.new_scan_buffer(), settings, None, _CODES[settings.format])
         self._typed = TypedScanner(settings)
-        self._decoder = Decoder(settings, source, known, forgetful=True, live=True)
-        self._note = Note()
+        self._decoder = Decoder(settings, source, known, stateless=True, live=True)
+        self._summary = InputSummary()
 
     def start_over(self) -> None:
         """Take what is known of each series from `known` again."""
@@ -69,8 +75,8 @@ class MessageDecoder:
         """
         stamps, batches = _nanoseconds(stamps), []
         for records, messages, places in self._typed.scan(frame, sparse):
-            batch, taken = self._decode(records, messages, stamps)
-            batch.readings = batch.readings.with_columns(place=places[taken])
+            batch, extracted = self._decode(records, messages, stamps)
+            batch.readings = batch.readings.with_columns(place=places[extracted])
             batches.append(batch)
         batch = _joined(batches)
         if len(batches) > 1:
@@ -82,9 +88,9 @@ class MessageDecoder:
     def _decode(self, records: Records, messages: np.ndarray, stamps: np.ndarray) -> tuple[Batch, np.ndarray]:
         """The readings, and the record of each."""
         decoded = self._decoder.decode(read_cells(records, self._settings.date_order), stamps[messages], messages)
-        self._note.see(self._decoder, decoded)
-        decoded.batch.readings.hstack([pl.Series("origin", messages[decoded.taken.records])], in_place=True)
-        return decoded.batch, decoded.taken.records
+        self._summary.see(self._decoder, decoded)
+        decoded.batch.readings.hstack([pl.Series("origin", messages[decoded.extracted.records])], in_place=True)
+        return decoded.batch, decoded.extracted.records
 
 
 def _nanoseconds(stamps: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -104,14 +110,14 @@ def placed(batch: Batch, places: list[int]) -> Batch:
 
 
 def _is_binary(message: bytes) -> bool:
-    """The integer 49 is the digit 1 and three zero bytes. Text in C ends in one, and is rarely as long as a number."""
+    """Whether it has control bytes. A C string's final zero is allowed, but not at the size of a binary number."""
     return bool(_BINARY.match(message if len(message) in (1, 2, 4, 8) else message.removesuffix(b"\0")))
 
 
 def _joined_text(texts: Sequence[bytes]) -> bytearray:
-    """What would trouble the scanners becomes padding of the same length."""
+    """One message on each line. Carriage returns and byte-order marks become spaces, which keeps the offsets."""
     data = bytearray(b"\n".join(texts))
-    data.append(sheet.NEWLINE)
+    data.append(scan_buffer.NEWLINE)
     if b"\r" in data:
         data = data.replace(b"\r", b" ")
     if not data.isascii():

@@ -1,4 +1,4 @@
-"""The monitor's own rows as text: the bytes that polars would write, only sooner."""
+"""A fast writer for the monitor's own rows. It gives the same bytes as polars would."""
 
 import functools
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Small files that people write about stretches of time: label windows, and the logbook."""
+"""Reads small hand-written files of time spans: label windows, and the logbook."""
 
 import csv
 import io

@@ -1,7 +1,4 @@
-"""A short cut for data frames in which no cell needs a rule: their columns become readings as they stand.
-
-Each function gives None if anything is left to work out, and the frame is then decoded as a file would be.
-"""
+"""A fast path for data frames that need no parsing: their columns become readings as they are."""
 
 import re
 from dataclasses import fields

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamguard.core.records import Batch, joined
 from streamguard.core.settings import Settings
-from streamguard.formats.decoding.courses import NO_COURSES, Courses
+from streamguard.formats.decoding.known_series import NO_KNOWN_SERIES, KnownSeries
 from streamguard.formats.messages import MessageDecoder
 
 _LINE_PROTOCOL = re.compile(rb'[^\s{\["](?:\\.|[^\s\\])* [^\s=]+=')
@@ -18,7 +18,7 @@ _BETWEEN_OBJECTS = re.compile(rb"(?<=\})[ \t\r]*\n\s*(?=\{)")
 class TopicDecoder:
     """Line protocol names its own series, and so does any payload under --format json, influx or csv."""
 
-    def __init__(self, settings: Settings, known: Courses = NO_COURSES) -> None:
+    def __init__(self, settings: Settings, known: KnownSeries = NO_KNOWN_SERIES) -> None:
         self._format = settings.format
         self._with_topic = MessageDecoder(replace(settings, format="mqtt", encoding="utf-8"), "MQTT", known)
         self._alone = MessageDecoder(replace(settings, encoding="utf-8"), "MQTT", known)

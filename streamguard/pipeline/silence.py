@@ -36,7 +36,7 @@ _LISTENING = np.dtype(
 
 
 class Silence:
-    """Times are on a clock of its own, which runs only while the loop is caught up."""
+    """Its clock runs only while the loop is caught up, so that a backlog never looks like silence."""
 
     def __init__(self, engine: Engine, clock: Callable[[], float] = time.monotonic) -> None:
         self._engine, self._series, self._clock = engine, engine.series, clock
@@ -79,7 +79,7 @@ class Silence:
         return Arrivals(self._engine.settings, self._series)
 
     def _handed_over(self, event: Event) -> Event:
-        """The detector has the last word on a gap that it has now seen for itself."""
+        """Hand a silence over to the detector, once that has opened its own `gap` event for it."""
         early = self._open.get(event.series)
         if not (early and event.track == GAP_TRACK and event.key == early.key):
             return event

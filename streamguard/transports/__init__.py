@@ -1,1 +1,1 @@
-"""Where bytes come from and go to: standard streams, files and Kafka."""
+"""Where bytes come from and go to: standard streams, files, Kafka, MQTT and Prometheus."""

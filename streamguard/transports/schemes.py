@@ -66,7 +66,7 @@ class Stdin(Scheme):
     def source(self, address: str, run: Run) -> tuple[Source, Keeper | None]:
         if os.isatty(0):
             logging.getLogger("streamguard").info("Reading from the keyboard; Ctrl-D ends. Try a number on each line.")
-        decoder = StreamDecoder(self.settings, known=run.engine.courses.copy())
+        decoder = StreamDecoder(self.settings, known=run.engine.known_series.copy())
         return ReadAhead(StandardInput(decoder, run.stop), run.engine.series), run.keeper
 
 
@@ -105,7 +105,7 @@ class Mqtt(Scheme):
             raise SettingsError("--stop-at-end does not apply to MQTT, where a subscription has no end.")
 
     def source(self, address: str, run: Run) -> tuple[Source, Keeper | None]:
-        return self._connections.source(address, run.keeper, run.stop, run.engine.courses.copy()), run.keeper
+        return self._connections.source(address, run.keeper, run.stop, run.engine.known_series.copy()), run.keeper
 
     def sink(self, address: str) -> Sink:
         return self._connections.sink(address)

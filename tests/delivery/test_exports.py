@@ -168,6 +168,6 @@ def test_messages_go_on_in_the_second_pass_of_the_hour_after_a_restart():
     engine, times = Engine(settings := Settings(timezone="Europe/Berlin")), []
     for minutes in ([30, 40, 50], [0, 10], [20]):
         payloads = [f'{{"time": "2024-10-27 02:{minute:02}", "heat": {minute}}}'.encode() for minute in minutes]
-        batch = TopicDecoder(settings, engine.courses.copy()).decode(["oven"] * len(minutes), payloads)
+        batch = TopicDecoder(settings, engine.known_series.copy()).decode(["oven"] * len(minutes), payloads)
         times += engine.process(batch.readings).rows["timestamp"].dt.to_string("%R").to_list()
     assert times == ["00:30", "00:40", "00:50", "01:00", "01:10", "01:20"]

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from streamguard.formats.decoding import unfolding
+from streamguard.formats.decoding import flattening
 
 T, LATER = "2023-11-14T22:13:20", "2023-11-14T22:13:21"
 S = 1_700_000_000
@@ -148,7 +148,7 @@ def test_each_in_a_file_a_stream_and_a_topic(from_both, from_messages, name):
 
 
 def test_mixed_messages_keep_their_order(from_messages, monkeypatch):
-    monkeypatch.setattr(unfolding, "_PART", 150)
+    monkeypatch.setattr(flattening, "_PART", 150)
     chosen = random.Random(0).choices([each for name, each in LINES.items() if "meter" not in name], k=300)
     assert from_messages(*(line for line, _ in chosen))[:2] == ([one for _, wanted in chosen for one in wanted], [])
 

@@ -14,10 +14,10 @@ from polars.testing import assert_frame_equal
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.settings import Settings
+from streamguard.formats.annotated_table import AnnotatedTable
 from streamguard.formats.files import read_files
 from streamguard.formats.frames import read_frame
 from streamguard.formats.history.bookmarks import Bookmarks
-from streamguard.formats.own_table import OwnTable
 from streamguard.formats.stream import StreamDecoder
 
 HEADER = "timestamp,series,value\n"
@@ -203,7 +203,7 @@ def test_each_reading_of_a_frame_knows_its_row():
 def own_table(path, content):
     """Flags values above 2 and caps them, and hands the verdicts back late and out of order."""
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    table = OwnTable(treats=True)
+    table = AnnotatedTable(treats=True)
     readings = pl.concat(batch.readings for batch in read_files([path], Settings(), table=table))
     verdicts = readings.with_columns(outlier=pl.col("value").fill_null(0) > 2, clean=pl.col("value").clip(None, 2))
     return pl.concat([table.fill(verdicts[1:].reverse()), table.fill(verdicts[:1]), table.finish()])

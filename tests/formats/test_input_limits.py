@@ -7,11 +7,11 @@ import pytest
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.settings import Settings
-from streamguard.formats.decoding import ledger
-from streamguard.formats.decoding.excess import MAX_SERIES, MAX_SHAPES
+from streamguard.formats.decoding import series_index
+from streamguard.formats.decoding.message_limits import MAX_SERIES, MAX_SHAPES
 from streamguard.formats.files import read_files
 from streamguard.formats.kernels.faults import MAX_COLUMNS, MAX_DEPTH, MAX_KEPT, MAX_LINE, MAX_NAME
-from streamguard.formats.kernels.sheet import RECORDS
+from streamguard.formats.kernels.scan_buffer import RECORDS
 
 GOOD = '{"series":"a","value":1}\n'
 
@@ -79,7 +79,7 @@ def test_more_records_than_a_sheet_holds(from_stream, from_messages, line):
 
 
 def test_names_are_forgotten_when_there_are_too_many(from_stream, monkeypatch):
-    monkeypatch.setattr(ledger, "_MAX_ENTRIES", 10)
+    monkeypatch.setattr(series_index, "_MAX_ENTRIES", 10)
     pieces = [f"s/{number} {number}\ns/0 0\n" for number in range(50)]
     assert all(name == f"s/{value:.0f}" for _, name, value in from_stream(*pieces).readings)
 

@@ -5,8 +5,8 @@ import pytest
 from streamguard.core.records import TREATED_ROWS
 from streamguard.core.settings.loading import load_settings
 from streamguard.formats import qartod
+from streamguard.formats.annotated_table import AnnotatedTable
 from streamguard.formats.files import read_files
-from streamguard.formats.own_table import OwnTable
 from streamguard.pipeline.engine import Engine
 
 
@@ -33,7 +33,7 @@ def test_the_flag_of_each_row(row, flag):
 
 def flagged(path, **options):
     settings = load_settings(options)
-    table, engine = OwnTable(settings.treats, "qartod"), Engine(settings)
+    table, engine = AnnotatedTable(settings.treats, "qartod"), Engine(settings)
     parts = [table.fill(engine.process(batch.readings).rows) for batch in read_files([path], settings, table=table)]
     return pl.concat([*parts, table.fill(engine.finish().rows), table.finish()])
 

@@ -15,7 +15,7 @@ from streamguard.core.vitals import Vitals
 from streamguard.monitoring.notify import Notifier, receivers_of
 from streamguard.monitoring.notify.notices import Notices
 from streamguard.pipeline.engine import Engine
-from streamguard.pipeline.state import LocalBoard, StateFolder
+from streamguard.pipeline.state import LocalControlStore, StateFolder
 from tests.monitoring.rig import Webhook
 from tests.monitoring.stack import eventually
 from tests.monitoring.streams import readings
@@ -100,8 +100,11 @@ def test_what_is_over_is_forgotten_even_if_nobody_could_be_told(notices, alert):
 def notifying(folder, *urls):
     """Yields a turn of the loop, which returns True."""
     settings = load_settings({"notify": urls, "notify_wait": 0, "timezone": "Europe/Berlin"})
-    with StateFolder(folder) as state, contextlib.closing(LocalBoard(engine := Engine(settings), state)) as board:
-        notifier = Notifier(receivers_of(settings), engine, board, Vitals(page="http://guard.example"))
+    with (
+        StateFolder(folder) as state,
+        contextlib.closing(LocalControlStore(engine := Engine(settings), state)) as control,
+    ):
+        notifier = Notifier(receivers_of(settings), engine, control, Vitals(page="http://guard.example"))
 
         def see(*events, series=()):
             batch = Batch(readings((time.time(), name, 1.0) for name in series), caught_up=True)

@@ -197,7 +197,7 @@ def test_tls_and_a_password(started, watch, rows, cli, tmp_path, monkeypatch):
     ]:
         done = cli("run", *words)
         assert (done.status, cause in done.err, PASSWORD in done.err) == (1, True, False), done.err
-    monkeypatch.setattr(client, "PATIENCE", 0.5)
+    monkeypatch.setattr(client, "TIMEOUT", 0.5)
     broker.stop()
     assert f"Cannot connect to the MQTT broker at 127.0.0.1:{broker.port}" in cli("run", url).err
 

@@ -166,7 +166,7 @@ def test_a_restart_goes_on_at_the_next_step_by_the_servers_clock(proxy, read):
 
 def test_a_server_that_fails_or_is_slow_is_waited_for(proxy, read, monkeypatch):
     monkeypatch.setattr(pages, "_PAUSES", (0.001, 0.001))
-    monkeypatch.setattr(api, "_PATIENCE", (0.2, 60))
+    monkeypatch.setattr(api, "_TIMEOUT", (0.2, 60))
     undisturbed = read(proxy.url, "heat").rows
     assert len(undisturbed) > STEPS
     error = '{{"status": "error", "errorType": "execution", "error": "{}"}}'.format

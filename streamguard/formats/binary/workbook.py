@@ -32,7 +32,7 @@ class _Sheet(NamedTuple):
 
     @property
     def has_dates(self) -> bool:
-        """Unlike a sheet of notes, which may have one."""
+        """Whether it has a column of dates. A sheet of notes may have a single date."""
         heads = (column.drop_nulls().head(2) for column in self.cells)
         return any(len(head) == 2 and all(kind_of(text) in ("date", "epoch") for text in head) for head in heads)
 

@@ -1,1 +1,1 @@
-"""Runs the kernels over a flow of bytes, with the plan of each record, and gives readings and rejects."""
+"""Runs the kernels over bytes or typed columns: `text` and `table` give records, and `decoder` gives their readings."""

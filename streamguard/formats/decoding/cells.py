@@ -1,4 +1,4 @@
-"""The times, names and numbers of some records."""
+"""Parses the times, names and numbers of a batch of records."""
 
 import functools
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.typed import Columns
 from streamguard.formats.kernels.cells import TIME_BYTES, check_records, read_records
-from streamguard.formats.kernels.memo import Keys
+from streamguard.formats.kernels.interning import Keys
 from streamguard.formats.kernels.numerals import NULL, NUMBER, ODD
 from streamguard.formats.kernels.times import INSTANT, ORDERS, new_parts
-from streamguard.formats.planning.spellings import read_number
+from streamguard.formats.planning.number_formats import read_number
 
 _read_number = functools.lru_cache(maxsize=4096)(read_number)
 
@@ -35,16 +35,16 @@ class Cells:
 
 
 def read_cells(records: Records, date_order: str) -> Cells:
-    count, data, book = len(records), records.bytes, records.book
+    count, data, plan_table = len(records), records.bytes, records.plan_table
     faults, groups = records.faults.copy(), records.plans.copy()
     bounds, name_bounds = np.zeros((2, count + 1), np.int32)
-    check_records(records.where, book.records.items, groups, faults, bounds, name_bounds)
+    check_records(records.where, plan_table.records.items, groups, faults, bounds, name_bounds)
     name_starts, name_ends = np.empty((2, name_bounds[-1]), np.int32)
     names = Keys(data, name_starts, name_ends, name_bounds, groups)
     times, found = np.empty(count, np.int64), np.empty(count, np.uint8)
     values, states = np.empty(bounds[-1]), np.empty(bounds[-1], np.uint8)
     room = np.empty(TIME_BYTES + 1, np.uint8), new_parts(), ORDERS.index(date_order)
-    plans = book.records.items, book.cells.items, book.units.items
+    plans = plan_table.records.items, plan_table.cells.items, plan_table.units.items
     results = groups, faults, times, found, values, states, name_starts, name_ends
     odd = read_records(data, records.where, plans, room, results)
     cells = Cells(records, faults, times, found, names, bounds, values, states)
@@ -56,7 +56,7 @@ def read_cells(records: Records, date_order: str) -> Cells:
 
 
 def _take_typed(cells: Cells, records: Columns) -> None:
-    """The cells that need no parsing, which the kernel took for empty ones."""
+    """Fill in the typed cells. They have no text, so the kernel took them for empty."""
     if records.times:
         cells.times = records.times[0].take(records.starts)
         cells.found[:] = np.where(cells.times == NO_TIME, INSTANT, records.times[1])
@@ -72,6 +72,7 @@ def _take_typed(cells: Cells, records: Columns) -> None:
 
 
 def _read_odd(cells: Cells) -> None:
+    """Parse in Python the numbers whose format the kernel does not know."""
     odd = np.flatnonzero(cells.states == ODD)
     owners, records, results = cells.owners(odd), cells.records, []
     for record, index in zip(owners.tolist(), (odd - cells.bounds[owners]).tolist(), strict=True):

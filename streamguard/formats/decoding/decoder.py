@@ -12,16 +12,16 @@ from streamguard.core.records import TIME, Batch, Reject
 from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import Cells, read_cells
-from streamguard.formats.decoding.courses import NO_COURSES, Courses
-from streamguard.formats.decoding.ledger import Ledger, Taken
+from streamguard.formats.decoding.known_series import NO_KNOWN_SERIES, KnownSeries
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.running_ids import RunningIds
+from streamguard.formats.decoding.series_index import Extracted, SeriesIndex
 from streamguard.formats.kernels import faults
 from streamguard.formats.kernels.numerals import NUMBER, TEXT
 from streamguard.formats.kernels.times import DAY_FIRST, EITHER_FIRST, LOCAL
 from streamguard.formats.planning.fields import TOTALS, word_of
+from streamguard.formats.planning.number_formats import read_number
 from streamguard.formats.planning.plan import Value
-from streamguard.formats.planning.spellings import read_number
 
 YEAR_LAST = re.compile(r"(?<![\d:./-])\d\d?([-/. ]) ?\d\d?\1 ?(\d+)")
 _DENIALS = ("false", "no", "n", "f", "normal", "ok", "good")
@@ -30,42 +30,49 @@ _DENIALS = ("false", "no", "n", "f", "normal", "ok", "good")
 class Decoded(NamedTuple):
     batch: Batch
     cells: Cells
-    taken: Taken
+    extracted: Extracted
 
     def for_each_reading(self, number_of: Callable[[Value], int]) -> np.ndarray:
         """A number that depends on the field from which the reading came."""
-        book, plans = self.cells.records.book, self.cells.records.plans[self.taken.records]
+        plan_table, plans = self.cells.records.plan_table, self.cells.records.plans[self.extracted.records]
         numbers: list[int] = []
-        firsts = np.zeros(len(book.plans), np.int64)
+        firsts = np.zeros(len(plan_table.plans), np.int64)
         for plan in np.flatnonzero(np.bincount(plans)).tolist():
             firsts[plan] = len(numbers)
-            numbers += map(number_of, book.plans[plan].values)
-        return np.array(numbers, np.int64)[firsts[plans] + self.taken.indexes - self.cells.bounds[self.taken.records]]
+            numbers += map(number_of, plan_table.plans[plan].values)
+        return np.array(numbers, np.int64)[
+            firsts[plans] + self.extracted.indexes - self.cells.bounds[self.extracted.records]
+        ]
 
 
 class Decoder:
     def __init__(
-        self, settings: Settings, source: str, known: Courses = NO_COURSES, forgetful: bool = False, live: bool = False
+        self,
+        settings: Settings,
+        source: str,
+        known: KnownSeries = NO_KNOWN_SERIES,
+        stateless: bool = False,
+        live: bool = False,
     ) -> None:
-        """`live` input has not been looked through beforehand."""
+        """`live` input cannot be surveyed beforehand, so running ids are found as it is read."""
         self.settings = settings
         self.source = source
         self.date_order = settings.date_order
         self._year_last: bool | None = None
-        self.known, self._forgetful = known, forgetful
-        self._ledger: Ledger | None = None
+        self.known, self._stateless = known, stateless
+        self._index: SeriesIndex | None = None
         self._ids = RunningIds(known) if live else None
 
-    def begun(self) -> Courses:
+    def begun(self) -> KnownSeries:
         """The series that have had a number."""
-        return self._ledger.begun() if self._ledger else NO_COURSES
+        return self._index.begun() if self._index else NO_KNOWN_SERIES
 
     def start_over(self) -> None:
-        self._ledger = None
+        self._index = None
         self._ids = self._ids and RunningIds(self.known)
 
     def read(self, records: Records) -> Cells:
-        """Where dates end in the year, the first that bears on the order of day and month settles it, or stops all."""
+        """Parse the cells. The first date like 01/02/2024 fixes the order of day and month, or is an error."""
         cells = read_cells(records, self.date_order)
         if self.date_order != "auto":
             return cells
@@ -80,10 +87,10 @@ class Decoder:
         return self.read(records)
 
     def decode(self, cells: Cells, stamps: np.ndarray | None = None, positions: np.ndarray | None = None) -> Decoded:
-        """`stamps` has a time for each record that lacks its own; `positions` places rejects, where lines do not."""
-        records, ledger = cells.records, self._ledger
-        if ledger is None or ledger.crowded or ledger.book is not records.book:
-            ledger = self._ledger = Ledger(records.book, self.settings, self.known, self._forgetful)
+        """`stamps` stand in for missing times, and `positions` for line numbers in rejects."""
+        records, index = cells.records, self._index
+        if index is None or index.nearly_full or index.plan_table is not records.plan_table:
+            index = self._index = SeriesIndex(records.plan_table, self.settings, self.known, self._stateless)
         _find_totals(cells)
         if stamps is None:
             stamps = np.full(len(cells.times), NO_TIME)
@@ -92,28 +99,28 @@ class Decoder:
         later = _to_utc(cells)
         if self._ids:
             self._ids.blank(cells)
-        taken, culprits = ledger.take(cells, later, stamps)
+        extracted, bad_values = index.extract(cells, later, stamps)
         columns = [
-            pl.Series("timestamp", taken.times.view("datetime64[ns]")).cast(TIME),  # NO_TIME is numpy's NaT
-            ledger.names.gather(taken.series),
-            pl.Series("value", taken.values, nan_to_null=True),
+            pl.Series("timestamp", extracted.times.view("datetime64[ns]")).cast(TIME),  # NO_TIME is numpy's NaT
+            index.names.gather(extracted.series),
+            pl.Series("value", extracted.values, nan_to_null=True),
         ]
         batch = Batch(pl.DataFrame(columns))
-        if len(taken.times) < len(cells.values):
-            _find_all_text(cells, culprits)
+        if len(extracted.times) < len(cells.values):
+            _find_all_text(cells, bad_values)
         if len(bad := np.flatnonzero(cells.faults > faults.SKIPPED)):
             places = records.lines(bad) if positions is None else positions[bad]
             for record, position in zip(bad.tolist(), places.tolist(), strict=True):
-                batch.rejects.append(self._reject(cells, record, position, culprits[record]))
-        return Decoded(batch, cells, taken)
+                batch.rejects.append(self._reject(cells, record, position, bad_values[record]))
+        return Decoded(batch, cells, extracted)
 
-    def _reject(self, cells: Cells, record: int, position: int, culprit: int) -> Reject:
+    def _reject(self, cells: Cells, record: int, position: int, bad_value: int) -> Reject:
         fault = cells.faults[record]
         reason = faults.REJECTS[fault][0]
         raw = cells.records.raw(record)[: faults.MAX_KEPT if reason == "too_large" else None]
-        return Reject(self.source, position, reason, self.detail(cells, record, fault, culprit), raw)
+        return Reject(self.source, position, reason, self.detail(cells, record, fault, bad_value), raw)
 
-    def detail(self, cells: Cells, record: int, fault: int, culprit: int = 0) -> str:
+    def detail(self, cells: Cells, record: int, fault: int, bad_value: int = 0) -> str:
         records, sentence = cells.records, faults.REJECTS[fault][1]
         if fault == faults.WRONG_COLUMNS:
             return sentence.format(found=records.counts[record], wanted=records.plan(record).widths[-1])
@@ -121,14 +128,16 @@ class Decoder:
             return sentence.format(syntax=records.syntax, encoding=self.settings.encoding)
         plan = records.plan(record)
         is_number = fault in (faults.NOT_A_NUMBER, faults.OPEN_NUMBER)
-        fields = [plan.values[culprit].field] if is_number else plan.timing.fields
+        fields = [plan.values[bad_value].field] if is_number else plan.timing.fields
         text = records.joined(record, fields)
         return sentence.format(text=quoted(text), field=quoted(fields[0].name), zone=plan.timing.zone)
 
 
 def first_time(cells: Cells) -> str | None:
     """The first readable time, as it was written."""
-    dated = np.flatnonzero(((cells.faults == faults.SOUND) & (cells.times != NO_TIME)) | (cells.found >= EITHER_FIRST))
+    dated = np.flatnonzero(
+        ((cells.faults == faults.NO_FAULT) & (cells.times != NO_TIME)) | (cells.found >= EITHER_FIRST)
+    )
     return cells.records.joined(dated[0], cells.records.plan(dated[0]).timing.fields) if len(dated) else None
 
 
@@ -140,13 +149,13 @@ def quoted(text: str) -> str:
 
 def with_labels(decoded: Decoded) -> pl.DataFrame:
     """The readings, and `label` if their plans have one."""
-    records, taken = decoded.cells.records, decoded.taken
+    records, extracted = decoded.cells.records, decoded.extracted
     cells = decoded.for_each_reading(lambda value: value.label.cell if value.label else -1)
     if not (cells >= 0).any():
         return decoded.batch.readings
     labels = np.zeros(len(cells), bool)
     for cell in np.unique(cells[cells >= 0]).tolist():
-        texts = records.texts(taken.records[cells == cell], cell)
+        texts = records.texts(extracted.records[cells == cell], cell)
         labels[cells == cell] = texts.is_in([text for text in texts.unique() if _marks_incident(text.strip('" \t'))])
     return decoded.batch.readings.with_columns(label=labels)
 
@@ -157,8 +166,8 @@ def _marks_incident(text: str) -> bool:
 
 
 def _find_totals(cells: Cells) -> None:
-    """A row of totals has no time, and its title where the name of a series would be."""
-    timeless = np.flatnonzero((cells.times == NO_TIME) & (cells.faults == faults.SOUND))
+    """Reject a spreadsheet's row of totals. It has no time, and a word like `Total` for its series."""
+    timeless = np.flatnonzero((cells.times == NO_TIME) & (cells.faults == faults.NO_FAULT))
     plan = cells.records.plan(timeless[0]) if len(timeless) else None
     if plan and any(each.samples for each in plan.timing.fields):
         for record in timeless.tolist():
@@ -166,14 +175,14 @@ def _find_totals(cells: Cells) -> None:
                 cells.faults[record] = faults.BAD_TIME
 
 
-def _find_all_text(cells: Cells, culprits: np.ndarray) -> None:
+def _find_all_text(cells: Cells, bad_values: np.ndarray) -> None:
     """A record with nothing but text is a fault, unless its syntax allows for text fields."""
     others = np.concatenate([[0], np.cumsum(cells.states != TEXT)])[cells.bounds]
-    suspects = np.flatnonzero((others[1:] == others[:-1]) & (cells.faults == faults.SOUND))
+    suspects = np.flatnonzero((others[1:] == others[:-1]) & (cells.faults == faults.NO_FAULT))
     plans = cells.records.plans[suspects]
     for number in np.unique(plans).tolist() if len(suspects) else ():
-        if not any(value.field.declared for value in cells.records.book.plans[number].values):
-            cells.faults[suspects[plans == number]], culprits[suspects[plans == number]] = faults.NOT_A_NUMBER, 0
+        if not any(value.field.declared for value in cells.records.plan_table.plans[number].values):
+            cells.faults[suspects[plans == number]], bad_values[suspects[plans == number]] = faults.NOT_A_NUMBER, 0
 
 
 def _to_utc(cells: Cells) -> np.ndarray:
@@ -195,5 +204,5 @@ def _to_utc(cells: Cells) -> np.ndarray:
         for which in ("earliest", "latest")
     )
     cells.times, later = (np.where(local, column.to_numpy(), cells.times) for column in passes)
-    cells.faults[local & (cells.times == NO_TIME) & (cells.faults == faults.SOUND)] = faults.NO_SUCH_TIME
+    cells.faults[local & (cells.times == NO_TIME) & (cells.faults == faults.NO_FAULT)] = faults.NO_SUCH_TIME
     return later

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from streamguard.core.settings import Settings
-from streamguard.formats.decoding.book import Book
+from streamguard.formats.decoding.plan_table import PlanTable
 from streamguard.formats.decoding.typed import Columns, Leaf, leaves
 from streamguard.formats.planning.envelopes import Shape
 from streamguard.formats.planning.fields import VALUES, Field, Kind, Path, word_of
@@ -33,7 +33,7 @@ class _Level(NamedTuple):
 class TypedScanner:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._book = Book()
+        self._plan_table = PlanTable()
         self._plans: dict[tuple, int] = {}
 
     def scan(self, frame: pl.DataFrame, sparse: bool = False) -> Iterator[tuple[Columns, np.ndarray, np.ndarray]]:
@@ -47,22 +47,22 @@ class TypedScanner:
             for kinds, rows in _shapes(level.outer + level.own, sparse) if level.own else ():
                 number = self._plan(level, kinds, tuple(leaf.path for leaf in arrays))
                 part = columns if len(rows) == len(level.messages) else [column.gather(rows) for column in columns]
-                yield Columns.of(part, self._book, number, 1), level.messages[rows], place + rows
+                yield Columns.of(part, self._plan_table, number, 1), level.messages[rows], place + rows
             place += len(level.messages)
 
     def _plan(self, level: _Level, kinds: tuple[int, ...], arrays: tuple[Path, ...]) -> int:
         columns = tuple((leaf.path, leaf.column.dtype.is_integer()) for leaf in level.outer + level.own)
         shape = columns, kinds, len(level.outer), level.within, arrays
         if shape not in self._plans:
-            if self._book.crowded:
-                self._book, self._plans = Book(), {}
+            if self._plan_table.nearly_full:
+                self._plan_table, self._plans = PlanTable(), {}
             fields = [
                 Field(cell, path, _KINDS[kind], outer=cell < len(level.outer), is_whole=is_whole)
                 for cell, ((path, is_whole), kind) in enumerate(zip(columns, kinds, strict=True))
                 if kind != _ABSENT
             ]
             plan = plan_of_nested(Shape(fields, list(level.within), list(arrays)), _SYNTAX, self._settings, None)
-            self._plans[shape] = self._book.add(plan)
+            self._plans[shape] = self._plan_table.add(plan)
         return self._plans[shape]
 
 

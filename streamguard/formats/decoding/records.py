@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from streamguard.formats.decoding.book import Book
+from streamguard.formats.decoding.plan_table import PlanTable
 from streamguard.formats.kernels.cells import hash_cells
-from streamguard.formats.kernels.sheet import NEWLINE
+from streamguard.formats.kernels.scan_buffer import NEWLINE
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.plan import Plan
 
@@ -22,7 +22,7 @@ class Records:
 
     data: bytearray
     line: int  # the number of the line with which `data` begins
-    book: Book
+    plan_table: PlanTable
     starts: np.ndarray
     ends: np.ndarray
     first: np.ndarray
@@ -41,10 +41,10 @@ class Records:
         return replace(self, **each)
 
     def detached(self) -> Self:
-        """Without the rest of the scanner's room, and without the book, so that they can be stored."""
+        """A copy without the scan buffer's spare room and without the plan table, so that it can be pickled."""
         cells = slice(max(1, int((self.first + self.counts).max())))
         parts: dict[str, Any] = {"cell_starts": self.cell_starts[cells], "cell_ends": self.cell_ends[cells]}
-        parts["book"] = None
+        parts["plan_table"] = None
         return replace(self, **parts)
 
     def raw(self, record: int) -> bytes:
@@ -60,7 +60,7 @@ class Records:
         return self.first, self.counts, self.cell_starts, self.cell_ends
 
     def plan(self, record: int) -> Plan:
-        return self.book.plans[self.plans[record]]
+        return self.plan_table.plans[self.plans[record]]
 
     def text(self, record: int, cell: int) -> str:
         """A cell as it was written."""
@@ -83,7 +83,7 @@ class Records:
         return pl.select(pl.lit(whole).bin.slice(pl.lit(starts), pl.lit(ends - starts))).to_series().cast(pl.String)
 
     def hashes(self, records: np.ndarray, cells: Sequence[int]) -> np.ndarray:
-        """For each of these records and cells, a number that stands for what it holds."""
+        """A hash of each of these cells, in each of these records."""
         return hash_cells(self.bytes, self.where, records, np.array(cells))
 
     def lines(self, records: np.ndarray) -> np.ndarray:

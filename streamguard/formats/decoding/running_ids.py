@@ -1,4 +1,4 @@
-"""Finds in a stream whether an `id` names series or, as it never repeats, numbers messages."""
+"""Decides in a stream whether an `id` field names series, or is a running id: one that never repeats."""
 
 import logging
 from collections.abc import Container
@@ -7,7 +7,7 @@ import numpy as np
 
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import Cells
-from streamguard.formats.kernels.faults import SOUND
+from streamguard.formats.kernels.faults import NO_FAULT
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.plan import Plan
 
@@ -29,16 +29,16 @@ class RunningIds:
     def blank(self, cells: Cells) -> None:
         """Empty the cells that are running ids, as an empty tag is no part of a name."""
         records = cells.records
-        for key, numbers in records.book.ids.items():
+        for key, numbers in records.plan_table.ids.items():
             trial = self._trials.get(key)
             if trial and trial.is_over and not trial.is_running:
                 continue
-            rows = np.flatnonzero(np.isin(records.plans, numbers) & (cells.faults == SOUND))
+            rows = np.flatnonzero(np.isin(records.plans, numbers) & (cells.faults == NO_FAULT))
             if not len(rows) or (not trial and len(self._trials) == _MAX_TRIALS):
                 continue
             places = np.zeros(len(rows), np.int64)
             for number in np.unique(records.plans[rows]).tolist():
-                names = [each.name for each in records.book.plans[number].naming]
+                names = [each.name for each in records.plan_table.plans[number].naming]
                 places[records.plans[rows] == number] = names.index(key[0])
             places += cells.names.bounds[rows]
             trial = trial or self._trials.setdefault(key, self._trial(cells, int(rows[0]), key[0]))
@@ -46,7 +46,7 @@ class RunningIds:
             cells.names.ends[running] = cells.names.starts[running]
 
     def _trial(self, cells: Cells, record: int, name: str) -> "_Trial":
-        """What an earlier run found shows in the names of its series."""
+        """Start from the decision of an earlier run, which shows in the names of the known series."""
         plan = cells.records.plan(record)
         field = next(each for each in plan.ids if each.name == name)
         texts = [cells.records.text(record, each.cell) for each in plan.naming]
@@ -60,7 +60,7 @@ class RunningIds:
 
 
 class _Trial:
-    """Devices may be many, and each is new once. So a verdict that the id runs stands only until some come again."""
+    """The evidence on one id field. Each of many devices is new once too, so "running" is undone if ids repeat."""
 
     def __init__(self, field: Field, plan: Plan) -> None:
         self.is_running, self.is_over = plan.likely_runs(field), False

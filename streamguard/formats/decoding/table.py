@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from streamguard.core.settings import Settings
-from streamguard.formats.decoding.book import Book
+from streamguard.formats.decoding.plan_table import PlanTable
 from streamguard.formats.decoding.typed import Columns, Keys, leaves
 from streamguard.formats.kernels.faults import MAX_NAME, SKIPPED
 from streamguard.formats.planning.columns import distinct, plan_of_table
@@ -56,16 +56,16 @@ class Table:
         line = 1 + len(opening)
         for columns in self._after(len(opening)):
             for part in _parts(columns):
-                yield self._records(part, opening.book, line)
+                yield self._records(part, opening.plan_table, line)
                 line += len(part[0])
 
     def _opening(self, settings: Settings, label: str | None) -> Columns:
-        """They are looked through several times, mostly with the same settings."""
+        """The first rows. They are cached, as the survey reads them several times."""
         if not self._opened or self._opened[0] != (settings, label):
-            book = Book()
-            book.add(self.plan(settings, label))
+            plan_table = PlanTable()
+            plan_table.add(self.plan(settings, label))
             first = self._first if len(self._first[0]) < 2 * _OPENING else [each[:_OPENING] for each in self._first]
-            self._opened = (settings, label), self._records(next(_parts(first)), book, 1)
+            self._opened = (settings, label), self._records(next(_parts(first)), plan_table, 1)
         return self._opened[1]
 
     def _after(self, rows: int) -> Iterator[list[pl.Series]]:
@@ -75,8 +75,8 @@ class Table:
             next(slices := self._slices())
             yield from (list(_flat(frame, self._keys).values()) for frame in slices)
 
-    def _records(self, columns: list[pl.Series], book: Book, line: int) -> Columns:
-        records = Columns.of(columns, book, 0, line)
+    def _records(self, columns: list[pl.Series], plan_table: PlanTable, line: int) -> Columns:
+        records = Columns.of(columns, plan_table, 0, line)
         records.numbering = self._numbering
         # Where there is nothing but numbers, an empty row is still a point in each series.
         if all(each.has_nulls() for each in columns) and not all(each.dtype.is_numeric() for each in columns):
@@ -90,7 +90,7 @@ def _flat(frame: pl.DataFrame, keys: Keys | None) -> dict[str, pl.Series]:
 
 
 def _parts(columns: list[pl.Series]) -> Iterator[list[pl.Series]]:
-    """Rows may share a long text, of which each is going to have a copy."""
+    """Split until the text is small. Rows may share one long string, which is copied for each when it is parsed."""
     size = sum(column.estimated_size() for column in columns if column.dtype == pl.String)
     if size <= _TEXT_BYTES or (middle := len(columns[0]) // 2) == 0:
         yield columns

@@ -7,11 +7,11 @@ import numpy as np
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.settings import Settings
-from streamguard.formats.decoding.book import Book
+from streamguard.formats.decoding.plan_table import PlanTable
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.scanner import LineScanner, TableScanner
 from streamguard.formats.kernels.faults import MAX_KEPT, MAX_LINE, TOO_LONG
-from streamguard.formats.kernels.sheet import NEWLINE, new_sheets
+from streamguard.formats.kernels.scan_buffer import NEWLINE, new_scan_buffer
 from streamguard.formats.planning.heading import Heading, recognise
 
 _OPENING_LINES = 100  # a stream that is not recognised by then is taken line by line
@@ -19,7 +19,7 @@ _LONG = 64 << 10
 
 
 class Lines:
-    """Makes UTF-8 with plain line feeds of any text."""
+    """Converts text to UTF-8, with line feeds as its only line ends."""
 
     def __init__(self, encoding: str) -> None:
         is_utf8 = encoding in ("utf-8", "utf-8-sig")
@@ -43,7 +43,7 @@ class TextScanner:
     def __init__(self, settings: Settings, label: str | None = None, form: Heading | int | None = None) -> None:
         """Without a `form`, the first lines decide it as soon as they can."""
         self._settings, self._label = settings, label
-        self._sheets = new_sheets()
+        self._buffers = new_scan_buffer()
         self._scanner = None if form is None else self._scanner_for(form)
         self._lines = Lines(settings.encoding)
         self._held = bytearray()
@@ -81,21 +81,21 @@ class TextScanner:
     def _recognise(self, final: bool) -> LineScanner | TableScanner | None:
         held, form = self._held, None
         if held[:64].lstrip().startswith((b'[{"', b'{"')) and self._settings.format == "auto":
-            form = recognise(bytes(held[:64]), self._sheets, self._settings, False)  # it may be one endless line
+            form = recognise(bytes(held[:64]), self._buffers, self._settings, False)  # it may be one endless line
         while form is None and (end := held.find(b"\n", self._opening_end) + 1):
             self._opening_lines += bool(held[self._opening_end : end].strip())
             last = self._opening_lines >= _OPENING_LINES or end > MAX_LINE // 16
             if last or held[self._opening_end : end].strip():
-                form = recognise(bytes(held[:end]), self._sheets, self._settings, last)
+                form = recognise(bytes(held[:end]), self._buffers, self._settings, last)
             self._opening_end = end
         if form is None and final:
-            form = recognise(bytes(held), self._sheets, self._settings, True)
+            form = recognise(bytes(held), self._buffers, self._settings, True)
         return None if form is None else self._scanner_for(form)
 
     def _scanner_for(self, form: Heading | int) -> LineScanner | TableScanner:
         if isinstance(form, Heading):
-            return TableScanner(self._sheets, self._settings, self._label, form)
-        return LineScanner(self._sheets, self._settings, self._label, form)
+            return TableScanner(self._buffers, self._settings, self._label, form)
+        return LineScanner(self._buffers, self._settings, self._label, form)
 
     def _refuse_held(self) -> Records:
         kept, line = self._held[:MAX_KEPT], self._line
@@ -103,7 +103,7 @@ class TextScanner:
         self._discarding = not self._held.endswith(b"\n")
         self._held, self._opening_end, self._tried = bytearray(), 0, 0
         zero, fault = np.zeros(1, np.int32), np.array([TOO_LONG], np.uint8)
-        return Records(kept, line, Book(), zero, zero + len(kept), zero, zero, fault, zero, zero, zero)
+        return Records(kept, line, PlanTable(), zero, zero + len(kept), zero, zero, fault, zero, zero, zero)
 
 
 def without_mark(head: bytes) -> bytes:

@@ -10,7 +10,7 @@ import polars as pl
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.vocabulary import NO_TIME
-from streamguard.formats.decoding.book import Book
+from streamguard.formats.decoding.plan_table import PlanTable
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.kernels.faults import MAX_COLUMNS, TOO_MANY_COLUMNS
 from streamguard.formats.kernels.numerals import as_meant
@@ -82,9 +82,9 @@ class Columns(Records):
     numbering: np.ndarray | None = None  # of the whole table's rows, where some were left out
 
     @classmethod
-    def of(cls, columns: list[pl.Series], book: Book, number: int, line: int) -> "Columns":
+    def of(cls, columns: list[pl.Series], plan_table: PlanTable, number: int, line: int) -> "Columns":
         """`number` is that of their plan, and `line` that of the first row."""
-        plan, height, width = book.plans[number], len(columns[0]), len(columns)
+        plan, height, width = plan_table.plans[number], len(columns[0]), len(columns)
         times = _times(columns, plan)
         parsed = {each.cell for each in [*plan.naming, *(() if times else plan.timing.fields)]}
         parsed |= {value.field.cell for value in plan.values if not columns[value.field.cell].dtype.is_numeric()}
@@ -97,7 +97,7 @@ class Columns(Records):
         rows, counts = np.arange(height, dtype=np.int32), np.full(height, min(width, plan.widths.stop - 1), np.int32)
         faults, plans = np.zeros(height, np.uint8), np.full(height, number, np.int32)
         where = rows, rows, rows * width, counts, faults, plans, cell_starts.ravel(), cell_ends.ravel()
-        return cls(data, line, book, *where, columns=columns, parsed=frozenset(parsed), times=times)
+        return cls(data, line, plan_table, *where, columns=columns, parsed=frozenset(parsed), times=times)
 
     def numbers(self, cell: int) -> np.ndarray:
         column = self.columns[cell]

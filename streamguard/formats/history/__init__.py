@@ -1,1 +1,1 @@
-"""What only a file allows: a look ahead to settle what its first rows leave open, reversal, and resuming."""
+"""What only a file allows: a survey before it is read, reversal if its newest row is first, and resuming."""

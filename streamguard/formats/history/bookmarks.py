@@ -10,9 +10,9 @@ import polars as pl
 
 from streamguard.core.records import READINGS, Batch
 from streamguard.core.vocabulary import NO_TIME
-from streamguard.formats.decoding.courses import NO_COURSE, Courses
 from streamguard.formats.decoding.decoder import Decoded
-from streamguard.formats.decoding.ledger import Taken
+from streamguard.formats.decoding.known_series import NO_CLOCK, KnownSeries
+from streamguard.formats.decoding.series_index import Extracted
 from streamguard.formats.history.coverage import Coverage
 from streamguard.formats.history.inputs import HEAD
 from streamguard.formats.history.timeline import History
@@ -23,7 +23,7 @@ _MAX_MARKS = 10_000
 
 
 class Mark(NamedTuple):
-    """How far one file was read. It is known by its first readings, so it may grow, move or be packed."""
+    """How far one file was read. A digest of its first readings identifies it, so it may grow, move or be packed."""
 
     digest: str
     head: int  # the number of readings in the digest
@@ -44,7 +44,7 @@ class Bookmarks:
         """All that has been handed on, as JSON can hold it."""
         return {"marks": self.marks, "coverage": self._coverage.saved()}
 
-    def unread(self, history: History, known: Courses) -> Iterator[Decoded]:
+    def unread(self, history: History, known: KnownSeries) -> Iterator[Decoded]:
         head = _head(history)
         if head.is_empty():
             yield from history.read(known=known)
@@ -54,25 +54,25 @@ class Bookmarks:
         history.begins_in_second_pass = mark.begins_in_second_pass
         decoded = history.read(known=known)
         mark = mark._replace(begins_in_second_pass=history.begins_in_second_pass)
-        for batch, cells, taken in decoded:
+        for batch, cells, extracted in decoded:
             read = max(0, mark.records - records)
-            is_new, timed = taken.records >= read, taken.times != NO_TIME
+            is_new, timed = extracted.records >= read, extracted.times != NO_TIME
             names = batch.readings["series"].filter(timed)
-            is_new[timed] = self._coverage.take(names, taken.times[timed], taken.values[timed])
+            is_new[timed] = self._coverage.take(names, extracted.times[timed], extracted.values[timed])
             if not mark.is_covered and len(names):
-                last = {name: known.get(name, NO_COURSE)[0] or NO_TIME for name in names.unique()}
-                is_new[timed] &= taken.times[timed] > names.replace_strict(last, return_dtype=pl.Int64).to_numpy()
+                last = {name: known.get(name, NO_CLOCK)[0] or NO_TIME for name in names.unique()}
+                is_new[timed] &= extracted.times[timed] > names.replace_strict(last, return_dtype=pl.Int64).to_numpy()
             new_rejects = batch.rejects[max(0, mark.rejects - rejects) :]
-            reached = records + int(taken.records[-1]) + 1 if len(taken.records) else 0
+            reached = records + int(extracted.records[-1]) + 1 if len(extracted.records) else 0
             records, rejects = records + len(cells.records), rejects + len(batch.rejects)
             self.marks[-1] = mark._replace(
                 records=max(reached, self.marks[-1].records), rejects=max(rejects, mark.rejects)
             )
             is_old = np.arange(len(cells.faults)) < read
-            is_old[taken.records], is_old[taken.records[is_new]] = True, False
+            is_old[extracted.records], is_old[extracted.records[is_new]] = True, False
             cells.faults[is_old] = SKIPPED
             rest = Batch(batch.readings.filter(is_new), new_rejects)
-            yield Decoded(rest, cells, Taken(*(column[is_new] for column in taken)))
+            yield Decoded(rest, cells, Extracted(*(column[is_new] for column in extracted)))
         self.marks[-1] = self.marks[-1]._replace(is_covered=True)
 
     def _open(self, head: pl.DataFrame, history: History) -> Mark:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-# One time, or a stretch of time in which every reading is taken to have been had.
+# One time, or an interval in which every reading counts as seen.
 _SPAN = np.dtype(
     [
         ("series", "<i8"),
@@ -23,7 +23,7 @@ _LEAST_OF_EACH = 4
 
 
 class Coverage:
-    """Exact while it has room. After that a series keeps its latest times and its longest holes."""
+    """A set of times for each series. Beyond a size limit it merges them into intervals, keeping the longest gaps."""
 
     def __init__(self, saved: dict[str, Any] | None = None) -> None:
         self._names: dict[str, int] = {name: number for number, name in enumerate(saved["series"] if saved else ())}
@@ -55,7 +55,7 @@ class Coverage:
         series = names.replace_strict(distinct, numbers, return_dtype=pl.Int64).to_numpy()
         self._make_room()
         is_new = times > self._latest[series]
-        doubtful = ~is_new & ~np.isnan(values)  # that a reading was missing in the past is no news
+        doubtful = ~is_new & ~np.isnan(values)  # a missing value at an old time is never new
         if doubtful.any():
             if self._index is None:
                 self._settle()
@@ -101,11 +101,11 @@ class _Index:
         is_new = (spans["series"] != series) | (times < spans["start"]) | (times > spans["end"])
         counted = np.flatnonzero(~is_new & (spans["count"] < _ALL))
         places, spans = places[counted], spans[counted]
-        turns = _turns(places)
+        repeats = _repeats(places)
         # A file that begins within the last one's last second, with another value, goes on from there.
-        goes_on = self._may_go_on[places] & (turns + self._met[places] == 0) & (values[counted] != spans["first"])
+        goes_on = self._may_go_on[places] & (repeats + self._met[places] == 0) & (values[counted] != spans["first"])
         self._met[places[goes_on]] = spans["count"][goes_on]
-        is_new[counted] = turns + self._met[places] >= spans["count"]
+        is_new[counted] = repeats + self._met[places] >= spans["count"]
         np.add.at(self._met, places, 1)
         return is_new
 
@@ -113,11 +113,11 @@ class _Index:
         return series * (len(self._starts) + 1) + self._starts.searchsorted(times, "right")
 
 
-def _turns(places: np.ndarray) -> np.ndarray:
+def _repeats(places: np.ndarray) -> np.ndarray:
     """For each item, how many before it are equal to it."""
-    order, turns = np.argsort(places, kind="stable"), np.empty(len(places), np.int64)
-    turns[order] = np.arange(len(places)) - places[order].searchsorted(places[order])
-    return turns
+    order, repeats = np.argsort(places, kind="stable"), np.empty(len(places), np.int64)
+    repeats[order] = np.arange(len(places)) - places[order].searchsorted(places[order])
+    return repeats
 
 
 def _are_last(spans: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from streamguard.core.settings import Settings
 from streamguard.formats.decoding.cells import Cells, read_cells
 from streamguard.formats.decoding.decoder import YEAR_LAST, Decoder, first_time
 from streamguard.formats.history.inputs import HEAD, Input
-from streamguard.formats.kernels.faults import OPEN_DATE, OPEN_YEAR, SOUND
+from streamguard.formats.kernels.faults import NO_FAULT, OPEN_DATE, OPEN_YEAR
 from streamguard.formats.kernels.times import DAY_FIRST, DAY_OR_YEAR_FIRST, EITHER_FIRST, MONTH_FIRST
 
 
@@ -31,7 +31,7 @@ def _date_order(source: Input, settings: Settings, label: str | None) -> tuple[s
     for records in source.records(settings, label, HEAD):
         cells = read_cells(records, "auto")
         if (text := first_time(cells)) is None:
-            if (cells.faults == SOUND).any():
+            if (cells.faults == NO_FAULT).any():
                 break
             continue
         votes, written = np.bincount(cells.found, minlength=DAY_OR_YEAR_FIRST + 1), YEAR_LAST.search(text)
@@ -50,8 +50,8 @@ def _date_order(source: Input, settings: Settings, label: str | None) -> tuple[s
 def _fits_year_first(cells: Cells, is_usual: bool) -> bool:
     """24/01/15, 24/01/16 are more likely two days than two years. With dashes, it `is_usual` that the year leads."""
     dmy, ymd = (read_cells(cells.records, order) for order in ("dmy", "ymd"))
-    sound = dmy.faults == SOUND
-    if not sound.any() or (ymd.faults[sound] != SOUND).any():
+    sound = dmy.faults == NO_FAULT
+    if not sound.any() or (ymd.faults[sound] != NO_FAULT).any():
         return False
     by_year, by_day = (float(np.ptp(each.times[sound] // 2)) for each in (ymd, dmy))
     return bool(by_year <= 2 * by_day if is_usual else by_year < by_day / 10)

@@ -5,7 +5,7 @@ import polars as pl
 
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import Cells
-from streamguard.formats.kernels.faults import SOUND
+from streamguard.formats.kernels.faults import NO_FAULT
 from streamguard.formats.planning.fields import Field
 from streamguard.formats.planning.plan import Plan
 
@@ -23,8 +23,11 @@ class RowIds:
 
     def see(self, cells: Cells) -> None:
         records = cells.records
-        for number in sorted({number for numbers in records.book.ids.values() for number in numbers}):
-            rows, plan = np.flatnonzero((records.plans == number) & (cells.faults == SOUND)), records.book.plans[number]
+        for number in sorted({number for numbers in records.plan_table.ids.values() for number in numbers}):
+            rows, plan = (
+                np.flatnonzero((records.plans == number) & (cells.faults == NO_FAULT)),
+                records.plan_table.plans[number],
+            )
             for field in plan.ids if len(rows) else ():
                 found = self._ids.setdefault(field.name, _Id(field, plan))
                 if found.is_open:

@@ -23,7 +23,7 @@ from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.table import Table
 from streamguard.formats.decoding.text import Lines, TextScanner, without_mark
 from streamguard.formats.kernels.faults import MAX_LINE
-from streamguard.formats.kernels.sheet import new_sheets
+from streamguard.formats.kernels.scan_buffer import new_scan_buffer
 from streamguard.formats.planning.heading import Heading, recognise
 
 CHUNK = 2 << 20
@@ -131,7 +131,7 @@ class _Text(Input):
                 whole = False
                 break
         head = head if whole or b"\n" not in head else head[: head.rindex(b"\n") + 1]
-        self.form = recognise(without_mark(head), new_sheets(), settings, complete=True)
+        self.form = recognise(without_mark(head), new_scan_buffer(), settings, complete=True)
 
 
 def _ends_half_way(lines: list[bytes]) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the columns that say whose readings a row holds, whatever they are called."""
+"""Finds the key columns, which tell series apart, from the data rather than from their names."""
 
 import numpy as np
 import polars as pl
@@ -6,7 +6,7 @@ import polars as pl
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.cells import Cells
 from streamguard.formats.decoding.records import Records
-from streamguard.formats.kernels.faults import SOUND
+from streamguard.formats.kernels.faults import NO_FAULT
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.planning.fields import DATE_PARTS, Field
 from streamguard.formats.planning.plan import Plan
@@ -18,9 +18,10 @@ _PERIODS = (*DATE_PARTS, "quarter", "week", "doy", "period")
 
 
 class KeyColumns:
-    """Where time repeats or starts again within a series, the fewest columns that mend it belong in the name.
+    """If time repeats or restarts within a series, finds the fewest columns that would make it rise in each.
 
-    Their series either take turns, so that times repeat throughout, or stand in blocks, at whose ends the key changes.
+    The true series are either interleaved, so that times repeat throughout, or in blocks, between which the key
+    changes.
     """
 
     def __init__(self) -> None:
@@ -33,8 +34,8 @@ class KeyColumns:
         self._cells = 0
 
     def see(self, cells: Cells) -> None:
-        records, rows = cells.records, np.flatnonzero((cells.faults == SOUND) & (cells.times != NO_TIME))
-        if not self.is_open or not (cells.faults == SOUND).any():
+        records, rows = cells.records, np.flatnonzero((cells.faults == NO_FAULT) & (cells.times != NO_TIME))
+        if not self.is_open or not (cells.faults == NO_FAULT).any():
             return
         if self._plan is None and len(rows):
             self._plan = records.plan(rows[0])
@@ -42,7 +43,7 @@ class KeyColumns:
         if not (self._suspects and self._plan and len(rows)):
             self.is_open = False
             return
-        plans = {number: records.book.plans[number] for number in np.unique(records.plans[rows]).tolist()}
+        plans = {number: records.plan_table.plans[number] for number in np.unique(records.plans[rows]).tolist()}
         if any(_names(plan) != _names(self._plan) for plan in plans.values()):
             self._times = self._times if self._plan.syntax.is_table else []  # other messages may have other tags
             self.is_open = False

@@ -1,4 +1,4 @@
-"""Settles which pass of a repeated hour a file of local times begins in."""
+"""When clocks go back, an hour repeats. Decides in which of its two passes a file of local times begins."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -6,18 +6,18 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from streamguard.formats.decoding.courses import NO_COURSE, Courses
+from streamguard.formats.decoding.known_series import NO_CLOCK, KnownSeries
 
 _NEAR = 3  # steps
 
 
-def first_courses(
-    read: Callable[[], Iterator[pl.DataFrame]], begins: int, zone: str, known: Courses, settled: bool | None
-) -> Courses:
-    """Courses that lead a series into the second pass, where it begins there. `read` takes it for the first.
+def initial_clocks(
+    read: Callable[[], Iterator[pl.DataFrame]], begins: int, zone: str, known: KnownSeries, settled: bool | None
+) -> KnownSeries:
+    """Starting clocks for the series that begin in the second pass. By default, `read` assumes the first.
 
-    Its last time does not decide alone, as a file may go back over what earlier ones had. What was `settled` when
-    the file was first read stands in for it.
+    A series' known last time is not enough to tell, as files may overlap. `settled` is the answer from when this file
+    was first read, if it has been.
     """
     if not (shift := _shift(begins, zone)):
         return {}
@@ -26,17 +26,17 @@ def first_courses(
         table.select("series", time=pl.col("timestamp").to_physical()).filter(time < begins + 3 * shift)
         for table in read()
     )
-    courses = {}
+    clocks = {}
     for name, times in early.group_by("series").agg(time).iter_rows():
-        first, (last, step) = times[0], known.get(name, NO_COURSE)
+        first, (last, step) = times[0], known.get(name, NO_CLOCK)
         after = next((each for each in times if not _shift(each, zone)), None)
         if after is None:
             is_second = first + shift - _NEAR * step <= last < first + 2 * shift if settled is None else settled
         else:  # the times run on out of the hour, and never start it again
             is_second = not _shift(after - shift, zone)
         if is_second and _shift(first, zone):
-            courses[name] = first + shift, 0
-    return courses
+            clocks[name] = first + shift, 0
+    return clocks
 
 
 def _shift(time: int, zone: str) -> int:

@@ -1,4 +1,7 @@
-"""Looks through a file before it is read, only as far as something about it is still open."""
+"""A first pass over a file, for what its first rows do not show: key columns, the decimal mark, the order of rows.
+
+Each question is a class with `see` and `is_open`. The pass ends once none is open, which is mostly at the first chunk.
+"""
 
 import glob
 from dataclasses import dataclass, field, replace
@@ -13,10 +16,10 @@ from streamguard.formats.history.direction import Trend, start_if_descending
 from streamguard.formats.history.ids import RowIds
 from streamguard.formats.history.inputs import HEAD, Input
 from streamguard.formats.history.keys import KeyColumns
-from streamguard.formats.kernels.faults import OPEN_NUMBER, SOUND
+from streamguard.formats.kernels.faults import NO_FAULT, OPEN_NUMBER
 from streamguard.formats.kernels.numerals import AMBIGUOUS, NUMBER, TEXT
 from streamguard.formats.kernels.readings import THE_VALUE
-from streamguard.formats.planning.spellings import decimal_of
+from streamguard.formats.planning.number_formats import decimal_of
 
 _CELLS_TO_JUDGE = 10_000_000  # enough to say what a column is
 
@@ -71,7 +74,7 @@ class _Columns:
         if not len(cells.values) or not (plan := cells.records.plan(cells.owners(np.array([0]))[0])).syntax.is_table:
             return
         self._cells += len(cells.values)
-        sound = cells.faults[np.diff(cells.bounds) > 0] == SOUND
+        sound = cells.faults[np.diff(cells.bounds) > 0] == NO_FAULT
         states, values = (each.reshape(-1, len(plan.values))[sound] for each in (cells.states, cells.values))
         lows, highs = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
         for value, *new in zip(

@@ -9,12 +9,12 @@ import polars as pl
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.settings import Settings
-from streamguard.formats.decoding.courses import NO_COURSES, Courses, Overlaid
 from streamguard.formats.decoding.decoder import Decoded, Decoder
+from streamguard.formats.decoding.known_series import NO_KNOWN_SERIES, KnownOverlay, KnownSeries
 from streamguard.formats.decoding.records import Records
 from streamguard.formats.history.dates import settle_dates
 from streamguard.formats.history.inputs import CHUNK, Input
-from streamguard.formats.history.repeated_hour import first_courses
+from streamguard.formats.history.repeated_hour import initial_clocks
 from streamguard.formats.history.survey import Survey, survey
 
 
@@ -25,24 +25,24 @@ class History:
         self.done = 0
         self.begins_in_second_pass: bool | None = None  # of a repeated hour
 
-    def read(self, size: int = CHUNK, known: Courses = NO_COURSES) -> Iterator[Decoded]:
+    def read(self, size: int = CHUNK, known: KnownSeries = NO_KNOWN_SERIES) -> Iterator[Decoded]:
         if self.survey.begins is not None and self.survey.settings.timezone != "UTC":
             known = self._from_the_start(known, self.survey.begins)
         return self._read(size, known)
 
     def read_alone(self, size: int) -> Iterator[Decoded]:
-        """The same whatever came before it, and however it grows."""
-        return self._read(size, NO_COURSES)
+        """Read without regard to earlier files, so that the first readings stay the same as the file grows."""
+        return self._read(size, NO_KNOWN_SERIES)
 
-    def _from_the_start(self, known: Courses, begins: int) -> Courses:
+    def _from_the_start(self, known: KnownSeries, begins: int) -> KnownSeries:
         def read() -> Iterator[pl.DataFrame]:
             return (decoded.batch.readings for decoded in self.read_alone(CHUNK))
 
-        courses = first_courses(read, begins, self.survey.settings.timezone, known, self.begins_in_second_pass)
-        self.begins_in_second_pass = bool(courses)
-        return Overlaid(known, courses)
+        clocks = initial_clocks(read, begins, self.survey.settings.timezone, known, self.begins_in_second_pass)
+        self.begins_in_second_pass = bool(clocks)
+        return KnownOverlay(known, clocks)
 
-    def _read(self, size: int, known: Courses) -> Iterator[Decoded]:
+    def _read(self, size: int, known: KnownSeries) -> Iterator[Decoded]:
         self.decoder = Decoder(self.survey.settings, self.source.name, known, live=self.source.size is None)
         records = self.source.records(self.survey.settings, self._label, size)
         for each in self._reversed(records) if self.survey.descending else records:
@@ -51,17 +51,17 @@ class History:
         self.done = self.source.done
 
     def _reversed(self, forward: Iterator[Records]) -> Iterator[Records]:
-        """Waits in a nameless temporary file, so that memory stays bounded."""
+        """The records in reverse. They are spooled to a temporary file, so that memory stays bounded."""
         parts = []
         try:
             with tempfile.TemporaryFile() as spool:
                 for records in forward:
-                    parts.append((spool.tell(), records.book))
+                    parts.append((spool.tell(), records.plan_table))
                     pickle.dump(records[::-1].detached(), spool)
-                for count, (start, book) in enumerate(reversed(parts), 1):
+                for count, (start, plan_table) in enumerate(reversed(parts), 1):
                     spool.seek(start)
                     self.done = self.source.done * count // len(parts)
-                    yield replace(pickle.load(spool), book=book)
+                    yield replace(pickle.load(spool), plan_table=plan_table)
         except OSError as error:
             why = f"{self.source.name} has its newest row first, and the temporary folder cannot hold it"
             raise StreamguardError(f"{why}: {error.strerror}.") from None

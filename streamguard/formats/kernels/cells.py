@@ -4,19 +4,27 @@ import numpy as np
 
 from streamguard.core.compiled import inlined, kernel, step
 from streamguard.core.vocabulary import NO_TIME
-from streamguard.formats.kernels.faults import BAD_TIME, LONG_NAME, MAX_NAME, OPEN_DATE, OPEN_YEAR, SOUND, WRONG_COLUMNS
+from streamguard.formats.kernels.faults import (
+    BAD_TIME,
+    LONG_NAME,
+    MAX_NAME,
+    NO_FAULT,
+    OPEN_DATE,
+    OPEN_YEAR,
+    WRONG_COLUMNS,
+)
 from streamguard.formats.kernels.numerals import NUMBER, ODD, parse_number, trim, without_unit
-from streamguard.formats.kernels.sheet import BACKSLASH, POINT, SPACE, ZERO, wide
+from streamguard.formats.kernels.scan_buffer import BACKSLASH, POINT, SPACE, ZERO, i64
 from streamguard.formats.kernels.times import DAY_OR_YEAR_FIRST, EITHER_FIRST, INSTANT, INVALID, parse_time
 
-# A plan as compiled code sees it. From `at`, the book's `cells` list its time, naming and value cells,
+# A plan as compiled code sees it. From `at`, the plan table's `cells` list its time, naming and value cells,
 # and its `units` what may stand beside the number in each.
 PLAN = np.dtype(
     [(name, "i4") for name in ("fault", "least", "most", "unit", "mark", "grouping", "at", "times", "names", "values")]
 )
 
 TIME_BYTES = 128
-_TIME_FAULTS = np.full(DAY_OR_YEAR_FIRST + 1, SOUND)
+_TIME_FAULTS = np.full(DAY_OR_YEAR_FIRST + 1, NO_FAULT)
 _TIME_FAULTS[[INVALID, EITHER_FIRST, DAY_OR_YEAR_FIRST]] = BAD_TIME, OPEN_DATE, OPEN_YEAR
 
 
@@ -28,28 +36,28 @@ def check_records(
     first, counts, starts, ends = where
     for record in range(len(groups)):
         names = values = 0
-        if faults[record] == SOUND:
+        if faults[record] == NO_FAULT:
             plan, count = plans[groups[record]], counts[record]
             while count > plan["most"] and ends[first[record] + count - 1] == starts[first[record] + count - 1]:
                 count -= 1
             faults[record] = plan["fault"] if plan["least"] <= count <= plan["most"] else WRONG_COLUMNS
-            if faults[record] == SOUND:
+            if faults[record] == NO_FAULT:
                 names, values = plan["names"], plan["values"]
-        if faults[record] != SOUND:
+        if faults[record] != NO_FAULT:
             groups[record] = -1
         bounds[record + 1] = bounds[record] + values
         name_bounds[record + 1] = name_bounds[record] + names
 
 
 @kernel
-def read_records(data: np.ndarray, where: tuple, book: tuple, room: tuple, results: tuple) -> bool:
-    """Returns whether any value is odd."""
-    return _read_all(data, where, book, room, results)
+def read_records(data: np.ndarray, where: tuple, plan_table: tuple, room: tuple, results: tuple) -> bool:
+    """Parse the times and numbers. Returns whether any number is ODD, and so left to Python."""
+    return _read_all(data, where, plan_table, room, results)
 
 
 @step
-def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results: tuple) -> bool:
-    plans, cells, units = book
+def _read_all(data: np.ndarray, where: tuple, plan_table: tuple, room: tuple, results: tuple) -> bool:
+    plans, cells, units = plan_table
     groups, faults, times, found, values, states, name_starts, name_ends = results
     name = value = 0
     odd = False
@@ -74,12 +82,12 @@ def _read_all(data: np.ndarray, where: tuple, book: tuple, room: tuple, results:
             start, end = trim(data, *_span(where, record, cells[np.uintp(index)]))
             unit = units[np.uintp(index)]
             left, right = without_unit(data, start, end, unit) if unit else (start, end)
-            values[value], state = parse_number(data, left, right, wide(plan["mark"]), wide(plan["grouping"]))
+            values[value], state = parse_number(data, left, right, i64(plan["mark"]), i64(plan["grouping"]))
             states[value] = state if state == NUMBER or right - left == end - start else ODD
             odd |= states[value] == ODD
             value += 1
         fault = LONG_NAME if size > MAX_NAME else _TIME_FAULTS[found[record]]
-        if fault != SOUND:
+        if fault != NO_FAULT:
             faults[record] = fault
             groups[record] = -1
     return odd
@@ -91,7 +99,7 @@ def _span(where: tuple, record: int, cell: int) -> tuple[int, int]:
     if cell >= counts[np.uintp(record)]:
         return 0, 0
     at = np.uintp(first[np.uintp(record)] + cell)
-    return wide(starts[at]), wide(ends[at])
+    return i64(starts[at]), i64(ends[at])
 
 
 @inlined
@@ -118,11 +126,11 @@ def _unescape(text: np.ndarray, at: int, end: int, plain: np.ndarray) -> int:
     """Writes a time without the escapes of JSON, with which .NET spells each plus sign. Returns its size."""
     size = 0
     while at < end and size < TIME_BYTES:
-        byte = wide(text[at])
+        byte = i64(text[at])
         if byte == BACKSLASH and at + 5 < end and text[at + 1] == ord("u"):
             byte = 0
             for digit in text[at + 2 : at + 6]:
-                byte = byte * 16 + (wide(digit) & 15) + 9 * (digit > ZERO + 9)
+                byte = byte * 16 + (i64(digit) & 15) + 9 * (digit > ZERO + 9)
             byte, at = SPACE if byte in (0xA0, 0x202F) else min(byte, 255), at + 5
         plain[size], size, at = byte, size + 1, at + 1
     return size
@@ -130,7 +138,7 @@ def _unescape(text: np.ndarray, at: int, end: int, plain: np.ndarray) -> int:
 
 @kernel
 def hash_cells(data: np.ndarray, where: tuple, records: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """For each of these records and cells, a number that stands for its text."""
+    """A hash of the text of each of these cells, in each of these records."""
     hashes = np.zeros((len(records), len(cells)), np.uint64)
     for row in range(len(records)):
         for column in range(len(cells)):

@@ -13,7 +13,7 @@ TOO_MANY_COLUMNS = f"The table has too many columns; the limit is {MAX_COLUMNS:,
 # What is wrong with a record. SKIPPED marks one that holds no data and needs no report, such as a comment.
 FAULT = np.dtype("u1")
 (
-    SOUND,
+    NO_FAULT,
     SKIPPED,
     MALFORMED,
     BAD_ENCODING,

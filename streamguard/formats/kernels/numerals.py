@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from streamguard.core.compiled import inlined, kernel, step
-from streamguard.formats.kernels.sheet import (
+from streamguard.formats.kernels.scan_buffer import (
     APOSTROPHE,
     COLON,
     COMMA,
@@ -16,8 +16,8 @@ from streamguard.formats.kernels.sheet import (
     QUOTE,
     SPACE,
     ZERO,
+    i64,
     is_digit,
-    wide,
 )
 
 # What a cell holds. NULL is a number that is missing; BLANK may as well be missing text.
@@ -119,7 +119,7 @@ def without_unit(data: np.ndarray, start: int, end: int, unit: int) -> tuple[int
     """A trimmed cell without this unit, which may stand at either end."""
     head = tail = 0
     for size in range(1, min(8, end - start)):
-        head, tail = head << 8 | wide(data[start + size - 1]), tail | wide(data[end - size]) << 8 * (size - 1)
+        head, tail = head << 8 | i64(data[start + size - 1]), tail | i64(data[end - size]) << 8 * (size - 1)
         if tail == unit:
             return trim(data, start, end - size)
         if head == unit:

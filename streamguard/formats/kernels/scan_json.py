@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamguard.core.compiled import step
-from streamguard.formats.kernels.faults import MALFORMED, MAX_DEPTH, SOUND, TOO_DEEP
-from streamguard.formats.kernels.sheet import (
+from streamguard.formats.kernels.faults import MALFORMED, MAX_DEPTH, NO_FAULT, TOO_DEEP
+from streamguard.formats.kernels.scan_buffer import (
     ARRAY,
     BACKSLASH,
     CHILD,
@@ -24,8 +24,8 @@ from streamguard.formats.kernels.sheet import (
     add_record,
     end_record,
     end_shape,
+    i64,
     mark_of,
-    wide,
     write_key,
     write_mark,
 )
@@ -34,39 +34,39 @@ _ENDS_BARE = np.array([byte <= SPACE or byte in b',:"[]{}' for byte in range(256
 
 
 @step
-def scan_json(sheet: np.void, data: np.ndarray, at: int, limit: int, record: int) -> tuple[int, int]:
+def scan_json(buffer: np.void, data: np.ndarray, at: int, limit: int, record: int) -> tuple[int, int]:
     """Finish a record with the object at `at`, and the records inside it. Returns where that stopped, and the fault."""
     top, end = record, at
     while True:
-        stop, fault = _scan_object(sheet, data, at, limit, record)
-        if fault != SOUND or sheet["full"]:
+        stop, fault = _scan_object(buffer, data, at, limit, record)
+        if fault != NO_FAULT or buffer["full"]:
             return stop, fault
-        end_record(sheet, record, stop, fault)
-        end_shape(sheet, record)
+        end_record(buffer, record, stop, fault)
+        end_shape(buffer, record)
         if record == top:
             end = stop
         record += 1
-        if record == sheet["records"] or sheet["fault"][record - 1] != SOUND:
-            return end, wide(sheet["fault"][record - 1])
-        at = wide(sheet["start"][record])
-        _inherit(sheet, data, record)
+        if record == buffer["records"] or buffer["fault"][record - 1] != NO_FAULT:
+            return end, i64(buffer["fault"][record - 1])
+        at = i64(buffer["start"][record])
+        _inherit(buffer, data, record)
 
 
 @step
-def _inherit(sheet: np.void, data: np.ndarray, record: int) -> None:
-    parent = sheet["parent"][record]
-    sheet["first"][record] = sheet["cells"]
-    for cell in range(sheet["first"][parent], sheet["first"][parent] + sheet["count"][parent]):
-        add_cell(sheet, wide(sheet["cell_start"][cell]), wide(sheet["cell_end"][cell]))
-    shape = sheet["shape"][parent]
-    for at in range(sheet["shape_bounds"][shape], sheet["shape_bounds"][shape + 1]):
-        write_mark(sheet, wide(sheet["shape_text"][at]))
-    write_key(sheet, data, wide(sheet["key_start"][record]), wide(sheet["key_end"][record]))
-    write_mark(sheet, CHILD)
+def _inherit(buffer: np.void, data: np.ndarray, record: int) -> None:
+    parent = buffer["parent"][record]
+    buffer["first"][record] = buffer["cells"]
+    for cell in range(buffer["first"][parent], buffer["first"][parent] + buffer["count"][parent]):
+        add_cell(buffer, i64(buffer["cell_start"][cell]), i64(buffer["cell_end"][cell]))
+    shape = buffer["shape"][parent]
+    for at in range(buffer["shape_bounds"][shape], buffer["shape_bounds"][shape + 1]):
+        write_mark(buffer, i64(buffer["shape_text"][at]))
+    write_key(buffer, data, i64(buffer["key_start"][record]), i64(buffer["key_end"][record]))
+    write_mark(buffer, CHILD)
 
 
 @step
-def _scan_object(sheet: np.void, data: np.ndarray, at: int, limit: int, record: int) -> tuple[int, int]:
+def _scan_object(buffer: np.void, data: np.ndarray, at: int, limit: int, record: int) -> tuple[int, int]:
     depth = arrays = key_start = key_end = 0  # `arrays` has a bit for each level that is one
     while True:
         byte = data[at]
@@ -78,12 +78,16 @@ def _scan_object(sheet: np.void, data: np.ndarray, at: int, limit: int, record: 
                     return at, MALFORMED
                 mark = OPEN if byte == LEFT_BRACE else ARRAY
                 if mark == ARRAY and data[_skip_space(data, at + 1, limit)] != LEFT_BRACE:  # no records, and no number
-                    add_cell(sheet, at, at + 1)
+                    add_cell(buffer, at, at + 1)
                     mark = LIST
-                write_mark(sheet, mark)
+                write_mark(buffer, mark)
             elif depth and byte == LEFT_BRACE and arrays == 1 << (depth - 1):
-                child = add_record(sheet, at)
-                sheet["parent"][child], sheet["key_start"][child], sheet["key_end"][child] = record, key_start, key_end
+                child = add_record(buffer, at)
+                buffer["parent"][child], buffer["key_start"][child], buffer["key_end"][child] = (
+                    record,
+                    key_start,
+                    key_end,
+                )
             arrays |= (byte == LEFT_BRACKET) << depth
             depth += 1
             at = _skip_space(data, at + 1, limit)
@@ -93,8 +97,8 @@ def _scan_object(sheet: np.void, data: np.ndarray, at: int, limit: int, record: 
             if end <= at:
                 return abs(end), MALFORMED
             if not arrays:
-                add_cell(sheet, at, end)
-                write_mark(sheet, mark_of(data, at, end))
+                add_cell(buffer, at, end)
+                write_mark(buffer, mark_of(data, at, end))
             at, more = _skip_space(data, end, limit), False
         while not more:
             in_array = arrays >> (depth - 1)
@@ -104,9 +108,9 @@ def _scan_object(sheet: np.void, data: np.ndarray, at: int, limit: int, record: 
                     return at, MALFORMED
                 depth -= 1
                 if depth == 0:
-                    return at + 1, SOUND
+                    return at + 1, NO_FAULT
                 if not arrays:
-                    write_mark(sheet, CLOSE)
+                    write_mark(buffer, CLOSE)
                 arrays &= (1 << depth) - 1
             at = _skip_space(data, at + 1, limit)
         if not arrays >> (depth - 1):
@@ -115,7 +119,7 @@ def _scan_object(sheet: np.void, data: np.ndarray, at: int, limit: int, record: 
                 return abs(end), MALFORMED
             if not arrays:
                 key_start, key_end = at + 1, end - 1
-                write_key(sheet, data, key_start, key_end)
+                write_key(buffer, data, key_start, key_end)
             at = _skip_space(data, end, limit)
             if data[at] != COLON:
                 return at, MALFORMED

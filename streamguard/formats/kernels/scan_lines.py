@@ -3,10 +3,8 @@
 import numpy as np
 
 from streamguard.core.compiled import kernel, step
-from streamguard.formats.kernels.faults import MALFORMED, SOUND, TOO_WIDE
-from streamguard.formats.kernels.scan_json import scan_json, string_end
-from streamguard.formats.kernels.scan_topic import opens_json, scan_topic
-from streamguard.formats.kernels.sheet import (
+from streamguard.formats.kernels.faults import MALFORMED, NO_FAULT, TOO_WIDE
+from streamguard.formats.kernels.scan_buffer import (
     ANY,
     BACKSLASH,
     BARE,
@@ -40,6 +38,8 @@ from streamguard.formats.kernels.sheet import (
     write_key,
     write_mark,
 )
+from streamguard.formats.kernels.scan_json import scan_json, string_end
+from streamguard.formats.kernels.scan_topic import opens_json, scan_topic
 
 _STARTS_FIELD = np.array([byte in b"0123456789+-.tTfFnNiI" for byte in range(256)])
 _INTEGER_SUFFIXES = tuple(b"iu")
@@ -48,10 +48,10 @@ _STRING_LINES = 100  # past this many, a string of line protocol is taken to be 
 
 
 @kernel
-def scan_lines(sheets: np.ndarray, data: np.ndarray, at: int, limits: np.ndarray, syntax: int, final: bool) -> int:
-    """Fill the sheet from `at`, and return where that stopped. No record crosses a limit, which is at a line feed."""
-    sheet = sheets[0]
-    sheet["records"] = sheet["cells"] = sheet["shapes"] = sheet["written"] = sheet["full"] = 0
+def scan_lines(buffers: np.ndarray, data: np.ndarray, at: int, limits: np.ndarray, syntax: int, final: bool) -> int:
+    """Fill the buffer from `at`, and return where that stopped. No record crosses one of the `limits`."""
+    buffer = buffers[0]
+    buffer["records"] = buffer["cells"] = buffer["shapes"] = buffer["written"] = buffer["full"] = 0
     done = at
     for limit in limits:
         kind = syntax
@@ -64,9 +64,9 @@ def scan_lines(sheets: np.ndarray, data: np.ndarray, at: int, limits: np.ndarray
             if kind == ANY:
                 kind = _syntax_of(data, at)
                 continue
-            end = _scan_record(sheet, data, at, limit, kind, final, at - done)
+            end = _scan_record(buffer, data, at, limit, kind, final, at - done)
             if end < 0:  # the comma before a record in an array would not tell the next call the syntax
-                return at if sheet["full"] else done
+                return at if buffer["full"] else done
             at = done = end
             kind = kind if kind == JSON else syntax
         if final:
@@ -75,38 +75,38 @@ def scan_lines(sheets: np.ndarray, data: np.ndarray, at: int, limits: np.ndarray
 
 
 @step
-def _scan_record(sheet: np.void, data: np.ndarray, at: int, limit: int, kind: int, final: bool, indent: int) -> int:
-    """Returns the record's end, or -1 if it must wait for more bytes or for an empty sheet."""
-    records, cells, shapes = sheet["records"], sheet["cells"], sheet["shapes"]
-    record = add_record(sheet, at)
-    write_mark(sheet, kind)
+def _scan_record(buffer: np.void, data: np.ndarray, at: int, limit: int, kind: int, final: bool, indent: int) -> int:
+    """Returns the record's end, or -1 if it must wait for more bytes or for an empty buffer."""
+    records, cells, shapes = buffer["records"], buffer["cells"], buffer["shapes"]
+    record = add_record(buffer, at)
+    write_mark(buffer, kind)
     payload, end, fault = at, at, MALFORMED
     if kind != JSON or data[at] != LEFT_BRACE:
         end = find(data, at, NEWLINE)
     if kind == MQTT:
-        payload, fault = scan_topic(sheet, data, at, end)
+        payload, fault = scan_topic(buffer, data, at, end)
     elif kind == INFLUX:
-        end, fault = _scan_influx(sheet, data, at, limit, final)
+        end, fault = _scan_influx(buffer, data, at, limit, final)
     elif kind == PLAIN:
-        fault = _scan_plain(sheet, data, at, end)
+        fault = _scan_plain(buffer, data, at, end)
     comment = data[at] == HASH or (data[at] in (SLASH, _BACKTICK) and data[at + 1] == data[at])
-    is_json = (kind == JSON or (kind == MQTT and fault == SOUND)) and opens_json(data, payload)
+    is_json = (kind == JSON or (kind == MQTT and fault == NO_FAULT)) and opens_json(data, payload)
     if is_json:
-        end, fault = scan_json(sheet, data, payload, limit, record)
-    waits = end >= limit and not final and (fault != SOUND or not is_json)
-    if fault == SOUND and not (waits or comment or sheet["full"]):
+        end, fault = scan_json(buffer, data, payload, limit, record)
+    waits = end >= limit and not final and (fault != NO_FAULT or not is_json)
+    if fault == NO_FAULT and not (waits or comment or buffer["full"]):
         if not is_json:
-            end_record(sheet, record, end, fault)
-            end_shape(sheet, record)
+            end_record(buffer, record, end, fault)
+            end_shape(buffer, record)
         return end
-    sheet["records"], sheet["cells"], sheet["shapes"] = records, cells, shapes
-    sheet["written"] = sheet["shape_bounds"][shapes]
+    buffer["records"], buffer["cells"], buffer["shapes"] = records, cells, shapes
+    buffer["written"] = buffer["shape_bounds"][shapes]
     end = _damage_end(data, at, limit, indent) if is_json else end
-    if waits or (end >= limit and not final) or (sheet["full"] and records):
+    if waits or (end >= limit and not final) or (buffer["full"] and records):
         return -1
     if not comment:
-        end_record(sheet, add_record(sheet, at), end, TOO_WIDE if sheet["full"] else fault)
-    sheet["full"] = False
+        end_record(buffer, add_record(buffer, at), end, TOO_WIDE if buffer["full"] else fault)
+    buffer["full"] = False
     return end
 
 
@@ -153,12 +153,12 @@ def _token_end(data: np.ndarray, at: int, also: int) -> int:
 
 
 @step
-def _scan_influx(sheet: np.void, data: np.ndarray, at: int, limit: int, final: bool) -> tuple[int, int]:
+def _scan_influx(buffer: np.void, data: np.ndarray, at: int, limit: int, final: bool) -> tuple[int, int]:
     """The cells are the measurement, each tag, each field, and the time. Returns the record's end, and the fault."""
     if data[at] in (HASH, SLASH):  # in a comment, a quote opens nothing
         limit, final = find(data, at, NEWLINE), True
     stop = _token_end(data, at, EQUALS)  # `a=1 b=2` has no measurement
-    add_cell(sheet, at, stop)
+    add_cell(buffer, at, stop)
     in_tags = True
     while data[stop] == COMMA or (in_tags and data[stop] == SPACE):
         in_tags &= data[stop] == COMMA
@@ -174,12 +174,12 @@ def _scan_influx(sheet: np.void, data: np.ndarray, at: int, limit: int, final: b
             return limit, MALFORMED  # it waits for more
         if stop <= at or not (in_tags or quoted or _STARTS_FIELD[data[at]]):
             return find(data, at, NEWLINE), MALFORMED
-        add_cell(sheet, at, stop - (not in_tags and data[stop - 1] in _INTEGER_SUFFIXES))
-        write_key(sheet, data, key, at - 1)
-        write_mark(sheet, TAG if in_tags else WORDS if quoted else BARE)
+        add_cell(buffer, at, stop - (not in_tags and data[stop - 1] in _INTEGER_SUFFIXES))
+        write_key(buffer, data, key, at - 1)
+        write_mark(buffer, TAG if in_tags else WORDS if quoted else BARE)
     end = find(data, stop, NEWLINE)
-    add_cell(sheet, stop, end)
-    return end, MALFORMED if in_tags or data[stop] > SPACE else SOUND
+    add_cell(buffer, stop, end)
+    return end, MALFORMED if in_tags or data[stop] > SPACE else NO_FAULT
 
 
 @step
@@ -196,15 +196,15 @@ def _string_end(data: np.ndarray, start: int, limit: int, final: bool) -> int:
 
 
 @step
-def _scan_plain(sheet: np.void, data: np.ndarray, at: int, end: int) -> int:
+def _scan_plain(buffer: np.void, data: np.ndarray, at: int, end: int) -> int:
     """`timestamp,series,value` as a message of its own, perhaps without the time or the series."""
     timed = mark_of(data, at, end) in (DATE, EPOCH)
     while at <= end:
         stop = find(data, at, COMMA)
-        add_cell(sheet, at, stop)
+        add_cell(buffer, at, stop)
         if stop < end:
             if not timed and is_digit(data[at]):
                 return MALFORMED  # a second number, and nothing says which is which
-            write_mark(sheet, EPOCH if timed else WORDS)
+            write_mark(buffer, EPOCH if timed else WORDS)
         at, timed = stop + 1, False
-    return SOUND
+    return NO_FAULT

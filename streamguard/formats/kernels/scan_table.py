@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamguard.core.compiled import kernel, step
-from streamguard.formats.kernels.faults import MALFORMED, SOUND, TOO_WIDE
-from streamguard.formats.kernels.sheet import (
+from streamguard.formats.kernels.faults import MALFORMED, NO_FAULT, TOO_WIDE
+from streamguard.formats.kernels.scan_buffer import (
     APOSTROPHE,
     HASH,
     NEWLINE,
@@ -24,29 +24,29 @@ _WAIT, _STRAY = -1, -2
 
 
 @kernel
-def scan_table(sheets: np.ndarray, data: np.ndarray, at: int, separator: int, final: bool) -> int:
-    """Fill the sheet from `at`, and return where that stopped. A space as separator stands for any run of blanks."""
-    sheet, limit = sheets[0], len(data) - 1
-    sheet["records"] = sheet["cells"] = sheet["full"] = 0
+def scan_table(buffers: np.ndarray, data: np.ndarray, at: int, separator: int, final: bool) -> int:
+    """Fill the buffer from `at`, and return where that stopped. A space as separator means any run of blanks."""
+    buffer, limit = buffers[0], len(data) - 1
+    buffer["records"] = buffer["cells"] = buffer["full"] = 0
     while at < limit:
-        records = sheet["records"]
-        record = add_record(sheet, at)
-        end, filled, numeric = _scan_row(sheet, data, at, separator, final)
-        fault = TOO_WIDE if sheet["full"] else MALFORMED if end == _STRAY else SOUND
+        records = buffer["records"]
+        record = add_record(buffer, at)
+        end, filled, numeric = _scan_row(buffer, data, at, separator, final)
+        fault = TOO_WIDE if buffer["full"] else MALFORMED if end == _STRAY else NO_FAULT
         end = find(data, at, NEWLINE) if end == _STRAY else end
-        if end == _WAIT or (end == limit and not final) or (sheet["full"] and records):
-            sheet["records"] = records
+        if end == _WAIT or (end == limit and not final) or (buffer["full"] and records):
+            buffer["records"] = records
             return at
-        end_record(sheet, record, end, fault)
-        sheet["wordy"][record] = not numeric or data[at] == HASH
-        sheet["records"] = records + (filled or fault != SOUND)
-        sheet["full"] = False
+        end_record(buffer, record, end, fault)
+        buffer["may_be_header"][record] = not numeric or data[at] == HASH
+        buffer["records"] = records + (filled or fault != NO_FAULT)
+        buffer["full"] = False
         at = end + 1
     return at
 
 
 @step
-def _scan_row(sheet: np.void, data: np.ndarray, at: int, separator: int, final: bool) -> tuple[int, bool, bool]:
+def _scan_row(buffer: np.void, data: np.ndarray, at: int, separator: int, final: bool) -> tuple[int, bool, bool]:
     """Returns the row's end, whether any cell is filled, and whether any begins like a number."""
     filled = numeric = False
     blanks = separator == SPACE
@@ -66,7 +66,7 @@ def _scan_row(sheet: np.void, data: np.ndarray, at: int, separator: int, final: 
                 if blanks and data[end] == TAB:
                     break
                 end += 1
-        add_cell(sheet, at, end)
+        add_cell(buffer, at, end)
         filled |= end > at and (byte != QUOTE or separator == NEWLINE)
         numeric |= _STARTS_NUMBER[byte]
         if data[np.uintp(end)] == NEWLINE:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamguard.core.compiled import step
-from streamguard.formats.kernels.faults import BINARY, MALFORMED, SOUND
-from streamguard.formats.kernels.sheet import (
+from streamguard.formats.kernels.faults import BINARY, MALFORMED, NO_FAULT
+from streamguard.formats.kernels.scan_buffer import (
     ARRAY,
     BARE,
     COLON,
@@ -28,7 +28,7 @@ from streamguard.formats.kernels.sheet import (
 
 
 @step
-def scan_topic(sheet: np.void, data: np.ndarray, start: int, end: int) -> tuple[int, int]:
+def scan_topic(buffer: np.void, data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """`[time] [topic] JSON` or `[time] [topic] number [time]`. Returns where the payload begins, and the fault."""
     stamp_end = _stamp_end(data, start, end)
     topic = _skip_blanks(data, stamp_end, end)
@@ -36,15 +36,15 @@ def scan_topic(sheet: np.void, data: np.ndarray, start: int, end: int) -> tuple[
     payload = _skip_blanks(data, topic_end, end)
     if opens_json(data, payload):
         if topic_end > topic:
-            add_cell(sheet, topic, topic_end)
-        elif not sheet["full"]:
-            sheet["shape_text"][sheet["written"] - 1] = JSON
+            add_cell(buffer, topic, topic_end)
+        elif not buffer["full"]:
+            buffer["shape_text"][buffer["written"] - 1] = JSON
         if stamp_end > start:
-            add_cell(sheet, start, stamp_end)
-            write_mark(sheet, DATE)
+            add_cell(buffer, start, stamp_end)
+            write_mark(buffer, DATE)
         if data[payload] == LEFT_BRACKET:
-            write_mark(sheet, ARRAY)
-        return payload, SOUND
+            write_mark(buffer, ARRAY)
+        return payload, NO_FAULT
     if _is_binary(data, payload, end):
         return start, BINARY
     value_end, time, time_end = _word_end(data, payload), start, stamp_end
@@ -55,11 +55,11 @@ def scan_topic(sheet: np.void, data: np.ndarray, start: int, end: int) -> tuple[
         if data[topic_end] != TAB and _last(data, topic, topic_end, SLASH) < 0:
             return start, MALFORMED  # a sentence
         value_end = end
-    add_cell(sheet, topic, topic_end)
-    add_cell(sheet, payload, value_end)
-    add_cell(sheet, time, time_end)
-    write_mark(sheet, TAG if topic_end > topic else BARE)
-    return payload, SOUND
+    add_cell(buffer, topic, topic_end)
+    add_cell(buffer, payload, value_end)
+    add_cell(buffer, time, time_end)
+    write_mark(buffer, TAG if topic_end > topic else BARE)
+    return payload, NO_FAULT
 
 
 @step

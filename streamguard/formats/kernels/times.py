@@ -15,7 +15,7 @@ from streamguard.formats.kernels.numerals import (
     word_hash,
     word_state,
 )
-from streamguard.formats.kernels.sheet import COLON, COMMA, MINUS, PLUS, POINT, SPACE, ZERO, is_digit, wide
+from streamguard.formats.kernels.scan_buffer import COLON, COMMA, MINUS, PLUS, POINT, SPACE, ZERO, i64, is_digit
 
 UNITS = ("auto", "s", "ms", "us", "ns", "min", "h", "calendar", "excel", "parts")  # parts begin with the year
 ORDERS = ("auto", "dmy", "mdy", "ymd")
@@ -88,7 +88,7 @@ def parse_time(data: np.ndarray, start: int, end: int, unit: int, order: int, pa
         if data[at] | 32 == ord("e"):
             value, state = parse_number(data, start, end, POINT, NO_MARK)
             if state == NUMBER and abs(value) < 9e18:
-                return _from_count(wide(abs(value)), wide(abs(value) % 1 * 1e6 + 0.5) * 1000, negative, unit)
+                return _from_count(i64(abs(value)), i64(abs(value) % 1 * 1e6 + 0.5) * 1000, negative, unit)
     elif at + 2 == end and data[at] == POINT and data[at + 1] == ZERO:  # 1871.0
         end = at
     if at == start + negative and word_state(data, start, end) in (NULL, BLANK):

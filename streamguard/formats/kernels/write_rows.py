@@ -1,4 +1,7 @@
-"""Writes rows as lines: a time, a name, and then numbers and words. All punctuation comes ready, as phrases."""
+"""Writes rows as lines of JSON or CSV: a time, a name, and then numbers and words.
+
+All fixed text, such as `,"score":`, is prepared by `row_text.py` as *phrases* of one size, each copied in one move.
+"""
 
 from typing import Any
 
@@ -6,8 +9,8 @@ import numpy as np
 
 from streamguard.core.compiled import inlined, kernel, lanes, step
 from streamguard.core.vocabulary import NO_TIME
-from streamguard.formats.kernels.sheet import COMMA, QUOTE, RIGHT_BRACKET, SPACE, wide
-from streamguard.formats.kernels.spelling import is_short, write_short, write_time
+from streamguard.formats.kernels.scan_buffer import COMMA, QUOTE, RIGHT_BRACKET, SPACE, i64
+from streamguard.formats.kernels.write_values import is_short, write_short, write_time
 
 PHRASE = 32  # bytes for each: its text, and in the last one its length
 ESCAPE = 8  # the same, for what stands in place of a byte of a name
@@ -49,17 +52,19 @@ def _write_rows(out: np.ndarray, room: int, table: tuple, style: tuple, progress
     time, opening, size = ~times[row], lanes.load(out, _OPENING), 0
     while row < len(times) and at < room:
         if times[row] != time:  # or else it is still at hand
-            time, end = times[row], _say(out, at, phrases, NO_TIME_PHRASE)
+            time, end = times[row], _write_phrase(out, at, phrases, NO_TIME_PHRASE)
             if time != NO_TIME:
-                end = _say(out, write_time(out, _say(out, at, phrases, BEFORE_TIME), time), phrases, AFTER_TIME)
+                end = _write_phrase(
+                    out, write_time(out, _write_phrase(out, at, phrases, BEFORE_TIME), time), phrases, AFTER_TIME
+                )
             opening, size = lanes.load(out, _OPENING, at), end - at
         else:
             lanes.store(out, opening, at)
         at += size
-        at = _write_name(out, _say(out, at, phrases, BEFORE_NAME), names, name, name + sizes[row], escapes)
+        at = _write_name(out, _write_phrase(out, at, phrases, BEFORE_NAME), names, name, name + sizes[row], escapes)
         name += sizes[row]
         at, long = _write_cells(out, at, (columns, phrases), (numbers, spelled, words), row, long)
-        at, row = _say(out, at, phrases, END), row + np.uintp(1)
+        at, row = _write_phrase(out, at, phrases, END), row + np.uintp(1)
     progress[0], progress[1], progress[2] = row, name, long
     return at
 
@@ -70,10 +75,10 @@ def _write_cells(out: np.ndarray, at: int, style: tuple, table: tuple, row: Any,
     all_short = len(spelled) == len("[]")
     for column in columns:
         if not column["is_number"]:
-            at = _say(out, at, phrases, column["phrases"] + words[column["source"], row])
+            at = _write_phrase(out, at, phrases, column["phrases"] + words[column["source"], row])
             continue
         number = numbers[column["source"], row]
-        at = _say(out, at, phrases, column["phrases"] + np.isfinite(number))
+        at = _write_phrase(out, at, phrases, column["phrases"] + np.isfinite(number))
         if np.isfinite(number) and (all_short or is_short(number)):
             at = write_short(out, at, number)
         elif np.isfinite(number):
@@ -87,16 +92,16 @@ def _is_long(number: float) -> bool:
 
 
 @inlined
-def _say(out: np.ndarray, at: int, phrases: np.ndarray, phrase: int) -> int:
+def _write_phrase(out: np.ndarray, at: int, phrases: np.ndarray, phrase: int) -> int:
     lanes.store(out, lanes.load(phrases, PHRASE, PHRASE * phrase), at)
-    return at + wide(phrases[np.uintp(PHRASE * phrase + PHRASE - 1)])
+    return at + i64(phrases[np.uintp(PHRASE * phrase + PHRASE - 1)])
 
 
 @inlined
 def _write_name(out: np.ndarray, at: int, names: np.ndarray, start: int, end: int, escapes: np.ndarray) -> int:
     marks = escapes[ESCAPE * SPACE + ESCAPE - 1]  # JSON quotes even an empty name
     for source in range(start, end):
-        marks |= escapes[np.uintp(ESCAPE * wide(names[np.uintp(source)]) + ESCAPE - 1)]
+        marks |= escapes[np.uintp(ESCAPE * i64(names[np.uintp(source)]) + ESCAPE - 1)]
     out[np.uintp(at)] = QUOTE
     at += marks >= NEEDS_QUOTES
     if marks % NEEDS_QUOTES == 1 and end + PHRASE <= len(names):  # each byte stands for itself
@@ -105,9 +110,9 @@ def _write_name(out: np.ndarray, at: int, names: np.ndarray, start: int, end: in
         at += end - start
     else:
         for source in range(start, end):
-            escape = ESCAPE * wide(names[np.uintp(source)])
+            escape = ESCAPE * i64(names[np.uintp(source)])
             lanes.store(out, lanes.load(escapes, ESCAPE, escape), at)
-            at += wide(escapes[np.uintp(escape + ESCAPE - 1)]) % NEEDS_QUOTES
+            at += i64(escapes[np.uintp(escape + ESCAPE - 1)]) % NEEDS_QUOTES
     out[np.uintp(at)] = QUOTE
     return at + (marks >= NEEDS_QUOTES)
 

@@ -9,10 +9,10 @@ from streamguard.core.settings import Settings
 from streamguard.formats.kernels.faults import MAX_COLUMNS, OPEN_NUMBER, REJECTS, TOO_MANY_COLUMNS
 from streamguard.formats.planning.fields import TAG_WRAPPERS, TIMES, Field, Path, word_of
 from streamguard.formats.planning.heading import Heading, trimmed
+from streamguard.formats.planning.number_formats import decimal_of
 from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
 from streamguard.formats.planning.shapes import unquote_cell
-from streamguard.formats.planning.spellings import decimal_of
 
 WORKBOOK = "a workbook"
 MAX_PADDING = 8  # a row that leaves off its last empty cells has at least one in this many

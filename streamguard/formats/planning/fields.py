@@ -11,7 +11,7 @@ from typing import Literal
 
 from streamguard.core.settings import matches
 from streamguard.formats.kernels.numerals import AMBIGUOUS, NUMBER, TEXT
-from streamguard.formats.planning.spellings import read_number, split_unit
+from streamguard.formats.planning.number_formats import read_number, split_unit
 
 # `digits` is quoted and begins like a number; `clock` is a time of day without a date.
 Kind = Literal["number", "epoch", "digits", "words", "date", "clock", "empty"]

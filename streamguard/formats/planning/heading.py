@@ -11,20 +11,20 @@ import numpy as np
 
 from streamguard.core.errors import StreamguardError
 from streamguard.core.settings import Settings
-from streamguard.formats.kernels import sheet
+from streamguard.formats.kernels import scan_buffer
 from streamguard.formats.kernels.faults import MAX_COLUMNS, TOO_MANY_COLUMNS
 from streamguard.formats.kernels.scan_table import scan_table
 from streamguard.formats.planning.fields import SERIES, TIMES, VALUES, kind_of, word_of
+from streamguard.formats.planning.number_formats import split_unit
 from streamguard.formats.planning.shapes import unquote_cell
-from streamguard.formats.planning.spellings import split_unit
 
-_CODES = {"json": sheet.JSON, "influx": sheet.INFLUX, "mqtt": sheet.MQTT}
+_CODES = {"json": scan_buffer.JSON, "influx": scan_buffer.INFLUX, "mqtt": scan_buffer.MQTT}
 _LINES = {
-    sheet.JSON: re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(\{|\[|\]|$|-?[\d.]+\s*,))'),
-    sheet.INFLUX: re.compile(
+    scan_buffer.JSON: re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(\{|\[|\]|$|-?[\d.]+\s*,))'),
+    scan_buffer.INFLUX: re.compile(
         rb'(?:[^\s\\,;"]|\\.)++(?:,(?:[^\s\\=,]|\\.)++=(?:[^\s\\,]|\\.)++)*+ +(?:[^\s\\=,]|\\.)++=\S'
     ),
-    sheet.MQTT: re.compile(
+    scan_buffer.MQTT: re.compile(
         rb'(?=[^\s,;]*/|[a-z_$][^\sA-Z,;]* [-\d{]|[^\s,;]+ \{")'  # unlike a title
         rb'(?![\d/]+ )[^,;\t"]{1,500}? (\[? ?\{ ?".*|-?\d[\d.e+-]*( \d{10})?)\s*$'
         rb"|[a-zA-Z][\w-]*[.;][^\s,\"]* +(-?\d[\d.e+-]*|(?i:nan)) +(\d{10}(\.\d+)?|-1)\s*$"  # Graphite
@@ -57,7 +57,7 @@ class Heading:
     origin: str | None = None  # what the table came from, if its columns have types
 
 
-def recognise(head: bytes, sheets: np.ndarray, settings: Settings, complete: bool) -> Heading | int | None:
+def recognise(head: bytes, buffers: np.ndarray, settings: Settings, complete: bool) -> Heading | int | None:
     """A table's heading, or the code of another syntax. None where `head` is not `complete` and says too little."""
     if settings.format in _CODES:
         return _CODES[settings.format]
@@ -68,16 +68,16 @@ def recognise(head: bytes, sheets: np.ndarray, settings: Settings, complete: boo
     codes = [next((code for code, pattern in _LINES.items() if pattern.match(line)), None) for line in lines]
     code, votes = next(iter(Counter(code for code in codes if code is not None).most_common(1)), (None, 0))
     voters = sum(code is not None or not _TOPIC_AND_TEXT.match(line) for code, line in zip(codes, lines, strict=True))
-    if codes[:1] == [sheet.JSON] or (code is not None and votes * 2 > voters and not settings.separator):
-        return sheet.MQTT if is_stamped else sheet.JSON if codes[0] == sheet.JSON else code
+    if codes[:1] == [scan_buffer.JSON] or (code is not None and votes * 2 > voters and not settings.separator):
+        return scan_buffer.MQTT if is_stamped else scan_buffer.JSON if codes[0] == scan_buffer.JSON else code
     if is_stamped and not complete:
         return None
-    heading = _find_table(head, sheets, settings, complete)
+    heading = _find_table(head, buffers, settings, complete)
     if heading and (heading.samples or code is None):
         return heading
     if not complete:
-        return None if code == sheet.MQTT else code
-    return sheet.ANY if code is None else code
+        return None if code == scan_buffer.MQTT else code
+    return scan_buffer.ANY if code is None else code
 
 
 def heading_of_rows(rows: list[Row]) -> Heading | None:
@@ -101,7 +101,7 @@ def is_header(cells: Sequence[str]) -> bool:
 
 
 def is_comment(cells: Sequence[str]) -> bool:
-    """Unlike the header `#`, the name `#1` or the cell `#N/A`."""
+    """Whether the row is a comment. The header `#`, the name `#1` and the cell `#N/A` are not."""
     first = cells[0]
     return first.startswith("```") or (
         bool(re.match(r"#\D", first)) and not _SPREADSHEET_ERROR.match(first) and (" " in first or not is_data(cells))
@@ -113,7 +113,7 @@ def trimmed(cells: Sequence[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
 
 
-def _find_table(head: bytes, sheets: np.ndarray, settings: Settings, complete: bool) -> Heading | None:
+def _find_table(head: bytes, buffers: np.ndarray, settings: Settings, complete: bool) -> Heading | None:
     hint = re.match(rb'"?sep=([\t -~])"?\n', head, re.I)
     stated = settings.separator or (hint and hint[1].decode())
     start = max([hint.end() if hint else 0, *(end.end() for end in _END_OF_PREAMBLE.finditer(head))])
@@ -126,7 +126,7 @@ def _find_table(head: bytes, sheets: np.ndarray, settings: Settings, complete: b
         is_decimal = separator == "," and settings.decimal == "comma" and b'"' not in head
         if not stated and (is_decimal or separator.encode() not in head + b"\n"):
             continue
-        rows = list(_rows(head, start, sheets, separator, complete))
+        rows = list(_rows(head, start, buffers, separator, complete))
         heading = _heading(rows, separator, complete, bool(stated))
         heading = heading or (_header_alone(rows, separator, len(head)) if complete else None)
         score = (len(heading.samples) + 0.1) * (2 if heading.names else 1) if heading else 0
@@ -154,10 +154,10 @@ def _is_transposed(rows: list[list[str]]) -> bool:
     return len(dates) == 2 and dates[0] > max(2, len(rows[0]) / 2) and not dates[1]
 
 
-def _rows(head: bytes, at: int, sheets: np.ndarray, separator: str, complete: bool) -> Iterator[Row]:
+def _rows(head: bytes, at: int, buffers: np.ndarray, separator: str, complete: bool) -> Iterator[Row]:
     data = bytearray(head + b"\n")
-    scan_table(sheets, np.frombuffer(data, np.uint8), at, ord(separator), complete)
-    found, seen = sheets[0], 0
+    scan_table(buffers, np.frombuffer(data, np.uint8), at, ord(separator), complete)
+    found, seen = buffers[0], 0
     for record in range(min(found["records"], 300)):
         first, count = found["first"][record], found["count"][record]
         if count > MAX_COLUMNS and not seen:
@@ -205,7 +205,7 @@ def _heading(rows: list[Row], separator: str, complete: bool, stated: bool) -> H
 
 
 def _numbered_header(data: list[Row], first: Row) -> list[Row]:
-    """Columns may be named by numbers. Then only the lack of a time tells the header from the rows below."""
+    """A header may consist of numbers. Then it differs from the rows below only by having no time."""
     is_dated = kind_of(first.cells[0]) in ("date", "epoch")
     lone = [row for row in data if row.start < first.start and len(row.cells) == len(first.cells)]
     return lone if is_dated and len(lone) == 1 and not re.search(r"\d", lone[0].cells[0]) else []
@@ -284,7 +284,7 @@ def _is_known(row: Row) -> bool:
 
 
 def _is_units(row: Row, header: Row) -> bool:
-    """Unlike a first row of data that has no readable number."""
+    """Whether the row gives units, rather than being a first row of data with no readable number."""
     if is_comment(row.cells) or _is_rule(row):
         return True
     if trimmed(row.cells) > len(header.cells) or is_data(row.cells):

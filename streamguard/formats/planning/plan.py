@@ -1,4 +1,4 @@
-"""How records of one shape become readings."""
+"""A plan says how records of one shape become readings: which cells are the time, the name and the values."""
 
 import re
 import unicodedata

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from statistics import mode
 
 from streamguard.core.settings import Settings
-from streamguard.formats.kernels.faults import NO_READING, NO_SERIES, SKIPPED, SOUND
+from streamguard.formats.kernels.faults import NO_FAULT, NO_READING, NO_SERIES, SKIPPED
 from streamguard.formats.kernels.readings import NUMERIC, THE_VALUE, UNPROVEN
 from streamguard.formats.planning import fields as words
 from streamguard.formats.planning.fields import Field, Path, word_of
+from streamguard.formats.planning.number_formats import split_unit
 from streamguard.formats.planning.plan import Plan, Syntax, Value
-from streamguard.formats.planning.spellings import split_unit
 from streamguard.formats.planning.timing import find_timing, further_times, is_timely
 
 _TRUTHS = re.compile(r"[01]([.,]0*)?|true|false", re.I)
@@ -43,7 +43,7 @@ def make_plan(fields: Sequence[Field], syntax: Syntax, settings: Settings, label
         )
         for each in readings
     ]
-    fault = SOUND if values else SKIPPED if settings.value_field else NO_READING
+    fault = NO_FAULT if values else SKIPPED if settings.value_field else NO_READING
     fault = NO_SERIES if values and settings.series_field and not heads else fault
     by_key = {_tag_key(tag): tag for tag in tags}
     plan = Plan(syntax, fields, timing, heads, sorted(by_key.items()), values, fault, settings.decimal)
@@ -157,7 +157,7 @@ def _is_tag(each: Field, is_whole: bool, is_long: bool) -> bool:
 
 
 def _may_run(tag: Field) -> bool:
-    """Unlike `device_id`, a name such as `id`, `upload_id` or `serial` does not say that it is a thing's."""
+    """Whether it may be a running id. `id`, `upload_id` and `serial` may be, but `device_id` names a thing."""
     parts = {*tag.word.split("_"), *(part for around in tag.inside for part in word_of(around).split("_"))}
     return not tag.declared and bool(parts & {"id", "serial"}) and not any(map(_is_thing, parts - {"id", "serial"}))
 

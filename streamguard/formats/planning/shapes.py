@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from streamguard.core.settings import Settings
-from streamguard.formats.kernels import sheet
+from streamguard.formats.kernels import scan_buffer
 from streamguard.formats.kernels.faults import BY_COLUMN, LONG_NAME, MALFORMED, MAX_NAME, SKIPPED
 from streamguard.formats.planning.envelopes import Shape, opened
 from streamguard.formats.planning.fields import NUMBERED, RECEIVED, Field, Kind, Path, kind_of
@@ -15,8 +15,13 @@ from streamguard.formats.planning.plan import Plan, Syntax
 from streamguard.formats.planning.roles import make_plan
 
 _KEY_AND_MARK = re.compile(rb"([^\xc1\xf5-\xff]*)([\xc1\xf5-\xfe])")
-_KINDS: dict[int, Kind] = {sheet.WORDS: "words", sheet.DIGITS: "digits", sheet.DATE: "date", sheet.EPOCH: "epoch"}
-_KINDS[sheet.LIST] = "words"
+_KINDS: dict[int, Kind] = {
+    scan_buffer.WORDS: "words",
+    scan_buffer.DIGITS: "digits",
+    scan_buffer.DATE: "date",
+    scan_buffer.EPOCH: "epoch",
+}
+_KINDS[scan_buffer.LIST] = "words"
 
 
 def _unquote_json(text: str) -> str:
@@ -42,10 +47,10 @@ def unquote_cell(text: str) -> str:
 
 
 SYNTAXES = {
-    sheet.JSON: Syntax("JSON", _unquote_json),
-    sheet.INFLUX: Syntax("InfluxDB line protocol", _unescape_influx),
-    sheet.MQTT: Syntax("a topic and its payload", _unquote_json, has_topic=True),
-    sheet.PLAIN: Syntax("CSV", unquote_cell),
+    scan_buffer.JSON: Syntax("JSON", _unquote_json),
+    scan_buffer.INFLUX: Syntax("InfluxDB line protocol", _unescape_influx),
+    scan_buffer.MQTT: Syntax("a topic and its payload", _unquote_json, has_topic=True),
+    scan_buffer.PLAIN: Syntax("CSV", unquote_cell),
 }
 _NUMBERS = Syntax("bare numbers", str.strip)
 
@@ -54,19 +59,19 @@ def plan_of_shape(shape: bytes, example: Callable[[int], str], settings: Setting
     """`example` gives a cell of the first record with this shape."""
     code, marks = shape[0], [(key.decode(errors="replace"), mark[0]) for key, mark in _KEY_AND_MARK.findall(shape, 1)]
     syntax = SYNTAXES[code]
-    if code == sheet.INFLUX:
-        keyed = [("tags" if mark == sheet.TAG else "fields", _unescape_influx(key)) for key, mark in marks]
+    if code == scan_buffer.INFLUX:
+        keyed = [("tags" if mark == scan_buffer.TAG else "fields", _unescape_influx(key)) for key, mark in marks]
         return make_plan(_listed([("measurement",), *keyed, ("timestamp",)], marks), syntax, settings, label)
-    if code == sheet.PLAIN:
-        columns: list[Path] = [("timestamp" if mark == sheet.EPOCH else "series",) for _, mark in marks]
+    if code == scan_buffer.PLAIN:
+        columns: list[Path] = [("timestamp" if mark == scan_buffer.EPOCH else "series",) for _, mark in marks]
         plan = make_plan(_listed([*columns, ("value",)]), syntax, settings, label)
         plan.fault = MALFORMED if len(set(columns)) < len(columns) else plan.fault
         return plan
-    if code == sheet.MQTT and marks in ([("", sheet.BARE)], [("", sheet.TAG)]):
+    if code == scan_buffer.MQTT and marks in ([("", scan_buffer.BARE)], [("", scan_buffer.TAG)]):
         fields = _listed([("topic",), ("value",), ("timestamp",)])
-        named = marks[0][1] == sheet.TAG
+        named = marks[0][1] == scan_buffer.TAG
         return make_plan(fields if named else fields[1:], syntax if named else _NUMBERS, settings, label)
-    nested, objects = _nested(marks, _listed([("topic",)] if code == sheet.MQTT else []))
+    nested, objects = _nested(marks, _listed([("topic",)] if code == scan_buffer.MQTT else []))
     fields = [
         replace(each, is_whole=True) if each.word in NUMBERED and example(each.cell).isdigit() else each
         for each in nested.fields
@@ -94,7 +99,7 @@ def plan_of_nested(whole: Shape, syntax: Syntax, settings: Settings, label: str 
 
 
 def _listed(paths: list[Path], marks: list[tuple[str, int]] | None = None) -> list[Field]:
-    quoted = {cell for cell, (_, mark) in enumerate(marks or (), 1) if mark == sheet.WORDS}
+    quoted = {cell for cell, (_, mark) in enumerate(marks or (), 1) if mark == scan_buffer.WORDS}
     return [Field(cell, path, "words" if cell in quoted else "empty") for cell, path in enumerate(paths)]
 
 
@@ -107,20 +112,22 @@ def _nested(marks: list[tuple[str, int]], fields: list[Field]) -> tuple[Shape, s
     objects: set[Path] = set()
     for place, (written, mark) in enumerate(marks):
         key = _unquote_json(f'"{written}"').strip()
-        if mark == sheet.OPEN:
+        if mark == scan_buffer.OPEN:
             around = (*around, key)
             objects.add(around)
-        elif mark == sheet.CLOSE:
+        elif mark == scan_buffer.CLOSE:
             around = around[:-1]
-        elif mark == sheet.ARRAY:
+        elif mark == scan_buffer.ARRAY:
             arrays[key] = (*around, key)
-        elif mark == sheet.CHILD:
+        elif mark == scan_buffer.CHILD:
             fields = [replace(each, outer=True) for each in fields]
             within.append(arrays.get(key, (key,)))
             beside, arrays, objects = (*beside, *arrays.values()), {}, set()
-        elif (place, key, mark) == (0, "", sheet.DATE):
+        elif (place, key, mark) == (0, "", scan_buffer.DATE):
             fields.append(Field(len(fields), RECEIVED, "date"))
         else:
-            fields.append(Field(len(fields), (*around, key), _KINDS.get(mark, "number"), is_list=mark == sheet.LIST))
+            fields.append(
+                Field(len(fields), (*around, key), _KINDS.get(mark, "number"), is_list=mark == scan_buffer.LIST)
+            )
     last = {(each.path, each.outer): each for each in fields}  # of a repeated key
     return Shape(list(last.values()), within, list(arrays.values()), beside), objects

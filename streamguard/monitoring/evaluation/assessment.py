@@ -8,7 +8,7 @@ from streamguard.core.events import iso
 from streamguard.monitoring.evaluation import Figures, advice, plots, summary, variants, verdict
 from streamguard.monitoring.evaluation.downstream import Downstream, Fit
 from streamguard.monitoring.evaluation.history import History
-from streamguard.monitoring.evaluation.opinions import agreement, second_opinions
+from streamguard.monitoring.evaluation.offline_detectors import agreement, second_opinions
 from streamguard.monitoring.evaluation.scores import live_tallies, onsets, tally
 from streamguard.monitoring.evaluation.variants import Variant
 from streamguard.monitoring.pages.timeline import gravity

@@ -1,4 +1,4 @@
-"""Runs the monitor over files, and keeps all that it says."""
+"""Runs the monitor over files, and collects its rows and events."""
 
 import logging
 from collections.abc import Iterable

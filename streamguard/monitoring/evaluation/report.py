@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from streamguard import __version__
 from streamguard.core.events import Event
 from streamguard.core.settings import Settings
-from streamguard.monitoring.evaluation import Figures, assessment, together, verdict
+from streamguard.monitoring.evaluation import Figures, assessment, group_assessment, verdict
 from streamguard.monitoring.evaluation.folders import check_writable, write_whole
 from streamguard.monitoring.evaluation.history import Histories
 from streamguard.monitoring.evaluation.labels import Window, with_labels
@@ -53,7 +53,7 @@ def build(histories: Histories, origin: Origin) -> tuple[Figures, list[Figures]]
     with threadpool_limits(1):
         ranking, labels = _ranking(histories)
         plots = _pictured(histories, ranking)
-        groups = together.assess(histories, [row["name"] for row in ranking])
+        groups = group_assessment.assess(histories, [row["name"] for row in ranking])
     for row in ranking:
         if (advice := row.get("recommendation")) and advice["treat"]:
             only = row["name"] if len(ranking) > 1 else None

@@ -29,7 +29,7 @@ def concerns(series: Figures, zone: str) -> list[str]:
 
 
 def urgency(series: Figures) -> tuple[float, ...]:
-    """Sorts the series as `concerns` orders its reasons. A series that could be evaluated wins a tie."""
+    """A sort key that follows the order of `concerns`. A series that could be evaluated wins a tie."""
     return (
         _is_dead(series),
         bool(series["silent_since"]),

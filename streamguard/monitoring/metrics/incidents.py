@@ -87,7 +87,7 @@ class Incidents:
         shown = before is not None and before.shown_since is not None
         if before and shown and before.incident.severity == event.severity:
             return before.shown_since
-        # A silence that is found only when it ends needs nobody; after an outage every series has one.
+        # A gap that is found only once it is over needs no action, and after an outage every series has one.
         if event.kind == "gap" and event.closed:
             return None
         return now if news or shown else None

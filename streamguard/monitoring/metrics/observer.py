@@ -1,4 +1,4 @@
-"""Looks on from the loop, and answers /metrics, /healthz and /readyz."""
+"""The observer that keeps the metrics up to date, and answers /metrics, /healthz and /readyz."""
 
 import logging
 import time

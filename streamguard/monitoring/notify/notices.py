@@ -67,7 +67,7 @@ class _Gathering:
 
 
 class Notices:
-    """It has no clock and no lock of its own."""
+    """The state of all notices. The caller passes the time in, and holds the lock."""
 
     def __init__(self, receivers: list[str], tags: tuple[str, ...], wait: float) -> None:
         self.by_id: dict[str, Notice] = {}
@@ -117,7 +117,7 @@ class Notices:
         self._expire(now)
 
     def message(self, receiver: str) -> list[tuple[Notice, Step]]:
-        """The oldest step that it has yet to hear, with all those like it from the same site."""
+        """A receiver's next message: its oldest undelivered step, with all like it from the same site."""
         due = [(notice, notice.steps[notice.told.get(receiver, 0)]) for notice in self._untold[receiver].values()]
         alike = defaultdict(list)
         for notice, step in due:
@@ -125,7 +125,7 @@ class Notices:
         return next(iter(alike.values()), [])
 
     def tell(self, receiver: str, notices: list[Notice], is_heard: bool) -> None:
-        """A message that was not heard goes behind the others, so that it holds up none of them."""
+        """Record a try at delivery. A failed message goes to the back of the queue, so that it blocks no other."""
         for notice in notices:
             if self.by_id.get(notice.record["id"]) is notice:
                 notice.told[receiver] = notice.told.get(receiver, 0) + is_heard
@@ -158,7 +158,7 @@ class Notices:
     def _decide(self, notice: Notice, caught_up: bool, now: float) -> None:
         record, steps = notice.record, notice.steps
         if notice.is_closed:
-            # A silence that is found only when it ends needs nobody; after an outage every series has one.
+            # A gap that is found only once it is over needs no action, and after an outage every series has one.
             if not steps and notice.is_fresh and record["kind"] != "gap":
                 steps.append(Step(FIRING, record, now))
             if notice.is_firing:

@@ -1,4 +1,4 @@
-"""Looks on from the loop, turns alerts into notices, and keeps those on the board."""
+"""The observer that turns alerts into notices for the senders, and saves those in the control store."""
 
 import contextlib
 import logging
@@ -8,21 +8,21 @@ import time
 import numpy as np
 
 from streamguard.core.errors import StreamguardError
-from streamguard.core.ports import Board
+from streamguard.core.ports import ControlStore
 from streamguard.core.reasons import counted
 from streamguard.core.records import Batch, Output
 from streamguard.core.vitals import Attempts, Vitals
 from streamguard.core.vocabulary import WHOLE_INPUT
-from streamguard.monitoring.notify.courier import Courier
 from streamguard.monitoring.notify.notices import Notice, Notices
 from streamguard.monitoring.notify.receivers import Receiver
+from streamguard.monitoring.notify.sender import Sender
 from streamguard.monitoring.notify.wording import Wording
 from streamguard.pipeline.engine import Engine
 
 _TIDY_EVERY = 0.2  # seconds
 _LAST_WAIT = 10.0  # seconds for delivery at the end of the run
 
-# A series that came with its state may have alerts open that no record will tell of, or have lost some in a crash.
+# A restored series must be checked: it may have open alerts that emit no new record, or have lost some in a crash.
 _CHECK = np.dtype([("readings", "i8"), ("stage", "u1")], align=True)
 _CHECKED, _NEW, _AWAITED = range(3)
 
@@ -30,10 +30,10 @@ _log = logging.getLogger("streamguard")
 
 
 class Notifier:
-    def __init__(self, receivers: list[Receiver], engine: Engine, board: Board, vitals: Vitals) -> None:
-        settings, self._engine, self._board, self._vitals = engine.settings, engine, board, vitals
+    def __init__(self, receivers: list[Receiver], engine: Engine, control: ControlStore, vitals: Vitals) -> None:
+        settings, self._engine, self._control, self._vitals = engine.settings, engine, control, vitals
         self._notices = Notices([each.key for each in receivers], settings.notify_by, settings.notify_wait)
-        self._news = threading.Condition()
+        self._condition = threading.Condition()
         self._checks = engine.series.bank(_CHECK)
         self._checks.records["stage"][list(engine.series.slots.values())] = _NEW
         self._unconfirmed: dict[str, set[str]] = {}  # by series, the ids of open notices from before this run
@@ -43,14 +43,14 @@ class Notifier:
         engine.series.on_add.append(self._add)
         engine.series.on_remove.append(self._remove)
         wording = Wording(vitals.page, settings.timezone)
-        self._couriers = [Courier(receiver, self._notices, self._news, wording) for receiver in receivers]
+        self._senders = [Sender(receiver, self._notices, self._condition, wording) for receiver in receivers]
 
     def see(self, batch: Batch, output: Output) -> None:
         now = time.time()
         is_last = not batch.caught_up and batch.readings.is_empty()  # or an idle turn, which tells nothing new
         self._caught_up = self._caught_up if is_last else batch.caught_up
-        with self._news:
-            if self._has_new_series and (self._is_first or self._board.is_shared):
+        with self._condition:
+            if self._has_new_series and (self._is_first or self._control.is_shared):
                 self._adopt(now)
             self._notices.take(output.events, batch.caught_up, now)
             if WHOLE_INPUT in self._unconfirmed and len(batch.readings):
@@ -61,24 +61,24 @@ class Notifier:
         self._keep()
 
     def close(self) -> None:
-        with self._news:
+        with self._condition:
             self._notices.release(self._caught_up, time.time(), at_once=True)
-            for courier in self._couriers:
-                courier.is_closing = True
-            self._news.notify_all()
+            for sender in self._senders:
+                sender.is_closing = True
+            self._condition.notify_all()
         deadline = time.monotonic() + _LAST_WAIT
-        for courier in self._couriers:
-            courier.thread.join(max(deadline - time.monotonic(), 0))
-            if left := self._notices.untold(courier.receiver.key):
+        for sender in self._senders:
+            sender.thread.join(max(deadline - time.monotonic(), 0))
+            if left := self._notices.untold(sender.receiver.key):
                 fate = (
                     "the next run will tell it"
-                    if self._board.is_durable
+                    if self._control.is_durable
                     else "--state would keep them for the next run"
                 )
-                _log.warning("%s has yet to hear of %s; %s.", courier.receiver.name, counted(left, "alert"), fate)
+                _log.warning("%s has yet to hear of %s; %s.", sender.receiver.name, counted(left, "alert"), fate)
         self._keep()
         with contextlib.suppress(StreamguardError):  # then the next run may repeat the last messages
-            self._board.catch_up()
+            self._control.catch_up()
 
     def _tidy(self, caught_up: bool, now: float) -> None:
         notices = self._notices
@@ -89,11 +89,11 @@ class Notifier:
         self._gone = set()
         self._check_restored(caught_up, now)
         notices.release(caught_up, now)
-        self._news.notify_all()
+        self._condition.notify_all()
         if notices.given_up:
             _log.warning("Gave up on telling of %s that ended long ago.", counted(notices.given_up, "alert"))
             notices.given_up = 0
-        attempts = [courier.attempts for courier in self._couriers]
+        attempts = [sender.attempts for sender in self._senders]
         self._vitals.notifications = Attempts(
             sum(each.successes for each in attempts),
             sum(each.failures for each in attempts),
@@ -103,10 +103,10 @@ class Notifier:
         )
 
     def _adopt(self, now: float) -> None:
-        slots, shared = self._engine.series.slots, self._board.is_shared
+        slots, shared = self._engine.series.slots, self._control.is_shared
         if shared and not slots:
             return
-        for key, data in list(self._board.notices().items()):
+        for key, data in list(self._control.notices().items()):
             event, _, series = key.partition(" ")
             is_ours = not shared or series in slots or (series == WHOLE_INPUT and self._is_first)
             if is_ours and event not in self._notices.by_id and key not in self._notices.changed:
@@ -116,7 +116,7 @@ class Notifier:
         self._has_new_series = self._is_first = False
 
     def _check_restored(self, caught_up: bool, now: float) -> None:
-        """Once such a series is heard again, what the engine has open is what holds."""
+        """Once a restored series has a new reading, bring its notices in line with the engine's open events."""
         series, checks = self._engine.series, self._checks.records
         readings, new = series.banks["use"].records["readings"], checks["stage"] == _NEW
         checks["readings"][new], checks["stage"][new] = readings[new], _AWAITED
@@ -138,15 +138,15 @@ class Notifier:
 
     def _keep(self) -> None:
         if self._notices.changed:
-            with self._news:
+            with self._condition:
                 changes = {key: notice.encode() if notice else None for key, notice in self._notices.changed.items()}
                 self._notices.changed = {}
-            if self._board.is_durable:
-                self._board.keep_notices(changes)
+            if self._control.is_durable:
+                self._control.keep_notices(changes)
 
     def _add(self, slot: int, _name: str) -> None:
         self._checks.records["stage"][slot], self._has_new_series = _NEW, True
 
     def _remove(self, slots: np.ndarray) -> None:
-        if self._board.is_shared:
+        if self._control.is_shared:
             self._gone.update(self._engine.series.names[slot] for slot in slots.tolist())

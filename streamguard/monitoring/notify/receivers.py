@@ -24,7 +24,7 @@ from streamguard.monitoring.notify.wording import Wording
 
 Message = list[tuple[Notice, Step]]  # the gravest first
 
-_PATIENCE = 10  # seconds
+_TIMEOUT = 10  # seconds
 _MOST_OTHERS = 100
 _PER_POST = 500  # alerts, for Alertmanager
 # Chat services, and Apprise for them, would read a name such as <!channel>, @everyone or [a](b) as a mention or a link.
@@ -32,7 +32,7 @@ _INERT = str.maketrans({"<": "\u2039", ">": "\u203a", "@": "@\u200b", "]": "]\u2
 
 
 class Undelivered(Exception):
-    """Its text names no secret."""
+    """A failed delivery. Its message holds no secret, and may be logged."""
 
 
 class Receiver:
@@ -65,7 +65,7 @@ class _Http(Receiver):
     def _post(self, url: str, content: Any) -> None:
         request = urllib.request.Request(url, orjson.dumps(content), self._headers)
         try:
-            urllib.request.build_opener(_NoRedirects).open(request, timeout=_PATIENCE).close()
+            urllib.request.build_opener(_NoRedirects).open(request, timeout=_TIMEOUT).close()
         except urllib.error.HTTPError as error:
             error.close()
             raise Undelivered(f"it answered {error.code}") from None

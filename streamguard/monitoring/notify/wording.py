@@ -62,7 +62,7 @@ class Wording(NamedTuple):
         return f"{datetime.fromisoformat(place).astimezone(ZoneInfo(self.timezone)):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def gravest_first(message: list[tuple[Notice, Step]]) -> list[tuple[Notice, Step]]:
+def most_severe_first(message: list[tuple[Notice, Step]]) -> list[tuple[Notice, Step]]:
     def order(pair: tuple[Notice, Step]) -> tuple[int, float, str]:
         record = pair[1].record
         return -ALERTS.index(record["severity"]), -(record["score"] or 0), record["series"]

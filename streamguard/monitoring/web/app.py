@@ -12,8 +12,8 @@ from flask import Response, request
 from werkzeug.exceptions import BadRequest, HTTPException, NotFound, Unauthorized, UnsupportedMediaType
 
 from streamguard.core.errors import StreamguardError
-from streamguard.monitoring.web.desk import Desk
-from streamguard.monitoring.web.guard import Guard
+from streamguard.monitoring.web.access import AccessControl
+from streamguard.monitoring.web.loop_executor import LoopExecutor
 from streamguard.monitoring.web.page import page
 from streamguard.monitoring.web.views import Query, Views
 
@@ -31,16 +31,16 @@ _HEADERS = {
 }
 
 
-def application(views: Views, desk: Desk, guard: Guard, texts: Mapping[str, Text]) -> flask.Flask:
+def application(views: Views, executor: LoopExecutor, access: AccessControl, texts: Mapping[str, Text]) -> flask.Flask:
     """`texts` are the pages of --metrics."""
     app = flask.Flask(__name__, static_folder=None)
 
     @app.before_request
     def check() -> None:
-        guard.check_host(request)
+        access.check_host(request)
         if request.path not in ("/", "/healthz", "/readyz"):  # which tell nothing of any series
-            guard.check_site(request)
-            if not guard.admits(request):
+            access.check_site(request)
+            if not access.admits(request):
                 raise Unauthorized("This needs the monitor's token, as `Authorization: Bearer TOKEN`.")
 
     @app.get("/")
@@ -48,7 +48,7 @@ def application(views: Views, desk: Desk, guard: Guard, texts: Mapping[str, Text
         """It asks for the token, so it comes with the refusal too."""
         html, packed, policy = page()
         headers = {"Content-Security-Policy": policy} | ({"Content-Encoding": "gzip"} if _takes_gzip() else {})
-        return Response(packed if _takes_gzip() else html, 200 if guard.admits(request) else 401, headers, "text/html")
+        return Response(packed if _takes_gzip() else html, 200 if access.admits(request) else 401, headers, "text/html")
 
     def text() -> Response:
         status, body = texts[request.path]()
@@ -56,7 +56,7 @@ def application(views: Views, desk: Desk, guard: Guard, texts: Mapping[str, Text
 
     def api(view: Callable[..., Any]) -> Callable[..., Response]:
         def answer(**parts: str) -> Response:
-            with desk.turn():
+            with executor.throttled():
                 if (content := view(**parts)) is None:
                     raise NotFound("This monitor knows no such series; another worker may.")
                 return content if isinstance(content, Response) else _json(content)

@@ -51,7 +51,7 @@ def _take(rows: np.ndarray, heads: np.ndarray, short: np.ndarray, long: np.ndarr
 
 
 class Recent:
-    """The first series get the long rings. Later, one that alerts or is looked at takes over the least wanted."""
+    """Ring buffers. The first series get the long ones; later, one that alerts or is viewed takes the least used."""
 
     def __init__(self, series: SeriesTable) -> None:
         self._heads, self._short = series.bank(_HEAD), series.bank(_SHORT)

@@ -11,16 +11,16 @@ import numpy as np
 
 from streamguard import __version__
 from streamguard.core.events import Event, iso
-from streamguard.core.ports import Board
+from streamguard.core.ports import ControlStore
 from streamguard.core.settings import matches
 from streamguard.core.tags import series_id
 from streamguard.core.vitals import Vitals
 from streamguard.core.vocabulary import ALERTS, DUPLICATE, KINDS, LATE, NO_TIME, STATUSES, WHOLE_INPUT
 from streamguard.monitoring.pages.timeline import timeline
 from streamguard.monitoring.web import facts
-from streamguard.monitoring.web.desk import Desk
 from streamguard.monitoring.web.directory import Directory
-from streamguard.monitoring.web.feed import MOST_CLOSED, Feed
+from streamguard.monitoring.web.event_store import MOST_CLOSED, EventStore
+from streamguard.monitoring.web.loop_executor import LoopExecutor
 from streamguard.monitoring.web.recent import Recent
 from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.logbook import BY_ARRIVAL, Entry, Place, entries_of, pattern_of
@@ -48,16 +48,22 @@ class Query(NamedTuple):
 
 class Views:
     def __init__(
-        self, engine: Engine, vitals: Vitals, board: Callable[[], Board], desk: Desk, feed: Feed, recent: Recent
+        self,
+        engine: Engine,
+        vitals: Vitals,
+        control: Callable[[], ControlStore],
+        executor: LoopExecutor,
+        event_store: EventStore,
+        recent: Recent,
     ) -> None:
         self.caught_up = False
-        self._engine, self._vitals, self._board = engine, vitals, board
-        self._desk, self._feed, self._recent = desk, feed, recent
+        self._engine, self._vitals, self._control = engine, vitals, control
+        self._executor, self._event_store, self._recent = executor, event_store, recent
         self._directory = Directory(engine.series)
 
     def status(self) -> Json:
         settings, vitals = self._engine.settings, self._vitals
-        alerts = Counter(event.severity for event in self._feed.open())
+        alerts = Counter(event.severity for event in self._event_store.open())
         is_stalled = time.monotonic() - vitals.last_progress > settings.stall_after
         states = {"restoring": vitals.restoring, "disconnected": not vitals.connected, "stalled": is_stalled}
         return {
@@ -70,15 +76,17 @@ class Views:
             "now": iso(time.time_ns() // 10**9 * 10**9),
             "consumer_group": settings.consumer_group,
             "partitions": [f"{topic}/{number}" for topic, number in sorted(vitals.lag)],
-            "logbook_is_kept": self._board().is_durable,
+            "logbook_is_kept": self._control().is_durable,
             "notifications_failing": vitals.notifications.failing,
         }
 
     def series(self, query: Query) -> Json:
         head, names = query.page(self._directory.search(query.words))  # type: ignore[arg-type]
         slots, wanted = self._engine.series.slots, list(names)
-        latest = self._desk.ask(lambda: {name: self._recent.rows(slots[name], 1) for name in wanted if name in slots})
-        alerts = sorted((event for event in self._feed.open() if event.series in latest), key=_gravity)
+        latest = self._executor.call(
+            lambda: {name: self._recent.rows(slots[name], 1) for name in wanted if name in slots}
+        )
+        alerts = sorted((event for event in self._event_store.open() if event.series in latest), key=_gravity)
         severities = {event.series: event.severity for event in alerts}
         listed = [
             _named(name) | {"alert": severities.get(name), "latest": next(iter(_rows(rows)), None)}
@@ -88,11 +96,13 @@ class Views:
 
     def one_series(self, wanted: str, as_plot: bool) -> Json | None:
         name = self._directory.name(wanted)
-        if name is None or not (known := self._desk.ask(lambda: self._known(name))):
+        if name is None or not (known := self._executor.call(lambda: self._known(name))):
             return None
         rows, described, entries = known
         settings = self._engine.settings
-        events = sorted((event for event in self._feed.all() if event.series == name), key=_beginning)[-_MOST_OWN:]
+        events = sorted((event for event in self._event_store.all() if event.series == name), key=_beginning)[
+            -_MOST_OWN:
+        ]
         facts.hide_widened(rows, events)
         answer = _named(name) | {
             "latest": next(iter(_rows({key: column[-1:] for key, column in rows.items()})), None),
@@ -107,7 +117,7 @@ class Views:
 
     def events(self, query: Query, show: str) -> Json:
         """`show` is `all`, `alerts`, `attention` (open alerts, the gravest first) or `ended` (alerts)."""
-        events = self._feed.open() if show == "attention" else self._feed.all()
+        events = self._event_store.open() if show == "attention" else self._event_store.all()
         if show in ("alerts", "attention", "ended"):
             events = [event for event in events if event.severity and (event.closed or show != "ended")]
         if query.words:
@@ -129,7 +139,7 @@ class Views:
         return head | {"entries": list(map(self._entry, listed))}
 
     def logbook(self) -> list[Json]:
-        self._desk.ask(lambda: self._board().catch_up())  # which also waits for state to be restored
+        self._executor.call(lambda: self._control().catch_up())  # which also waits for state to be restored
         return [entry.as_dict() for entry in self._entries()]
 
     def enter(self, record: Any) -> Entry:
@@ -138,22 +148,22 @@ class Views:
             raise ValueError("it is not one JSON object")
         own = {key: value for key, value in record.items() if key not in ("id", "after")}  # the monitor gives these
         [entry] = entries_of([own], self._engine.settings, live=True)
-        return self._desk.ask(lambda: self._enter(entry))
+        return self._executor.call(lambda: self._enter(entry))
 
     def is_in_force(self, entry: Entry) -> bool:
-        return self._board().is_in_force(entry)
+        return self._control().is_in_force(entry)
 
     def receipt(self, entry: Entry) -> Json:
         logbook = self._engine.logbook
         matched = len(logbook.names(entry.series, list(self._engine.series.slots)))
-        return self._entry(logbook.entries[entry.id]) | {"matched": matched, "is_kept": self._board().is_durable}
+        return self._entry(logbook.entries[entry.id]) | {"matched": matched, "is_kept": self._control().is_durable}
 
     def _enter(self, entry: Entry) -> Entry:
         logbook = self._engine.logbook
         if len(logbook.entries) >= MOST_ENTRIES:
             raise ValueError(f"the logbook is full, at {MOST_ENTRIES:,} entries")
         entry = logbook.identified(entry)
-        self._board().enter(entry)
+        self._control().enter(entry)
         logging.getLogger("streamguard").info("Logbook: %s, for %s.", entry.action, entry.series[:200])
         return entry
 
@@ -164,7 +174,7 @@ class Views:
         if (slot := self._engine.series.slots.get(name)) is None:
             return None
         self._recent.lengthen(slot)
-        self._feed.take(self._engine.open_events([name]))  # as they stand, which no record says
+        self._event_store.take(self._engine.open_events([name]))  # as they stand, which no record says
         rows, detector = self._recent.rows(slot), self._engine.detector
         rows["usual"], rows["usual_low"], rows["usual_high"] = detector.usual(slot, rows["time"])
         known = detector.describe(slot) | {"is_timed": not detector.is_timeless(np.array([slot]))[0]}

@@ -14,9 +14,9 @@ from streamguard.core.stage import Judged
 from streamguard.core.vocabulary import ENDINGS, NO_TIME
 from streamguard.detection import Detector, groups, methods
 from streamguard.pipeline.engine import columns
-from streamguard.pipeline.engine.courses import Courses
 from streamguard.pipeline.engine.endings import Endings
 from streamguard.pipeline.engine.eviction import Usage
+from streamguard.pipeline.engine.known_series import KnownSeries
 from streamguard.pipeline.engine.learned import Carrier, Learned, taken
 from streamguard.pipeline.logbook import Act, Entry, Logbook
 
@@ -46,8 +46,8 @@ class Engine:
             self._carrier = Carrier(settings, self.series)
 
     @property
-    def courses(self) -> Courses:
-        return Courses(self.series, self.detector)
+    def known_series(self) -> KnownSeries:
+        return KnownSeries(self.series, self.detector)
 
     def reconfigure(self, settings: Settings) -> None:
         """Go on under other settings, as a restart would. If they are refused, nothing has changed."""

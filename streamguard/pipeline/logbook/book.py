@@ -1,4 +1,4 @@
-"""The entries in force, and how they meet the readings of each series."""
+"""The entries in force, applied to the readings of each series."""
 
 import re
 from collections import Counter, defaultdict

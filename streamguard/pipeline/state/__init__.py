@@ -1,6 +1,6 @@
 """What was learned, kept between runs."""
 
-from streamguard.pipeline.state.board import LocalBoard
+from streamguard.pipeline.state.control_store import LocalControlStore
 from streamguard.pipeline.state.folder import StateFolder
 from streamguard.pipeline.state.history import History
 from streamguard.pipeline.state.keeper import WORK_TO_SAVING, FolderKeeper, Receipt
@@ -11,7 +11,7 @@ __all__ = [
     "DamagedSnapshot",
     "FolderKeeper",
     "History",
-    "LocalBoard",
+    "LocalControlStore",
     "NewerSnapshot",
     "Receipt",
     "StateFolder",

@@ -32,7 +32,7 @@ class History:
         return self._teach(self._engine)
 
     def learn_aside(self) -> Engine:
-        """Another engine, which has learned every series: together, workers may have more than each one's cap."""
+        """A separate engine that has learned every series. It has no cap, as it holds all workers' series."""
         spare = Engine(replace(self._engine.settings, max_series=2**31))
         self._teach(spare)
         return spare
@@ -68,7 +68,7 @@ class History:
         return learned
 
     def news(self, batch: Batch, output: Output) -> Output:
-        """The output without the events that lie wholly in the history. One that goes on in live readings is news."""
+        """The output without the events that lie wholly in the history. One that goes on in live readings is kept."""
         if self._unconfirmed and len(batch.readings):
             self._compare_names(batch.readings["series"])
         if not (self._past and output.events):
@@ -91,7 +91,7 @@ class History:
             yield batch.readings
 
     def _compare_names(self, live: pl.Series) -> None:
-        """An export often names a sensor otherwise than its live source does, and then it has taught nothing."""
+        """Warn if no live series is in the history. An export often names sensors differently from the live source."""
         self._sampled += len(live)
         if not self._unconfirmed.isdisjoint(live.unique()):
             self._unconfirmed = set()

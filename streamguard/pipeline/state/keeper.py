@@ -13,7 +13,7 @@ WORK_TO_SAVING = 20  # however many series there are, saving takes no more than 
 
 
 class Receipt(NamedTuple):
-    """The position of a batch that must be safe at once, and not only from the next snapshot on."""
+    """The position of a batch that its source cannot send again, and that therefore goes into the journal."""
 
     notes: dict[str, Any]  # where its source is to resume
     acknowledge: Callable[[], None] = lambda: None  # tells its source that it is safe

@@ -12,10 +12,10 @@ from collections.abc import Iterable
 
 from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
+from streamguard.transports.kafka.affinity import Affinity, is_split
 from streamguard.transports.kafka.client import Partition
-from streamguard.transports.kafka.homes import Homes, is_split
 from streamguard.transports.kafka.sink import Outbox
-from streamguard.transports.kafka.store import CLAIMS, read_until
+from streamguard.transports.kafka.snapshot_store import CLAIMS, read_until
 from streamguard.transports.kafka.topics import Topics
 
 _log = logging.getLogger("streamguard")
@@ -24,19 +24,19 @@ _SPLIT = bytes(_DIGEST)  # claimed by a worker that refuses, as the others may n
 _PER_MESSAGE = 40_000
 _MOST = 2_000_000  # units to remember; only a churn of one-off names gets there
 _MOST_NAMED = 20
-_LONGEST_DOUBT = 10.0  # seconds; a transaction stays open meanwhile
+_LONGEST_HOLD = 10.0  # seconds; a transaction stays open meanwhile
 
 
-class Split(Exception):
+class SplitInput(Exception):
     """Several workers cannot judge this input rightly."""
 
 
 class Claims:
     def __init__(
-        self, topics: Topics, homes: Homes, outbox: Outbox, state_topic: str, settings: Settings, vitals: Vitals
+        self, topics: Topics, affinity: Affinity, outbox: Outbox, state_topic: str, settings: Settings, vitals: Vitals
     ) -> None:
-        self.doubt_until = 0.0  # a split would show by then, so nothing should be committed sooner
-        self._topics, self._homes, self._outbox = topics, homes, outbox
+        self.hold_commits_until = 0.0  # a split would show by then, so nothing should be committed sooner
+        self._topics, self._affinity, self._outbox = topics, affinity, outbox
         self._settings, self._vitals = settings, vitals
         self._log, self._prefix = Partition(state_topic, CLAIMS), f"{settings.consumer_group}/"
         self._shared = False  # other workers read too; without any, there is nothing to check
@@ -54,30 +54,30 @@ class Claims:
         self._refuse_if(split)
 
     def check_all(self) -> None:
-        self._refuse_if(self._homes.split)
+        self._refuse_if(self._affinity.split)
         if self._shared:
-            self._claim((unit, place) for unit, places in self._homes.settled.items() for place in places)
+            self._claim((unit, place) for unit, places in self._affinity.settled.items() for place in places)
 
     def check_batch(self) -> None:
-        """Raise `Split` if the last batch must not be judged."""
-        if not (self._shared and (self._homes.arrivals or self._homes.visits)):
+        """Raise `SplitInput` if the last batch must not be judged."""
+        if not (self._shared and (self._affinity.newly_settled or self._affinity.unsettled_readings)):
             return
-        for (unit, partition), count in self._homes.visits.items():
-            self._visits[digest := _digest(unit)][unit, str(partition)] += count
+        for (unit, partition), count in self._affinity.unsettled_readings.items():
+            self._unowned_readings[digest := _digest(unit)][unit, str(partition)] += count
             self._count_strays(digest)
-        self._claim(self._homes.arrivals)
+        self._claim(self._affinity.newly_settled)
         if not self._waited:  # the others are on their first batches too
             time.sleep(self._settings.merge_wait)
             self._waited = True
-            self.doubt_until = time.monotonic() + min(self._settings.merge_wait + 1, _LONGEST_DOUBT)
-        if self._homes.arrivals:
+            self.hold_commits_until = time.monotonic() + min(self._settings.merge_wait + 1, _LONGEST_HOLD)
+        if self._affinity.newly_settled:
             self.check_others()
 
     def check_others(self) -> None:
-        """Raise `Split` if too many claims so far clash."""
+        """Raise `SplitInput` if too many claims so far clash."""
         if not self._shared:
             return
-        if len(self._owners) + len(self._visits) > _MOST:
+        if len(self._owners) + len(self._unowned_readings) > _MOST:
             self._forget()
         for key, value in read_until(self._reader, self._topics.ends([self._log])):
             if value and key.startswith(self._prefix.encode()):
@@ -96,9 +96,9 @@ class Claims:
         """The series in the engine that have only strayed here, as far as is known. Call it before a batch is read."""
         if not (self._shared and self._has_news):
             return []
-        self._has_news, unsettled = False, self._homes.units.keys() - self._homes.settled.keys()
+        self._has_news, unsettled = False, self._affinity.units.keys() - self._affinity.settled.keys()
         units = set(filter(self.is_elsewhere, unsettled))
-        return self._homes.names_in(units) if units else []
+        return self._affinity.names_in(units) if units else []
 
     def close(self) -> None:
         self._reader.close()
@@ -112,7 +112,9 @@ class Claims:
         self._owners: dict[bytes, str] = {}  # by a unit's digest, the first partition to be claimed for it
         self._divided: set[bytes] = set()
         self._divided_told = 0
-        self._visits: defaultdict[bytes, Counter[tuple[str, str]]] = defaultdict(Counter)  # of units without an owner
+        self._unowned_readings: defaultdict[bytes, Counter[tuple[str, str]]] = defaultdict(
+            Counter
+        )  # of units without an owner
 
     def _take_in(self, digest: bytes, partition: str) -> None:
         if self._owners.setdefault(digest, partition) != partition:
@@ -122,7 +124,7 @@ class Claims:
     def _count_strays(self, digest: bytes) -> None:
         if owner := self._owners.get(digest):
             self._has_news |= owner not in self._own
-            for (unit, partition), count in self._visits.pop(digest, Counter()).items():
+            for (unit, partition), count in self._unowned_readings.pop(digest, Counter()).items():
                 if partition != owner:
                     self._vitals.strays += count
                     self._name(f"A stray message on {partition} holds the {_shown(unit)}, which belongs on {owner}")
@@ -130,7 +132,7 @@ class Claims:
     def _name_divided(self) -> None:
         self._divided_told = len(self._divided)
         if len(self._named) < _MOST_NAMED:
-            for unit in (unit for unit in self._homes.settled if _digest(unit) in self._divided):
+            for unit in (unit for unit in self._affinity.settled if _digest(unit) in self._divided):
                 self._name(f"The {_shown(unit)} keeps coming on several partitions, and each worker judges its part")
 
     def _name(self, fault: str) -> None:
@@ -155,7 +157,7 @@ class Claims:
             return
         if _SPLIT not in self._owners:
             self._send({self._topics.partitions[0]: [_SPLIT]})
-        raise Split(
+        raise SplitInput(
             "Many series, or groups of series, arrive on several partitions, as when messages have no keys: run one "
             f"worker in consumer group {self._settings.consumer_group}, or give the messages of each series (and of "
             "each --group) the same key and start a new consumer group."

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Protocol
 from streamguard.core.errors import StreamguardError
 
 EARLIEST, LATEST = -2, -1  # Kafka's own codes, given in place of a time
-PATIENCE = 10.0  # seconds to wait for the answer to one request
+TIMEOUT = 10.0  # seconds to wait for the answer to one request
 
 
-class Interrupted(StreamguardError):
-    """A failure that may pass: a broker is away, or the group has moved on. Any other is a `StreamguardError`."""
+class RetriableError(StreamguardError):
+    """A failure that may pass: a broker is away, or the group has rebalanced. A plain `StreamguardError` is fatal."""
 
 
-class OutOfRange(Interrupted):
+class OutOfRange(RetriableError):
     """The topic no longer has the offset that was to be read next."""
 
 
@@ -30,11 +30,11 @@ class Partition(NamedTuple):
 Offsets = dict[Partition, int]
 
 
-class Mark(NamedTuple):
-    """A committed offset, and the text that Kafka keeps with it."""
+class CommitPoint(NamedTuple):
+    """A committed offset, and the metadata that Kafka keeps with it."""
 
     offset: int
-    note: str = ""
+    metadata: str = ""
 
 
 class Messages(NamedTuple):
@@ -67,11 +67,11 @@ class Reader(Protocol):
 class Member(Protocol):
     """A place in a consumer group. It reads nothing, and its partitions change hands only within `poll`.
 
-    Partitions are dealt round robin. The libraries' default would give each topic's first to the same member.
+    Partitions are assigned round robin. The libraries' default would give each topic's first to the same member.
     """
 
-    # As it was when the partitions were given. A library blanks its own on finding that it has been thrown out of the
-    # group, and brokers let a transaction with a blank one commit.
+    # The group's metadata as of the last assignment. The libraries clear theirs when the member is expelled, and with
+    # cleared metadata a broker would not fence the member's transaction.
     generation: Any
 
     def subscribe(self, topics: list[str]) -> None: ...
@@ -82,9 +82,9 @@ class Member(Protocol):
     def partitions(self) -> list[Partition] | None:
         """None while a rebalance is under way."""
 
-    def committed(self, partitions: list[Partition]) -> dict[Partition, Mark]: ...
+    def committed(self, partitions: list[Partition]) -> dict[Partition, CommitPoint]: ...
 
-    def commit(self, marks: dict[Partition, Mark]) -> None: ...
+    def commit(self, commit_points: dict[Partition, CommitPoint]) -> None: ...
 
     def close(self) -> None: ...
 
@@ -100,7 +100,7 @@ class Writer(Protocol):
 
     def begin(self) -> None: ...
 
-    def commit(self, marks: dict[Partition, Mark], member: Member) -> None:
+    def commit(self, commit_points: dict[Partition, CommitPoint], member: Member) -> None:
         """End the transaction, with the group's offsets in it."""
 
     def close(self) -> None:
@@ -138,7 +138,7 @@ class Client(Protocol):
     def close(self) -> None: ...
 
 
-def patiently(call: Callable[[], None]) -> None:
+def with_timeout(call: Callable[[], None]) -> None:
     """Raise `TimeoutError` rather than wait for ever: both libraries have transaction calls that can."""
     result: Future[None] = Future()
 
@@ -150,4 +150,4 @@ def patiently(call: Callable[[], None]) -> None:
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    result.result(PATIENCE)
+    result.result(TIMEOUT)

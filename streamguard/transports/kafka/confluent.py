@@ -22,18 +22,18 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetS
 from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.transports.kafka.client import (
     LATEST,
-    PATIENCE,
-    Interrupted,
-    Mark,
+    TIMEOUT,
+    CommitPoint,
     Messages,
     Offsets,
     OutOfRange,
     Partition,
-    patiently,
+    RetriableError,
+    with_timeout,
 )
 from streamguard.transports.kafka.options import without_secrets
 
-_LASTING = {
+_FATAL = {
     getattr(KafkaError, name)
     for name in (
         *(f"{what}_AUTHORIZATION_FAILED" for what in ("TOPIC", "GROUP", "CLUSTER", "TRANSACTIONAL_ID")),
@@ -76,7 +76,7 @@ class Client:
             raise SettingsError(f"confluent-kafka refuses the Kafka settings: {reason}.") from None
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def translating_errors(self) -> Iterator[None]:
         try:
             yield
         except KafkaException as exception:
@@ -86,7 +86,7 @@ class Client:
             self._cause = ""
             if error.code() == KafkaError._AUTO_OFFSET_RESET:
                 raise OutOfRange(f"{text}.") from None
-            raise (StreamguardError if error.code() in _LASTING else Interrupted)(f"{text}.") from None
+            raise (StreamguardError if error.code() in _FATAL else RetriableError)(f"{text}.") from None
 
     def cluster_id(self) -> str:
         return str(self._metadata().cluster_id)
@@ -95,15 +95,15 @@ class Client:
         return {name: len(topic.partitions) for name, topic in self._metadata().topics.items()}
 
     def topic_id(self, topic: str) -> str:
-        with self.explained():
-            found = self._admin.describe_topics(TopicCollection([topic]), request_timeout=PATIENCE)[topic].result()
+        with self.translating_errors():
+            found = self._admin.describe_topics(TopicCollection([topic]), request_timeout=TIMEOUT)[topic].result()
         halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
         return struct.pack(">qq", *halves).hex()
 
     def topic_setting(self, topic: str, name: str) -> str | None:
         resource = ConfigResource(ResourceType.TOPIC, topic)
-        with self.explained():
-            answer = self._admin.describe_configs([resource], request_timeout=PATIENCE)[resource]
+        with self.translating_errors():
+            answer = self._admin.describe_configs([resource], request_timeout=TIMEOUT)[resource]
             if (error := answer.exception()) and error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 return None
             return str(answer.result()[name].value)
@@ -112,8 +112,8 @@ class Client:
         self.batch_size = min(self.batch_size, size)
 
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
-        with self.explained():
-            answer = self._admin.create_topics([NewTopic(topic, partitions, config=config)], request_timeout=PATIENCE)
+        with self.translating_errors():
+            answer = self._admin.create_topics([NewTopic(topic, partitions, config=config)], request_timeout=TIMEOUT)
             error = answer[topic].exception()
             if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise error
@@ -128,11 +128,11 @@ class Client:
             if time == LATEST
             else OffsetSpec.earliest()
         )
-        with self.explained():
+        with self.translating_errors():
             answers = self._admin.list_offsets(
                 {TopicPartition(*partition): spec for partition in partitions},
                 isolation_level=IsolationLevel.READ_COMMITTED,
-                request_timeout=PATIENCE,
+                request_timeout=TIMEOUT,
             )
             found = {_partition(place): answer.result().offset for place, answer in answers.items()}
             if min(found.values()) < 0:  # the library's answer both for "no message that late" and for a lost broker
@@ -156,8 +156,8 @@ class Client:
         """The connection goes with the object."""
 
     def _metadata(self) -> Any:
-        with self.explained():
-            return self._admin.list_topics(timeout=PATIENCE)
+        with self.translating_errors():
+            return self._admin.list_topics(timeout=TIMEOUT)
 
     def _note_cause(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -166,7 +166,7 @@ class Client:
 
 class Reader:
     def __init__(self, client: Client) -> None:
-        self._explained = client.explained
+        self._translating_errors = client.translating_errors
         # The library demands a group's name, though the group is never joined.
         config = {"group.id": "streamguard", "auto.offset.reset": "error", "enable.partition.eof": True}
         self._consumer = client.make(Consumer, _CONSUMER | config)
@@ -177,7 +177,7 @@ class Reader:
         self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in offsets.items()])
 
     def poll(self, seconds: float) -> dict[Partition, Messages]:
-        with self._explained():
+        with self._translating_errors():
             first = self._consumer.poll(seconds)  # `consume` would wait for a full batch
             arrived = [] if first is None else [first, *self._consumer.consume(50_000, 0)]
             notices = list(filter(Message.error, arrived))
@@ -207,7 +207,7 @@ class Reader:
 
 class Member:
     def __init__(self, client: Client, group: str) -> None:
-        self._explained = client.explained
+        self._translating_errors = client.translating_errors
         config = {"group.id": group, "partition.assignment.strategy": "roundrobin"}
         self.consumer = client.make(Consumer, _CONSUMER | config)
         self.generation: Any = None
@@ -218,7 +218,7 @@ class Member:
         self.consumer.subscribe(topics, on_assign=self._assigned, on_revoke=self._revoked)
 
     def poll(self) -> bool:
-        with self._explained():
+        with self._translating_errors():
             message = self.consumer.poll(0.1 if self._partitions is None else 0)
             if message is not None and message.error():
                 raise KafkaException(message.error())
@@ -228,14 +228,16 @@ class Member:
     def partitions(self) -> list[Partition] | None:
         return self._partitions
 
-    def committed(self, partitions: list[Partition]) -> dict[Partition, Mark]:
-        with self._explained():
-            places = _checked(self.consumer.committed([TopicPartition(*each) for each in partitions], PATIENCE))
-        return {_partition(place): Mark(place.offset, place.metadata or "") for place in places if place.offset >= 0}
+    def committed(self, partitions: list[Partition]) -> dict[Partition, CommitPoint]:
+        with self._translating_errors():
+            places = _checked(self.consumer.committed([TopicPartition(*each) for each in partitions], TIMEOUT))
+        return {
+            _partition(place): CommitPoint(place.offset, place.metadata or "") for place in places if place.offset >= 0
+        }
 
-    def commit(self, marks: dict[Partition, Mark]) -> None:
-        with self._explained():
-            _checked(self.consumer.commit(offsets=_places(marks), asynchronous=False))
+    def commit(self, commit_points: dict[Partition, CommitPoint]) -> None:
+        with self._translating_errors():
+            _checked(self.consumer.commit(offsets=_places(commit_points), asynchronous=False))
 
     def close(self) -> None:
         with suppress(KafkaException):
@@ -252,7 +254,7 @@ class Member:
 
 class Writer:
     def __init__(self, client: Client, transactional_id: str | None) -> None:
-        self._explained = client.explained
+        self._translating_errors = client.translating_errors
         self._failures: list[KafkaError] = []
         self._in_transaction = False
         config: dict[str, Any] = (
@@ -262,14 +264,14 @@ class Writer:
         failed = self._failures.append
         self._producer = client.make(Producer, _PRODUCER | config | {"on_delivery": lambda error, _: failed(error)})
         if transactional_id:
-            with self._explained():
-                self._producer.init_transactions(3 * PATIENCE)
+            with self._translating_errors():
+                self._producer.init_transactions(3 * TIMEOUT)
 
     def send(
         self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes | None], partition: int | None = None
     ) -> None:
         produce, number = self._producer.produce, -1 if partition is None else partition
-        with self._explained():
+        with self._translating_errors():
             for key, value in zip(keys, values, strict=True):
                 while True:
                     try:
@@ -281,7 +283,7 @@ class Writer:
 
     def flush(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        with self._explained():
+        with self._translating_errors():
             # With only failures reported, nothing wakes a long flush when the last message is delivered.
             while (waiting := self._producer.flush(0.002)) and not self._failures and time.monotonic() < deadline:
                 pass
@@ -289,40 +291,40 @@ class Writer:
         return not waiting
 
     def begin(self) -> None:
-        with self._explained():
+        with self._translating_errors():
             self._producer.begin_transaction()
         self._in_transaction = True
 
-    def commit(self, marks: dict[Partition, Mark], member: Any) -> None:
-        with self._explained():
-            if marks:
-                places, group = _places(marks), member.generation
+    def commit(self, commit_points: dict[Partition, CommitPoint], member: Any) -> None:
+        with self._translating_errors():
+            if commit_points:
+                places, group = _places(commit_points), member.generation
                 try:  # after a broker's restart, this call can ignore its own timeout
-                    patiently(lambda: self._producer.send_offsets_to_transaction(places, group, PATIENCE))
+                    with_timeout(lambda: self._producer.send_offsets_to_transaction(places, group, TIMEOUT))
                 except TimeoutError:
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
-            self._producer.commit_transaction(PATIENCE)
+            self._producer.commit_transaction(TIMEOUT)
         self._in_transaction = False
 
     def close(self) -> None:
         with suppress(KafkaException):
             self._producer.purge()
             if self._in_transaction:
-                self._producer.abort_transaction(PATIENCE)
+                self._producer.abort_transaction(TIMEOUT)
 
     def _check_delivered(self) -> None:
         self._producer.poll(0)
         if self._failures:
             # One refusal makes a transaction drop its other messages, and those may be reported first.
-            raise KafkaException(max(self._failures, key=lambda error: error.code() in _LASTING))
+            raise KafkaException(max(self._failures, key=lambda error: error.code() in _FATAL))
 
 
 def _partition(place: TopicPartition) -> Partition:
     return Partition(place.topic, place.partition)
 
 
-def _places(marks: dict[Partition, Mark]) -> list[TopicPartition]:
-    return [TopicPartition(*partition, *mark) for partition, mark in marks.items()]
+def _places(commit_points: dict[Partition, CommitPoint]) -> list[TopicPartition]:
+    return [TopicPartition(*partition, *commit_point) for partition, commit_point in commit_points.items()]
 
 
 def _checked(places: list[TopicPartition]) -> list[TopicPartition]:

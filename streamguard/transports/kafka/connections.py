@@ -16,12 +16,12 @@ from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
 from streamguard.formats.encode import ROOM
 from streamguard.pipeline.engine import Engine
-from streamguard.transports.kafka import store
+from streamguard.transports.kafka import snapshot_store
 from streamguard.transports.kafka.address import SCHEME, STATE_PREFIX, TOPIC, Address
-from streamguard.transports.kafka.client import LATEST, PATIENCE, Client, Interrupted, Partition
+from streamguard.transports.kafka.client import LATEST, TIMEOUT, Client, Partition, RetriableError
 from streamguard.transports.kafka.options import client_options
 from streamguard.transports.kafka.sink import Outbox, PlainCommits, TopicSink, Transactions
-from streamguard.transports.kafka.solo import Solo
+from streamguard.transports.kafka.standalone import StandaloneConsumer
 from streamguard.transports.kafka.topics import Topics
 from streamguard.transports.kafka.worker import Worker, WorkerKeeper
 
@@ -39,16 +39,16 @@ class Connections:
         self._transactions: Transactions | None = None
 
     def source(
-        self, url: str, engine: Engine, stop: Event | None = None, spare: Engine | None = None
+        self, url: str, engine: Engine, stop: Event | None = None, history_engine: Engine | None = None
     ) -> tuple[Source, Keeper | None]:
         """Call it before `sink`. The source changes the engine, so it must be read on the engine's thread."""
         self._stop = stop or self._stop
-        return self._persistently(lambda: self._source(url, engine, spare))
+        return self._with_retries(lambda: self._source(url, engine, history_engine))
 
     def sink(self, url: str) -> Sink:
-        return self._persistently(lambda: self._sink(url)) if self._topics else self._sink(url)
+        return self._with_retries(lambda: self._sink(url)) if self._topics else self._sink(url)
 
-    def _persistently(self, opening: Callable[[], _Opened]) -> _Opened:
+    def _with_retries(self, opening: Callable[[], _Opened]) -> _Opened:
         began = time.monotonic()
         while True:
             try:
@@ -56,7 +56,7 @@ class Connections:
                 return opened
             except StreamguardError as error:
                 # Once the brokers have answered, it may be that a partition is getting its leader.
-                passing = isinstance(error, Interrupted) and self._topics and time.monotonic() < began + PATIENCE
+                passing = isinstance(error, RetriableError) and self._topics and time.monotonic() < began + TIMEOUT
                 if not passing:
                     if isinstance(error, SettingsError) or not self._settings.wait_for_kafka:
                         raise
@@ -66,16 +66,16 @@ class Connections:
                 if self._stop.wait(_RETRY_AFTER):
                     raise
 
-    def _source(self, url: str, engine: Engine, spare: Engine | None) -> tuple[Source, Keeper | None]:
+    def _source(self, url: str, engine: Engine, history_engine: Engine | None) -> tuple[Source, Keeper | None]:
         settings, address = self._settings, Address.parse(url)
         _check(settings)
         client = self._client = self._client or connect(address.servers, settings)
         self._topics = topics = Topics(client, address, settings, self._vitals)
         if not settings.consumer_group:
-            return Solo(topics, engine, self._vitals), None
+            return StandaloneConsumer(topics, engine, self._vitals), None
         state_topic = _state_topic(settings)
-        if _ensure(client, state_topic, store.PARTITIONS, store.CONFIG) < store.PARTITIONS:
-            raise StreamguardError(f"The state topic {state_topic} needs {store.PARTITIONS} partitions.")
+        if _ensure(client, state_topic, snapshot_store.PARTITIONS, snapshot_store.CONFIG) < snapshot_store.PARTITIONS:
+            raise StreamguardError(f"The state topic {state_topic} needs {snapshot_store.PARTITIONS} partitions.")
         if (policy := client.topic_setting(state_topic, "cleanup.policy")) not in (None, "compact"):
             raise StreamguardError(
                 f"The state topic {state_topic} has cleanup.policy={policy}, so Kafka would delete what was learned: "
@@ -83,7 +83,7 @@ class Connections:
             )
         self._transactions = Transactions(client) if settings.exactly_once else None
         worker = Worker(
-            topics, state_topic, self._transactions or PlainCommits(), engine, self._vitals, spare, self._stop
+            topics, state_topic, self._transactions or PlainCommits(), engine, self._vitals, history_engine, self._stop
         )
         return worker, WorkerKeeper(worker)
 
@@ -149,14 +149,14 @@ def _ensure(client: Client, topic: str, partitions: int, config: dict[str, str])
             client.create(topic, partitions, config)
         except StreamguardError as error:
             raise StreamguardError(f"Topic {topic} does not exist and could not be created. {error}") from None
-    deadline = time.monotonic() + 3 * PATIENCE
+    deadline = time.monotonic() + 3 * TIMEOUT
     while True:  # a new topic takes a moment to reach each broker
         try:
             count = client.topics().get(topic, 0)
             if count and client.offsets([Partition(topic, number) for number in range(count)], LATEST):
                 return count
-            raise Interrupted(f"Topic {topic} was created but has not appeared.")
-        except Interrupted:
+            raise RetriableError(f"Topic {topic} was created but has not appeared.")
+        except RetriableError:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.1)

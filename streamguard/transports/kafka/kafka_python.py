@@ -28,18 +28,18 @@ from kafka.partitioner import murmur2
 from streamguard.core.errors import SettingsError, StreamguardError
 from streamguard.core.settings.declare import boolean
 from streamguard.transports.kafka.client import (
-    PATIENCE,
-    Interrupted,
-    Mark,
+    TIMEOUT,
+    CommitPoint,
     Messages,
     Offsets,
     OutOfRange,
     Partition,
-    patiently,
+    RetriableError,
+    with_timeout,
 )
 from streamguard.transports.kafka.options import KAFKA_PYTHON_NAMES, without_secrets
 
-_LASTING = (
+_FATAL = (
     *(errors.AuthorizationError, errors.MessageSizeTooLargeError, errors.RecordListTooLargeError),
     *(errors.InvalidRecordError, errors.PolicyViolationError, errors.InvalidTopicError),
     *(errors.InvalidConfigurationError, errors.InvalidReplicationFactorError, errors.InvalidSessionTimeoutError),
@@ -48,10 +48,10 @@ _LASTING = (
 )
 _KNOWN = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
 _CONSUMER = {"enable_auto_commit": False, "isolation_level": "read_committed", "max_poll_records": 20_000}
-_PRODUCER = {"batch_size": 256 << 10, "max_block_ms": 3000 * PATIENCE}
+_PRODUCER = {"batch_size": 256 << 10, "max_block_ms": 3000 * TIMEOUT}
 _FOR_EVER_MS = 2**31 - 1
 _MOST_UNDELIVERED = 32 << 20  # bytes; the library sets no bound of its own
-_PATIENCE_MS = int(PATIENCE * 1000)
+_TIMEOUT_MS = int(TIMEOUT * 1000)
 _hash = lru_cache(1 << 18)(murmur2)  # it is pure Python, and keys recur
 
 
@@ -69,7 +69,7 @@ _cause = _Cause()
 logging.getLogger("kafka").addHandler(_cause)
 logging.getLogger("kafka").setLevel(logging.ERROR)
 logging.getLogger("kafka").propagate = False
-# The clients take this setting but do not pass it on, and so would bring a deleted topic back by asking after it.
+# The clients accept this setting but do not pass it on, so a metadata request would recreate a deleted topic.
 ClusterMetadata.DEFAULT_CONFIG["allow_auto_create_topics"] = False
 
 
@@ -100,20 +100,20 @@ class Client:
         self._servers, self._options = servers, options
         self._given = dict(_translated(name, value) for name, value in options.items())
         try:
-            self._admin = self.make(KafkaAdminClient, {"request_timeout_ms": _PATIENCE_MS})
-        except Interrupted as error:
+            self._admin = self.make(KafkaAdminClient, {"request_timeout_ms": _TIMEOUT_MS})
+        except RetriableError as error:
             if "socket disconnected" not in str(error):  # the library may see that before it sees the broker's reason
                 raise
-            raise Interrupted(
+            raise RetriableError(
                 f"{error} A broker hangs up when authentication fails or security.protocol is wrong."
             ) from None
 
     def make(self, kind: Any, config: dict[str, Any]) -> Any:
-        ours = {"bootstrap_servers": self._servers.split(","), "bootstrap_timeout_ms": _PATIENCE_MS}
+        ours = {"bootstrap_servers": self._servers.split(","), "bootstrap_timeout_ms": _TIMEOUT_MS}
         config = ours | {"metrics_enabled": False} | config | self._given
         if "group_id" not in config:
             config.pop("group_instance_id", None)
-        with self.explained():
+        with self.translating_errors():
             try:
                 return kind(**{name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG})
             except (ValueError, RuntimeError, errors.KafkaConfigurationError) as error:
@@ -121,31 +121,31 @@ class Client:
                 raise SettingsError(f"kafka-python refuses the Kafka settings: {reason}.") from None
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (errors.KafkaError, OSError) as error:
-            lasting = isinstance(error, _LASTING)
-            cause, _cause.text = (not lasting and _cause.text) or str(error) or "no answer", ""
+            is_fatal = isinstance(error, _FATAL)
+            cause, _cause.text = (not is_fatal and _cause.text) or str(error) or "no answer", ""
             text = without_secrets(f"Kafka at {self._servers}: {cause}", self._options)
             if isinstance(error, errors.OffsetOutOfRangeError | errors.LogTruncationError):
                 raise OutOfRange(f"{text}.") from None
-            raise (StreamguardError if lasting else Interrupted)(f"{text}.") from None
+            raise (StreamguardError if is_fatal else RetriableError)(f"{text}.") from None
 
     def cluster_id(self) -> str:
-        with self.explained():
+        with self.translating_errors():
             return str(self._admin.describe_cluster()["cluster_id"])
 
     def topics(self) -> dict[str, int]:
-        with self.explained():
+        with self.translating_errors():
             return {topic["name"]: len(topic["partitions"]) for topic in self._admin.describe_topics()}
 
     def topic_id(self, topic: str) -> str:
-        with self.explained():
+        with self.translating_errors():
             return UUID(str(self._admin.describe_topics([topic])[0].get("topic_id") or UUID(int=0))).hex
 
     def topic_setting(self, topic: str, name: str) -> str | None:
-        with self.explained():
+        with self.translating_errors():
             found = self._admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
         return found["topic"][topic].get(name, {}).get("value")  # a refusal comes as no settings
 
@@ -153,12 +153,12 @@ class Client:
         """The library splits a batch that a broker refuses."""
 
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
-        with self.explained(), suppress(errors.TopicAlreadyExistsError):
+        with self.translating_errors(), suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics({topic: {"num_partitions": partitions, "configs": config}})
 
     def offsets(self, partitions: list[Partition], time: int) -> Offsets:
         wanted = {TopicPartition(*partition): OffsetSpec(time) if time < 0 else time for partition in partitions}
-        with self.explained():
+        with self.translating_errors():
             found = self._admin.list_partition_offsets(wanted, "read_committed")
         _cause.text = ""
         return {Partition(*place): answer.offset for place, answer in found.items() if answer.offset >= 0}
@@ -182,7 +182,7 @@ class Client:
 
 class Reader:
     def __init__(self, client: Client) -> None:
-        self._explained = client.explained
+        self._translating_errors = client.translating_errors
         self._consumer = client.make(KafkaConsumer, _CONSUMER | {"auto_offset_reset": "none"})
 
     def assign(self, offsets: Offsets) -> None:
@@ -192,11 +192,11 @@ class Reader:
             self._consumer.seek(TopicPartition(*partition), offset)
 
     def poll(self, seconds: float) -> dict[Partition, Messages]:
-        with self._explained():
+        with self._translating_errors():
             return {Partition(*place): _columns(run) for place, run in self._consumer.poll(seconds * 1000).items()}
 
     def position(self, partition: Partition) -> int:
-        with self._explained():
+        with self._translating_errors():
             return int(self._consumer.position(TopicPartition(*partition), 0))
 
     def pause(self, partition: Partition) -> None:
@@ -211,7 +211,7 @@ class Reader:
 
 class Member(ConsumerRebalanceListener):
     def __init__(self, client: Client, group: str) -> None:
-        self._explained = client.explained
+        self._translating_errors = client.translating_errors
         config = {"group_id": group, "partition_assignment_strategy": [RoundRobinPartitionAssignor]}
         self.consumer = client.make(KafkaConsumer, _CONSUMER | config)
         self.generation: Any = None
@@ -219,12 +219,12 @@ class Member(ConsumerRebalanceListener):
         self._rebalanced = False
 
     def subscribe(self, topics: list[str]) -> None:
-        with self._explained():
+        with self._translating_errors():
             self.consumer.subscribe(topics, listener=self)
             self.consumer.topics()  # or a leader that has yet to hear of the topics assigns nothing
 
     def poll(self) -> bool:
-        with self._explained():
+        with self._translating_errors():
             self.consumer.poll(0)
             # The library starts over if a join completes between two polls, so leave no gaps.
             deadline = time.monotonic() + 2
@@ -236,18 +236,22 @@ class Member(ConsumerRebalanceListener):
     def partitions(self) -> list[Partition] | None:
         return self._partitions
 
-    def committed(self, partitions: list[Partition]) -> dict[Partition, Mark]:
-        with self._explained():
-            found = {each: self.consumer.committed(TopicPartition(*each), True, _PATIENCE_MS) for each in partitions}
-        return {partition: Mark(mark.offset, mark.metadata or "") for partition, mark in found.items() if mark}
+    def committed(self, partitions: list[Partition]) -> dict[Partition, CommitPoint]:
+        with self._translating_errors():
+            found = {each: self.consumer.committed(TopicPartition(*each), True, _TIMEOUT_MS) for each in partitions}
+        return {
+            partition: CommitPoint(commit_point.offset, commit_point.metadata or "")
+            for partition, commit_point in found.items()
+            if commit_point
+        }
 
-    def commit(self, marks: dict[Partition, Mark]) -> None:
-        with self._explained():
-            self.consumer.commit(_places(marks), _PATIENCE_MS)
+    def commit(self, commit_points: dict[Partition, CommitPoint]) -> None:
+        with self._translating_errors():
+            self.consumer.commit(_places(commit_points), _TIMEOUT_MS)
 
     def close(self) -> None:
         with suppress(errors.KafkaError):
-            self.consumer.close(autocommit=False, timeout_ms=_PATIENCE_MS)
+            self.consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
 
     def on_partitions_assigned(self, assigned: Any) -> None:
         self.consumer.pause(*assigned)
@@ -262,7 +266,7 @@ class Member(ConsumerRebalanceListener):
 
 class Writer:
     def __init__(self, client: Client, transactional_id: str | None, timeout_ms: int) -> None:
-        self._explained = client.explained
+        self._translating_errors = client.translating_errors
         config = {"transactional_id": transactional_id, "delivery_timeout_ms": timeout_ms, "kafka_client": _Network}
         self._producer = client.make(_Producer, _PRODUCER | config)
         self._undelivered: deque[tuple[Any, int]] = deque()  # a future and its message's size
@@ -270,7 +274,7 @@ class Writer:
         self._in_transaction = False
         if transactional_id:
             try:
-                with self._explained():
+                with self._translating_errors():
                     self._producer.init_transactions()
             except StreamguardError:
                 self.close()
@@ -279,7 +283,7 @@ class Writer:
     def send(
         self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes | None], partition: int | None = None
     ) -> None:
-        with self._explained():
+        with self._translating_errors():
             self._check_delivered()
             count = self._count_partitions(topic)
             for key, value in zip(keys, values, strict=True):
@@ -292,28 +296,30 @@ class Writer:
 
     def flush(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        with self._explained():
+        with self._translating_errors():
             while self._undelivered and time.monotonic() < deadline:
                 self._producer.flush(seconds)
                 self._check_delivered()
         return not self._undelivered
 
     def begin(self) -> None:
-        with self._explained():
+        with self._translating_errors():
             self._producer.begin_transaction()
         self._in_transaction = True
 
-    def commit(self, marks: dict[Partition, Mark], member: Any) -> None:
-        with self._explained():
-            if marks:
-                patiently(lambda: self._producer.send_offsets_to_transaction(_places(marks), member.generation))
-            patiently(self._producer.commit_transaction)
+    def commit(self, commit_points: dict[Partition, CommitPoint], member: Any) -> None:
+        with self._translating_errors():
+            if commit_points:
+                with_timeout(
+                    lambda: self._producer.send_offsets_to_transaction(_places(commit_points), member.generation)
+                )
+            with_timeout(self._producer.commit_transaction)
         self._in_transaction = False
 
     def close(self) -> None:
         if self._in_transaction:
             with suppress(errors.KafkaError, OSError):
-                patiently(self._producer.abort_transaction)
+                with_timeout(self._producer.abort_transaction)
         with suppress(errors.KafkaError):
             self._producer.close(0)
 
@@ -351,8 +357,11 @@ def _translated(name: str, text: str) -> tuple[str, Any]:
     return key, text.upper() if key in ("security_protocol", "sasl_mechanism") else text
 
 
-def _places(marks: dict[Partition, Mark]) -> dict[TopicPartition, OffsetAndMetadata]:
-    return {TopicPartition(*partition): OffsetAndMetadata(*mark, -1) for partition, mark in marks.items()}
+def _places(commit_points: dict[Partition, CommitPoint]) -> dict[TopicPartition, OffsetAndMetadata]:
+    return {
+        TopicPartition(*partition): OffsetAndMetadata(*commit_point, -1)
+        for partition, commit_point in commit_points.items()
+    }
 
 
 def _columns(run: list[Any]) -> Messages:

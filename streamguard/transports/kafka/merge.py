@@ -16,8 +16,8 @@ from streamguard.transports.kafka.client import Messages, Partition
 
 _LONG_MILLISECOND = 4  # times its share of a batch
 _ROOM = (128 << 20, 1 << 20)  # bytes: for all the queues together, but at least this for each
-_LOOK_AHEAD = 255  # messages, most of which must belie a timestamp for it to be wild
-_LEAP = 5000  # milliseconds by which they must
+_LOOK_AHEAD = 255  # a timestamp is wild if most of this many following messages are earlier
+_LEAP = 5000  # by at least this many milliseconds
 _NEVER = np.iinfo(np.int64).min
 _OVERHEAD = 200  # bytes that Python spends on a message
 
@@ -25,15 +25,15 @@ _OVERHEAD = 200  # bytes that Python spends on a message
 class Run(NamedTuple):
     partition: Partition
     messages: Messages
-    turns: np.ndarray  # each message's place in the merge: the latest sound timestamp up to it in its partition
+    merge_times: np.ndarray  # each message's place in the merge: the latest sound timestamp up to it in its partition
 
 
 class Queue:
-    """The messages of one partition that wait for their turn."""
+    """The fetched messages of one partition that have yet to be merged."""
 
     def __init__(self, room: int) -> None:
         self.messages = Messages([], [], [], [])
-        self.turns = np.empty(0, np.int64)
+        self.merge_times = np.empty(0, np.int64)
         self._stamps = np.empty(0, np.int64)
         self._last_taken = _NEVER
         self._arrivals: deque[tuple[float, int]] = deque()  # when each fetch came, and its last offset
@@ -41,7 +41,7 @@ class Queue:
         self._bytes = 0
 
     def __len__(self) -> int:
-        return len(self.turns)
+        return len(self.merge_times)
 
     @property
     def full(self) -> bool:
@@ -49,7 +49,7 @@ class Queue:
 
     @property
     def roomy(self) -> bool:
-        return self._bytes < self._room / 2 or (self.turns[0] > self.last_complete_turn() and not self.full)
+        return self._bytes < self._room / 2 or (self.merge_times[0] > self.last_complete_time() and not self.full)
 
     def count_within(self, size: int) -> int:
         """About how many messages take up that many bytes."""
@@ -61,34 +61,36 @@ class Queue:
             column += more  # type: ignore[operator]
         self._arrivals.append((time.monotonic(), messages.offsets[-1]))
         self._bytes += _size(messages)
-        rest = _tamed(np.array(self.messages.stamps[sure:]), self.turns[sure - 1] if sure else self._last_taken)
+        rest = _without_wild_stamps(
+            np.array(self.messages.stamps[sure:]), self.merge_times[sure - 1] if sure else self._last_taken
+        )
         self._set_stamps(np.concatenate([self._stamps[:sure], rest]))
 
     def take(self, count: int) -> tuple[Messages, np.ndarray]:
-        taken, turns = Messages._make(column[:count] for column in self.messages), self.turns[:count]
+        taken, merge_times = Messages._make(column[:count] for column in self.messages), self.merge_times[:count]
         for column in self.messages:
             del column[:count]
         while self._arrivals and self._arrivals[0][1] <= taken.offsets[-1]:
             self._arrivals.popleft()
         self._bytes = self._bytes - _size(taken) if self._arrivals else 0
         self._set_stamps(self._stamps[count:])
-        self._last_taken = turns[-1]
-        return taken, turns
+        self._last_taken = merge_times[-1]
+        return taken, merge_times
 
-    def last_complete_turn(self) -> float:
-        """The last timestamps may prove wild, and more of a millisecond may be on its way, if there is room for it."""
+    def last_complete_time(self) -> float:
+        """The latest time that is safe to merge. Later ones may prove wild, or have more messages still to come."""
         if self.full:
-            return self.turns[max(len(self) - 1 - _LOOK_AHEAD, 0)]
-        return self.turns[-1 - _LOOK_AHEAD] - 1 if len(self) > _LOOK_AHEAD else -np.inf
+            return self.merge_times[max(len(self) - 1 - _LOOK_AHEAD, 0)]
+        return self.merge_times[-1 - _LOOK_AHEAD] - 1 if len(self) > _LOOK_AHEAD else -np.inf
 
-    def last_turn_by(self, moment: float) -> float:
-        """That of the last message which had arrived by then."""
+    def last_time_by(self, moment: float) -> float:
+        """The merge time of the last message that had arrived by then."""
         offset = max((last for arrived, last in self._arrivals if arrived <= moment), default=-1)
         count = bisect_right(self.messages.offsets, offset)
-        return self.turns[count - 1] if count else -np.inf
+        return self.merge_times[count - 1] if count else -np.inf
 
     def _set_stamps(self, stamps: np.ndarray) -> None:
-        self._stamps, self.turns = stamps, np.maximum.accumulate(stamps)
+        self._stamps, self.merge_times = stamps, np.maximum.accumulate(stamps)
 
 
 class Merge:
@@ -97,7 +99,7 @@ class Merge:
         self.queues = {partition: Queue(room) for partition in sorted(partitions)}
 
     def take(self, size: int, behind: Iterable[Partition], arrived_by: float | None, strict: bool) -> list[Run]:
-        """About `size` bytes of the messages whose turn has come, in whole milliseconds.
+        """About `size` bytes of the messages that can be merged now, in whole milliseconds.
 
         More is known to be coming on the partitions that are `behind`. With `arrived_by`, the merge goes no
         further than the messages that had arrived by that moment, which leaves time for stragglers.
@@ -107,12 +109,14 @@ class Merge:
         if not waiting:
             return []
         shares = {partition: queue.count_within(size // len(waiting)) for partition, queue in waiting.items()}
-        limits = [self.queues[partition].last_complete_turn() for partition in behind]
-        limits += [waiting[each].turns[share - 1] for each, share in shares.items() if len(waiting[each]) > share]
+        limits = [self.queues[partition].last_complete_time() for partition in behind]
+        limits += [waiting[each].merge_times[share - 1] for each, share in shares.items() if len(waiting[each]) > share]
         if arrived_by is not None:
-            limits.append(max(queue.last_turn_by(arrived_by) for queue in waiting.values()))
+            limits.append(max(queue.last_time_by(arrived_by) for queue in waiting.values()))
         limit = min(limits, default=np.inf)
-        counts = {partition: int(queue.turns.searchsorted(limit, "right")) for partition, queue in waiting.items()}
+        counts = {
+            partition: int(queue.merge_times.searchsorted(limit, "right")) for partition, queue in waiting.items()
+        }
         if not strict:
             counts = {
                 partition: min(count, _LONG_MILLISECOND * shares[partition]) for partition, count in counts.items()
@@ -120,16 +124,16 @@ class Merge:
         return [Run(partition, *waiting[partition].take(count)) for partition, count in counts.items() if count]
 
 
-def _tamed(stamps: np.ndarray, before: int) -> np.ndarray:
+def _without_wild_stamps(stamps: np.ndarray, before: int) -> np.ndarray:
     """A timestamp far ahead of those on both its sides would hold up its partition, so it gets the next one."""
     if np.diff(stamps).min(initial=0) > -_LEAP:
         return stamps
     backwards = pl.Series(stamps[:0:-1]).rolling_quantile(0.5, "higher", window_size=_LOOK_AHEAD, min_samples=1)
     following = np.append(backwards.to_numpy()[::-1].astype(np.int64), stamps[-1])
     ahead = stamps > following + _LEAP
-    course = np.maximum.accumulate(np.where(ahead, before, stamps))
-    # Where what follows is older than the course too, it is that which is out of place.
-    sound = np.flatnonzero(~ahead | (following < course))
+    latest = np.maximum.accumulate(np.where(ahead, before, stamps))
+    # If what follows is also older than what came before, it is what follows that is out of place.
+    sound = np.flatnonzero(~ahead | (following < latest))
     return stamps[sound[sound.searchsorted(np.arange(len(stamps)))]]
 
 

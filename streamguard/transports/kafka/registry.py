@@ -13,7 +13,7 @@ from urllib.request import Request, urlopen
 from streamguard.core.errors import StreamguardError
 from streamguard.core.settings import Settings
 from streamguard.formats.registry import Schema
-from streamguard.transports.kafka.client import PATIENCE
+from streamguard.transports.kafka.client import TIMEOUT
 from streamguard.transports.network import Outage, cause_of, login_headers, tls_context
 
 _NO_SUCH = (40401, 40402, 40403)  # subject, version and schema; any other 404 is of a wrong address
@@ -82,7 +82,7 @@ class Registry:
     def _send(self, request: Request) -> tuple[int, dict[str, Any]]:
         try:
             try:
-                answer = urlopen(request, timeout=PATIENCE, context=self._tls)
+                answer = urlopen(request, timeout=TIMEOUT, context=self._tls)
             except HTTPError as error:
                 answer = error
             with answer:

@@ -8,10 +8,10 @@ import polars as pl
 
 from streamguard.core.errors import StreamguardError
 from streamguard.formats.encode import json_messages
-from streamguard.transports.kafka.client import Client, Interrupted, Mark, Member, Partition, Writer
+from streamguard.transports.kafka.client import Client, CommitPoint, Member, Partition, RetriableError, Writer
 
 _log = logging.getLogger("streamguard")
-_GRUMBLE_AFTER = 10.0  # seconds
+_WARN_AFTER = 10.0  # seconds
 
 
 class Outbox:
@@ -42,9 +42,9 @@ class PlainCommits:
     def restart(self, name: str) -> None:
         pass
 
-    def commit(self, marks: dict[Partition, Mark], member: Member) -> None:
-        if marks:
-            member.commit(marks)
+    def commit(self, commit_points: dict[Partition, CommitPoint], member: Member) -> None:
+        if commit_points:
+            member.commit(commit_points)
 
     def close(self) -> None:
         pass
@@ -62,14 +62,16 @@ class Transactions:
         self.close()
         try:
             self._writer = self._client.writer(name)
-        except Interrupted as error:
-            raise Interrupted(f"{error} Transactions need transaction.state.log.replication.factor brokers.") from None
+        except RetriableError as error:
+            raise RetriableError(
+                f"{error} Transactions need transaction.state.log.replication.factor brokers."
+            ) from None
 
     def send(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> None:
         """A failure shows at the commit, where the worker can go back and do the work again."""
         try:
             self._begun().send(topic, keys, values)
-        except Interrupted as error:
+        except RetriableError as error:
             _log.warning("%s", error)
             self.close()
 
@@ -77,8 +79,8 @@ class Transactions:
         if self.open:
             _flush(self._begun())
 
-    def commit(self, marks: dict[Partition, Mark], member: Member) -> None:
-        self._begun().commit(marks, member)
+    def commit(self, commit_points: dict[Partition, CommitPoint], member: Member) -> None:
+        self._begun().commit(commit_points, member)
         self.open = False
 
     def close(self) -> None:
@@ -88,7 +90,7 @@ class Transactions:
 
     def _begun(self) -> Writer:
         if self._writer is None:
-            raise Interrupted("The transaction was aborted.")
+            raise RetriableError("The transaction was aborted.")
         if not self.open:
             self._writer.begin()
             self.open = True
@@ -122,12 +124,12 @@ class TopicSink:
 def _final() -> Iterator[None]:
     try:
         yield
-    except Interrupted as error:
+    except RetriableError as error:
         raise StreamguardError(str(error)) from None
 
 
 def _flush(writer: Writer) -> None:
-    if not writer.flush(_GRUMBLE_AFTER):
+    if not writer.flush(_WARN_AFTER):
         _log.warning("Kafka has yet to take the output. The input is held back until it does.")
-        while not writer.flush(_GRUMBLE_AFTER):
+        while not writer.flush(_WARN_AFTER):
             pass

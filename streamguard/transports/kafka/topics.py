@@ -10,7 +10,7 @@ from streamguard.core.errors import StreamguardError
 from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
 from streamguard.transports.kafka.address import Address
-from streamguard.transports.kafka.client import EARLIEST, LATEST, Client, Interrupted, Offsets, Partition
+from streamguard.transports.kafka.client import EARLIEST, LATEST, Client, Offsets, Partition, RetriableError
 
 _log = logging.getLogger("streamguard")
 _LOOK_EVERY = 10.0  # seconds between looks for new topics and partitions
@@ -35,7 +35,7 @@ class Topics:
 
     def look_now_and_then(self) -> None:
         if time.monotonic() > self._looked + _LOOK_EVERY:
-            with suppress(Interrupted):
+            with suppress(RetriableError):
                 self.look()
 
     def ends(self, partitions: Iterable[Partition]) -> Offsets:

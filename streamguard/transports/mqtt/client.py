@@ -18,7 +18,7 @@ from streamguard.core.errors import StreamguardError
 from streamguard.transports.mqtt.packets import Message, Paho
 from streamguard.transports.network import Address, Outage, cause_of, tls_context
 
-PATIENCE = 10.0  # seconds
+TIMEOUT = 10.0  # seconds
 _KEEPALIVE = 30  # seconds
 _NEVER_EXPIRES = 0xFFFFFFFF
 _RECEIVE_MAXIMUM = 65_535  # unacknowledged messages; Mosquitto would else allow 20, and drop what it cannot queue
@@ -52,7 +52,7 @@ class Client:
     def open(self, stop: Event) -> None:
         for version in (paho.MQTTv5, paho.MQTTv311):
             self._start(version)
-            deadline = time.monotonic() + PATIENCE
+            deadline = time.monotonic() + TIMEOUT
             self.wait(lambda: self._established or bool(self._refusal) or stop.is_set(), deadline)
             if self._established or stop.is_set():
                 return
@@ -73,7 +73,7 @@ class Client:
         self._paho.unsubscribe(topic_filter)
 
     def await_subscriptions(self) -> None:
-        self.wait(lambda: not (self._unanswered and self.connected), time.monotonic() + PATIENCE)
+        self.wait(lambda: not (self._unanswered and self.connected), time.monotonic() + TIMEOUT)
 
     def acknowledge(self, connection: int, packet_ids: list[int]) -> None:
         """What came on an earlier connection is sent again, and acknowledged then."""

@@ -9,7 +9,7 @@ from streamguard.core.errors import SettingsError
 from streamguard.core.ports import Sink, Source
 from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
-from streamguard.formats.decoding.courses import Courses
+from streamguard.formats.decoding.known_series import KnownSeries
 from streamguard.pipeline.state import FolderKeeper
 from streamguard.transports.mqtt.client import Client, matches
 from streamguard.transports.mqtt.sink import TopicSink
@@ -28,7 +28,7 @@ class Connections:
         self._source: Address | None = None
         self._sinks = 0
 
-    def source(self, url: str, keeper: FolderKeeper | None, stop: Event, known: Courses) -> Source:
+    def source(self, url: str, keeper: FolderKeeper | None, stop: Event, known: KnownSeries) -> Source:
         """Call it before `sink`."""
         self._source = address = _parse(url)
         notes = keeper.notes if keeper else {}

@@ -1,8 +1,4 @@
-"""The two packets that come for every reading, handled more cheaply than paho does.
-
-paho builds a table of all MQTT 5 properties for each message, which doubles its cost, and sends each acknowledgement
-by itself. This uses its private parts, so its version is pinned.
-"""
+"""Fast paths in paho for the two packets that each reading costs: PUBLISH and PUBACK."""
 
 from collections.abc import Callable
 from typing import NamedTuple

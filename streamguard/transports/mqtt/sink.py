@@ -8,7 +8,7 @@ import polars as pl
 
 from streamguard.core.errors import StreamguardError
 from streamguard.formats.encode import json_messages
-from streamguard.transports.mqtt.client import PATIENCE, Client
+from streamguard.transports.mqtt.client import TIMEOUT, Client
 
 _log = logging.getLogger("streamguard")
 _MOST_WAITING = 2000  # messages
@@ -47,6 +47,6 @@ class TopicSink:
         def has_room() -> bool:
             return self._sent - self._client.delivered <= most
 
-        if not self._client.wait(has_room, time.monotonic() + PATIENCE):
+        if not self._client.wait(has_room, time.monotonic() + TIMEOUT):
             _log.warning("%s has yet to take the output. The input is held back until it does.", self._client.name)
             self._client.wait(has_room, math.inf)

@@ -9,7 +9,7 @@ from typing import Any
 from streamguard.core.records import Batch
 from streamguard.core.settings import Settings
 from streamguard.core.vitals import Vitals
-from streamguard.formats.decoding.courses import Courses
+from streamguard.formats.decoding.known_series import KnownSeries
 from streamguard.formats.topics import TopicDecoder
 from streamguard.pipeline.state import Receipt
 from streamguard.transports.mqtt.client import Client
@@ -18,7 +18,7 @@ from streamguard.transports.mqtt.repeats import Repeats
 
 _log = logging.getLogger("streamguard")
 _IDLE, _LULL, _GATHER = 0.2, 0.002, 0.25  # seconds: to wait for a message, for the next one, and for all of a batch
-_MOST_MESSAGES, _MOST_BYTES = 50_000, 16 << 20  # that wait; then the broker has to
+_MOST_MESSAGES, _MOST_BYTES = 50_000, 16 << 20  # held in memory; beyond that, the broker must wait
 _BACKLOG = 5000  # messages in a batch
 
 
@@ -33,7 +33,7 @@ class Subscription:
         settings: Settings,
         vitals: Vitals,
         stop: Event,
-        known: Courses,
+        known: KnownSeries,
     ) -> None:
         self._client, self._filter = client, topic_filter
         self._earlier: str | None = notes.get("mqtt", {}).get("filter")  # of the session that the broker should have

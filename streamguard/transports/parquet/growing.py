@@ -81,7 +81,7 @@ class GrowingParquet:
             self._take_back()
 
     def _take_back(self) -> None:
-        """While the journal is there its merge has not happened, however far it came."""
+        """Undo a merge that was cut short. It is complete only once the journal has been deleted."""
         if self._undo.exists() and self._journal_path.exists() and self._path.exists():
             tail.roll_back(self._path, self._undo)
         self._undo.unlink(missing_ok=True)

@@ -25,7 +25,7 @@ MOST_STEPS = 11_000  # Prometheus refuses a range query with more
 Matrix = list[dict[str, Any]]  # for each series, its labels in `metric` and its pairs of time and text in `values`
 
 _PORTS = {"prometheus": 9090, "prometheus+https": 443}
-_PATIENCE = (30.0, 240.0)  # seconds for an answer: at first, and at most
+_TIMEOUT = (30.0, 240.0)  # seconds for an answer: at first, and at most
 # Thanos and VictoriaMetrics would else answer without the stores that are down, and those steps would be lost.
 _ALL_OR_NOTHING = {"partial_response": "false", "deny_partial_response": "1"}
 # The API has no codes for these, only words.
@@ -60,7 +60,7 @@ class Server:
         self._tls = tls_context(login) if is_secure else None
         self._headers = login_headers(login)
         self._secrets = [self._headers.get("Authorization", "").partition(" ")[2], login.get("password", "")]
-        self._patience = _PATIENCE[0]
+        self._patience = _TIMEOUT[0]
         self._clock = time.time() - time.monotonic()
 
     def now(self) -> int:
@@ -108,7 +108,7 @@ class Server:
         except (OSError, HTTPException, EOFError, zlib.error) as error:
             reason = error.reason if isinstance(error, URLError) and isinstance(error.reason, OSError) else error
             if isinstance(reason, TimeoutError):
-                self._patience = min(2 * self._patience, _PATIENCE[1])
+                self._patience = min(2 * self._patience, _TIMEOUT[1])
             untrusted = isinstance(reason, ssl.SSLCertVerificationError)
             raise Trouble(self._shown(cause_of(reason)), untrusted=untrusted) from None
 

@@ -1,7 +1,4 @@
-"""Walks the queries through time: the stored steps in pages, then each new step once its samples are in.
-
-Steps lie on multiples of their length, so every run asks for the same ones. Times are milliseconds since the epoch.
-"""
+"""Pages through range queries: first the stored steps, then each new step once its samples are in."""
 
 import functools
 import logging

@@ -1,4 +1,4 @@
-"""The little that has to be known of an expression."""
+"""The few rewrites and tests of PromQL expressions that the source needs."""
 
 import re
 

@@ -4,7 +4,7 @@ import pytest
 from made_up import HOUR, histories, readings
 from sklearn.linear_model import LinearRegression
 
-from streamguard.monitoring.evaluation import together
+from streamguard.monitoring.evaluation import group_assessment
 
 RANDOM = np.random.default_rng(0)
 LOAD = RANDOM.normal(size=1000)
@@ -13,7 +13,7 @@ FLOW, CURRENT = 50 + 5 * LOAD + RANDOM.normal(0, 0.2, 1000), 10 + LOAD + RANDOM.
 
 def assessed(series):
     past = histories(readings(series), group="*")
-    return past, together.assess(past, past.names)[0]
+    return past, group_assessment.assess(past, past.names)[0]
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_members_at_other_times_and_rates_are_aligned():
     table = readings({"a": FLOW, "b": CURRENT, "c": np.where(np.arange(1000) % 2, np.inf, LOAD)})
     late = pl.col("timestamp") + pl.duration(seconds=HOUR // 10 * (pl.col("series") == "b"), time_unit="ns")
     past = histories(table.filter(pl.col("value").is_finite()).with_columns(late))
-    group = together.align([past[name] for name in "abc"])
+    group = group_assessment.align([past[name] for name in "abc"])
     np.testing.assert_array_equal(group.values[:, :2], np.column_stack([FLOW, CURRENT]))
     np.testing.assert_array_equal(group.values[::2, 2], LOAD[::2])
 

@@ -8,7 +8,7 @@ from scipy.stats.mstats import zscore
 from statsmodels.tsa.seasonal import STL
 
 from streamguard.monitoring.evaluation import summary, variants
-from streamguard.monitoring.evaluation.opinions import agreement, second_opinions
+from streamguard.monitoring.evaluation.offline_detectors import agreement, second_opinions
 
 
 def outside_fences(values, reach):

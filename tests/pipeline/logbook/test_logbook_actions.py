@@ -7,7 +7,7 @@ import pytest
 import streamguard
 from streamguard.core.events import iso
 from streamguard.pipeline.logbook import entries_of
-from streamguard.pipeline.state import LocalBoard
+from streamguard.pipeline.state import LocalControlStore
 from tests.monitoring.streams import Run
 
 START, DAY = 1_740_960_000, 1440
@@ -18,12 +18,12 @@ def run(monkeypatch):
     """Sensors `a` and `b`, which are live. `run.note` makes an entry whose times count in seconds from now."""
     run = Run(monkeypatch, min_silence=5)
     monkeypatch.setattr("time.time_ns", lambda: round(run.now * 1e9))
-    run.board = LocalBoard(run.engine)
+    run.control = LocalControlStore(run.engine)
 
     def note(action, series="a", **more):
         record = {key: iso(round((run.now + at) * 1e9)) if key in ("start", "end") else at for key, at in more.items()}
         [entry] = entries_of([{"action": action, "series": series} | record], run.engine.settings, live=True)
-        run.board.enter(entry := run.engine.logbook.identified(entry))
+        run.control.enter(entry := run.engine.logbook.identified(entry))
         return entry.id
 
     run.note = note
@@ -113,7 +113,7 @@ def test_readings_without_times_are_under_maintenance_by_their_arrival(run, monk
     statuses = []
     for _ in range(6):
         run.now += 1
-        run.board.follow_clock()
+        run.control.follow_clock()
         statuses.append(run.engine.process(untimed).rows["status"][0] == "maintenance")
     assert statuses == [False, False, True, True, False, False]
 

@@ -17,7 +17,7 @@ from streamguard.core.settings.loading import load_settings
 from streamguard.core.vocabulary import MARK_FAULTY, MARK_MAINTENANCE, MARK_NORMAL, NO_MARK
 from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.logbook import entries_of, with_entries
-from streamguard.pipeline.state import LocalBoard, StateFolder
+from streamguard.pipeline.state import LocalControlStore, StateFolder
 
 START, MINUTE = 1_740_960_000 * 10**9, 60 * 10**9
 NAMES = ("a1", "a2", "b", "untimed")
@@ -48,8 +48,8 @@ def some_entry(dice, step, made):
     return {"action": action, "series": dice.choice(["*", "a?", *NAMES])} | bounds
 
 
-def enter(board, engine, record):
-    board.enter(entry := engine.logbook.identified(entries_of([record], engine.settings, live=True)[0]))
+def enter(control, engine, record):
+    control.enter(entry := engine.logbook.identified(entries_of([record], engine.settings, live=True)[0]))
     return entry
 
 
@@ -70,7 +70,7 @@ def test_a_replay_with_the_export_gives_the_rows_of_a_run_that_was_told_and_rest
             done += size
             if restarts := dice.random() < 0.2:
                 folder.save(engine, {})
-            entry = enter(LocalBoard(engine, folder), engine, some_entry(dice, done // 4, made))
+            entry = enter(LocalControlStore(engine, folder), engine, some_entry(dice, done // 4, made))
             made += [] if entry.entry else [entry.id]
             if restarts:
                 folder.restore(engine := Engine(settings))

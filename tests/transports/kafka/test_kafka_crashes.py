@@ -14,8 +14,8 @@ from kafka_rig import SAME_MEMBER, TREAT, by_series, sensors, side_by_side, slic
 from streamguard.cli import job, main
 from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
-from streamguard.transports.kafka import feed
-from streamguard.transports.kafka.client import LATEST, Interrupted, Mark, Partition
+from streamguard.transports.kafka import batch_reader
+from streamguard.transports.kafka.client import LATEST, CommitPoint, Partition, RetriableError
 from streamguard.transports.kafka.connections import connect
 from streamguard.transports.kafka.options import client_options
 from streamguard.transports.kafka.sink import Outbox, PlainCommits, TopicSink, Transactions
@@ -90,8 +90,8 @@ def test_a_failure_at_each_step_of_the_commit(rig, delivery, monkeypatch):
         (Outbox, "send", "before", Crash(), _is_manifest),
         (Outbox, "send", "before", Crash(), _is_deletion),
         (Outbox, "send", "after", Crash(), _is_deletion),
-        (commits, "commit", "before", Interrupted("The commit was refused.")),
-        (commits, "commit", "after", Interrupted("The answer to the commit was lost.")),
+        (commits, "commit", "before", RetriableError("The commit was refused.")),
+        (commits, "commit", "after", RetriableError("The answer to the commit was lost.")),
     ]
     rig.create(rig.input, 3)
     readings = sensors(800)
@@ -150,8 +150,8 @@ def test_a_full_disk_ends_the_run_with_no_offset_past_what_was_written(rig, capf
 
 
 def test_a_slow_sink_gets_batches_that_fit_in_a_transaction(rig, monkeypatch):
-    monkeypatch.setattr(feed, "_BATCH", (10_000, 100_000, 100_000))
-    monkeypatch.setattr(feed, "_TURN", 0.001)  # so that any sink is slow
+    monkeypatch.setattr(batch_reader, "_BATCH", (10_000, 100_000, 100_000))
+    monkeypatch.setattr(batch_reader, "_BATCH_SECONDS", 0.001)  # so that any sink is slow
     sizes, write = [], TopicSink.write
     monkeypatch.setattr(TopicSink, "write", lambda sink, table: sizes.append(len(table)) or write(sink, table))
     rig.create(rig.input)
@@ -200,8 +200,8 @@ def test_a_former_member_cannot_commit_a_transaction(rig):
 
         wait_for(has_left, "the member to leave")
         writer.begin()
-        with pytest.raises(Interrupted):
-            writer.commit({Partition(rig.input, 0): Mark(1)}, member)
+        with pytest.raises(RetriableError):
+            writer.commit({Partition(rig.input, 0): CommitPoint(1)}, member)
     assert rig.committed() == 0
 
 
@@ -214,7 +214,7 @@ def test_a_failed_commit_is_forgotten_once_nothing_is_left_to_commit(rig, monkey
     rig.send(sensors(1))
     vitals = Vitals()
     monkeypatch.setattr(job, "Vitals", lambda: vitals)
-    _fail_once(monkeypatch, rig, PlainCommits, "commit", "after", Interrupted("The answer was lost."))
+    _fail_once(monkeypatch, rig, PlainCommits, "commit", "after", RetriableError("The answer was lost."))
     rig.finish()
     assert vitals.commits.failures == 1 and not vitals.commits.failing
 

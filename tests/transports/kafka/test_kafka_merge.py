@@ -16,12 +16,12 @@ from kafka_rig import (
     slices,
 )
 
-from streamguard.transports.kafka import feed, merge
+from streamguard.transports.kafka import batch_reader, merge
 from streamguard.transports.kafka.client import Messages, Partition
 
 
 def test_an_unkeyed_backlog_is_judged_in_time_order(rig, monkeypatch):
-    monkeypatch.setattr(feed, "_BATCH", (200_000,) * 3)
+    monkeypatch.setattr(batch_reader, "_BATCH", (200_000,) * 3)
     monkeypatch.setattr(merge, "_ROOM", (100_000, 100_000))  # so partitions fill up, and wait for each other
     rig.create(rig.input, 3)
     readings = sensors(2000)
@@ -69,7 +69,7 @@ def test_a_rerun_repeats_the_order_in_which_stragglers_were_judged(rig):
 
 
 def test_a_wild_timestamp_holds_up_no_partition(rig, monkeypatch):
-    monkeypatch.setattr(feed, "_BATCH", (200_000,) * 3)
+    monkeypatch.setattr(batch_reader, "_BATCH", (200_000,) * 3)
     rig.create(rig.input, 3)
     readings = sensors(1000)
     stamps = [reading["timestamp"] * 1000 + n % 6 for n, reading in enumerate(readings)]
@@ -95,5 +95,7 @@ def test_messages_with_sound_timestamps_are_merged_in_order_however_they_are_fet
             stamps = [1000 * n + 10**9 * (n in wild) for n in fetched]
             merger.queues[place].add(Messages(fetched, stamps, [None] * len(fetched), [b"1"] * len(fetched)))
         runs = merger.take(100_000, [each for each in places if logs[each]], None, True)
-        merged += [n for _, n in sorted(pair for run in runs for pair in zip(run.turns, run.messages[0], strict=True))]
+        merged += [
+            n for _, n in sorted(pair for run in runs for pair in zip(run.merge_times, run.messages[0], strict=True))
+        ]
     assert [n for n in merged if n not in wild] == [n for n in range(4000) if n not in wild]

@@ -13,7 +13,7 @@ from kafka.producer.transaction_manager import TransactionManager
 from kafka_rig import Rig, wait_for
 
 from streamguard.core.settings.loading import load_settings
-from streamguard.transports.kafka.client import Interrupted
+from streamguard.transports.kafka.client import RetriableError
 from streamguard.transports.kafka.connections import connect
 
 
@@ -61,7 +61,7 @@ def test_a_transaction_that_stalls_fails_when_its_time_is_up(rig, monkeypatch):
         monkeypatch.setattr(ProducerBatch, "has_reached_delivery_timeout", expired_a_minute_later)
         _hold_every_batch(monkeypatch)
         writer.begin()
-        with pytest.raises(Interrupted):
+        with pytest.raises(RetriableError):
             writer.send(rig.rows, [b"key"], [b"value"])
             writer.flush(60)
 

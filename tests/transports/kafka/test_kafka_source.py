@@ -14,7 +14,7 @@ from kafka_rig import CLIENTS, START, Rig, by_series, lines, seconds, sensors, w
 from streamguard.cli import main
 from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
-from streamguard.formats.kernels.sheet import RECORDS
+from streamguard.formats.kernels.scan_buffer import RECORDS
 from streamguard.formats.messages import MessageDecoder
 from streamguard.pipeline.engine import Engine
 from streamguard.transports.kafka import Connections, topics

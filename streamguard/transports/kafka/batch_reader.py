@@ -14,34 +14,35 @@ from streamguard.core.vitals import Vitals
 from streamguard.formats.messages import MessageDecoder, placed
 from streamguard.formats.registry import RegistryDecoder, advise_registry
 from streamguard.pipeline.engine import Engine
+from streamguard.transports.kafka.affinity import Affinity
 from streamguard.transports.kafka.client import (
-    Interrupted,
     Messages,
     Offsets,
     OutOfRange,
     Partition,
+    RetriableError,
 )
 from streamguard.transports.kafka.envelope import Envelopes
-from streamguard.transports.kafka.homes import Homes
 from streamguard.transports.kafka.merge import Merge, Run
 from streamguard.transports.kafka.registry import Registry, RegistryDown
 from streamguard.transports.kafka.topics import Topics
 
 _log = logging.getLogger("streamguard")
 _IDLE = 0.1  # seconds to wait for a message
-_SURVEY_EVERY = 0.5  # seconds between asking where the partitions end
+_REFRESH_ENDS_EVERY = 0.5  # seconds between asking where the partitions end
 _BACKLOG_AGE = 10.0  # seconds for which a message must have waited to count as backlog
 _BATCH = (64 << 10, 2 << 20, 16 << 20)  # bytes: the least, the first and the most
-_TURN = 1.0  # seconds that the loop should spend on a batch, at most
+_BATCH_SECONDS = 1.0  # seconds that the loop should spend on a batch, at most
 
 
-class Feed:
+class BatchReader:
     def __init__(self, topics: Topics, engine: Engine, vitals: Vitals) -> None:
-        self.homes = Homes(engine)
-        # Where a straggler came after its turn. A rerun that stops at each of these repeats the same order.
+        self.affinity = Affinity(engine)
+        # The offsets at which a message came too late for its place in the merge. A rerun that stops at each of these
+        # repeats the same order.
         self.cuts: list[Offsets] = []
         self._topics, self._settings, self._vitals = topics, engine.settings, vitals
-        self._decoder = MessageDecoder(engine.settings, known=engine.courses)
+        self._decoder = MessageDecoder(engine.settings, known=engine.known_series)
         self._registry = None
         if engine.settings.schema_registry:
             self._registry = RegistryDecoder(self._decoder, Registry(engine.settings).schema)
@@ -55,13 +56,13 @@ class Feed:
         """Read from `start`: up to `until` if given, else for ever or as `--stop-at-end` says."""
         ends = self._topics.ends(start)
         self._until = ends if until is None and self._settings.stop_at_end else until
-        self._ends = deque([ends], maxlen=int((_BACKLOG_AGE + self._settings.merge_wait) / _SURVEY_EVERY))
-        self._surveyed = self._asked = time.monotonic()
+        self._ends = deque([ends], maxlen=int((_BACKLOG_AGE + self._settings.merge_wait) / _REFRESH_ENDS_EVERY))
+        self._ends_refreshed = self._asked = time.monotonic()
         self._fetched = dict(start)
         self._merge = Merge(list(start))
         self._held: list[Run] = []  # taken from the merge, and waiting for the schema registry
         self._paused: set[Partition] = set()
-        self._latest_turn = np.inf
+        self._latest_merge_time = np.inf
         self._flowing = False
         self._decoder.start_over()  # the engine may have gone back, or taken series over
         self._reader.assign(start)
@@ -77,13 +78,13 @@ class Feed:
         return self._until is not None and _reaches(self.done(), self._until)
 
     def read(self) -> Batch:
-        self.homes.start_batch()
+        self.affinity.start_batch()
         self._fit_size()
         self._receive()
         before = self.done()
         ends = self._until or self._ends[-1]
         behind = (each for each, end in ends.items() if self._fetched[each] < end)
-        strict = len(self._fetched) > 1 and (self.homes.tangled or self._last_keyless > -np.inf)
+        strict = len(self._fetched) > 1 and (self.affinity.order_matters or self._last_keyless > -np.inf)
         runs, self._held = self._held or self._merge.take(self._size, behind, self._settled_by(), strict), []
         try:
             batch = self._decode(runs) if runs else Batch()
@@ -98,7 +99,7 @@ class Feed:
         self._handed_out = time.monotonic()
         return batch
 
-    def lost_contact(self, error: Interrupted) -> None:
+    def lost_contact(self, error: RetriableError) -> None:
         if self._vitals.connected:
             _log.warning("%s Waiting for it.", error)
         self._vitals.connected = False
@@ -107,9 +108,9 @@ class Feed:
         self._reader.close()
 
     def _fit_size(self) -> None:
-        """A batch that outlasted its transaction would be tried for ever, so a slow method or sink gets small ones."""
+        """Shrink batches for a slow method or sink: one that outlasted its transaction would be retried for ever."""
         if self._flowing:
-            fitting = self._size * _TURN / (time.monotonic() - self._handed_out)
+            fitting = self._size * _BATCH_SECONDS / (time.monotonic() - self._handed_out)
             self._size = int(max(_BATCH[0], min(fitting, 2 * self._size, _BATCH[2])))
 
     def _receive(self) -> None:
@@ -118,9 +119,9 @@ class Feed:
                 self._fetch()
             except OutOfRange:
                 self.open(self._topics.in_range(self.done()), self._until)
-            if time.monotonic() > self._asked + _SURVEY_EVERY:
-                self._survey()
-        except Interrupted as error:
+            if time.monotonic() > self._asked + _REFRESH_ENDS_EVERY:
+                self._refresh_ends()
+        except RetriableError as error:
             self.lost_contact(error)
             time.sleep(_IDLE)
 
@@ -143,70 +144,72 @@ class Feed:
                 self._reader.resume(partition)
                 self._paused.remove(partition)
 
-    def _survey(self) -> None:
+    def _refresh_ends(self) -> None:
         self._asked = time.monotonic()
         ends = self._topics.ends(self._fetched)
         if not self._vitals.connected:
             _log.warning("Kafka is back.")
             self._ends.clear()  # all that has piled up is backlog
         self._ends.append(ends)
-        self._surveyed, self._vitals.connected = self._asked, True
+        self._ends_refreshed, self._vitals.connected = self._asked, True
 
     def _settled_by(self) -> float | None:
-        """If stragglers are to be feared, the moment by which a message must have arrived to have none left."""
-        moment = self._surveyed - self._settings.merge_wait
-        feared = self.homes.tangled or self._last_keyless > moment
+        """If a series may span partitions, the time by which a message must have arrived to be merged now."""
+        moment = self._ends_refreshed - self._settings.merge_wait
+        feared = self.affinity.order_matters or self._last_keyless > moment
         return moment if feared and self._until is None and len(self._fetched) > 1 else None
 
     def _decode(self, runs: list[Run]) -> Batch:
         offsets, stamps, keys, values = (
             list(chain(*column)) for column in zip(*(run.messages for run in runs), strict=True)
         )
-        batch = self._decode_in_turn(values, stamps, runs)
+        batch = self._decode_in_merge_order(values, stamps, runs)
         if not self._registry:
             advise_registry(batch, values)
-        lanes = np.repeat(np.arange(len(runs)), [len(run.turns) for run in runs])
+        run_numbers = np.repeat(np.arange(len(runs)), [len(run.merge_times) for run in runs])
         topics = [run.partition.topic for run in runs]
-        self._envelopes.apply(batch, lambda origin: (keys[origin], topics[lanes[origin]]), values)
+        self._envelopes.apply(batch, lambda origin: (keys[origin], topics[run_numbers[origin]]), values)
         batch.rejects = [
-            reject._replace(source=str(runs[lanes[reject.position]].partition), position=offsets[reject.position])
+            reject._replace(source=str(runs[run_numbers[reject.position]].partition), position=offsets[reject.position])
             for reject in batch.rejects
         ]
         origins = batch.readings.drop_in_place("origin").to_numpy()
         names = batch.readings["series"].to_list()
-        edges = origins.searchsorted([0, *accumulate(len(run.turns) for run in runs)])
+        edges = origins.searchsorted([0, *accumulate(len(run.merge_times) for run in runs)])
         for run, first, last in zip(runs, edges, edges[1:], strict=False):
-            self.homes.note(run.partition, names[first:last], origins[first:last])
-        self.homes.weigh()
-        if len(runs) > 1 and self.homes.tangled:  # else each unit's readings are in order as they stand
-            turns = np.concatenate([run.turns for run in runs])[origins]
-            ties = _ties(batch.readings, lanes[origins], turns, self.homes)
-            batch.readings = batch.readings[np.lexsort([ties, turns])]
+            self.affinity.record(run.partition, names[first:last], origins[first:last])
+        self.affinity.update_split()
+        if len(runs) > 1 and self.affinity.order_matters:  # else each unit's readings are in order as they stand
+            merge_times = np.concatenate([run.merge_times for run in runs])[origins]
+            ties = _ties(batch.readings, run_numbers[origins], merge_times, self.affinity)
+            batch.readings = batch.readings[np.lexsort([ties, merge_times])]
         return batch
 
-    def _decode_in_turn(self, values: list[bytes | None], stamps: list[int], runs: list[Run]) -> Batch:
+    def _decode_in_merge_order(self, values: list[bytes | None], stamps: list[int], runs: list[Run]) -> Batch:
         """In a repeated hour, a local time is placed by the one before it, which may be on another partition."""
         decoder = self._registry or self._decoder
         if len(runs) == 1 or self._settings.timezone == "UTC":
             return decoder.decode(values, stamps)
-        order = np.concatenate([run.turns for run in runs]).argsort(kind="stable").tolist()
+        order = np.concatenate([run.merge_times for run in runs]).argsort(kind="stable").tolist()
         batch = placed(decoder.decode([values[n] for n in order], [stamps[n] for n in order]), order)
         batch.readings = batch.readings.sort("origin", maintain_order=True)
         return batch
 
     def _note_order(self, runs: list[Run], before: Offsets) -> None:
-        if self.homes.tangled:
-            if min(run.turns[0] for run in runs) <= self._latest_turn:
+        if self.affinity.order_matters:
+            if min(run.merge_times[0] for run in runs) <= self._latest_merge_time:
                 self.cuts.append(before)
-            self._latest_turn = max(run.turns[-1] for run in runs)
+            self._latest_merge_time = max(run.merge_times[-1] for run in runs)
 
 
 def _reaches(offsets: Offsets, goal: Offsets) -> bool:
     return all(offsets[partition] >= offset for partition, offset in goal.items())
 
 
-def _ties(readings: pl.DataFrame, lanes: np.ndarray, turns: np.ndarray, homes: Homes) -> np.ndarray:
+def _ties(readings: pl.DataFrame, run_numbers: np.ndarray, merge_times: np.ndarray, affinity: Affinity) -> np.ndarray:
     """Within a millisecond the readings' own times decide, but a unit keeps its order within each partition."""
-    units = readings["series"].replace({name: homes.unit(name) for name in readings["series"].unique()})
-    table = pl.DataFrame({"time": readings["timestamp"].to_physical(), "unit": units, "lane": lanes, "turn": turns})
-    return table.select(pl.col("time").fill_null(0).cum_max().over("unit", "lane", "turn")).to_series().to_numpy()
+    units = readings["series"].replace({name: affinity.unit(name) for name in readings["series"].unique()})
+    table = pl.DataFrame(
+        {"time": readings["timestamp"].to_physical(), "unit": units, "run": run_numbers, "merge_time": merge_times}
+    )
+    return table.select(pl.col("time").fill_null(0).cum_max().over("unit", "run", "merge_time")).to_series().to_numpy()

@@ -17,12 +17,12 @@ from streamguard.core.vitals import Vitals
 from streamguard.transports.kafka.client import (
     EARLIEST,
     LATEST,
-    PATIENCE,
+    TIMEOUT,
     Client,
-    Interrupted,
     Offsets,
     Partition,
     Reader,
+    RetriableError,
 )
 from streamguard.transports.kafka.sink import Outbox
 
@@ -40,7 +40,7 @@ class Snapshot(NamedTuple):
     topic_ids: dict[str, str]
 
 
-class Store:
+class SnapshotStore:
     def __init__(self, client: Client, outbox: Outbox, topic: str, group: str, vitals: Vitals) -> None:
         self.topic = topic
         self._client, self._outbox, self._group, self._vitals = client, outbox, group, vitals
@@ -49,21 +49,21 @@ class Store:
     def load(self, partitions: list[Partition]) -> list[Snapshot]:
         """Every whole snapshot of any of these partitions, the most advanced first."""
         snapshots: list[Snapshot] = []
-        for home, records in self._read([*partitions, _SHARED] if partitions else []).items():
-            self._keys[home] = list(records)
+        for source, records in self._read([*partitions, _SHARED] if partitions else []).items():
+            self._keys[source] = list(records)
             found = (self._assemble(key, records) for key in reversed(records) if key.endswith(b"/manifest"))
             snapshots += (snapshot for snapshot in found if snapshot and snapshot.offsets.keys() & partitions)
         return sorted(snapshots, key=lambda snapshot: -sum(snapshot.offsets.values()))
 
     def save(self, offsets: Offsets, pieces: Iterable[bytes]) -> int:
         """File a snapshot, and delete those that it replaces. Returns its size."""
-        home = min(offsets) if len(offsets) == 1 else _SHARED
-        name = b"%s/%s/" % (self._folder(home), uuid.uuid4().hex.encode())
+        source = min(offsets) if len(offsets) == 1 else _SHARED
+        name = b"%s/%s/" % (self._key_prefix(source), uuid.uuid4().hex.encode())
         keys, counts, size = [], [], 0
         for number, piece in enumerate(pieces):
             chunks = [piece[start : start + CHUNK] for start in range(0, len(piece), CHUNK)]
             keys += [b"%s%d.%d" % (name, number, index) for index in range(len(chunks))]
-            self._outbox.send(self.topic, keys[-len(chunks) :], chunks, self._shelf(home).number)
+            self._outbox.send(self.topic, keys[-len(chunks) :], chunks, self._state_partition(source).number)
             counts.append(len(chunks))
             size += len(piece)
             self._vitals.progressed()
@@ -74,12 +74,12 @@ class Store:
             "chunks": counts,
         }
         keys.append(name + b"manifest")
-        self._outbox.send(self.topic, keys[-1:], [json.dumps(manifest).encode()], self._shelf(home).number)
+        self._outbox.send(self.topic, keys[-1:], [json.dumps(manifest).encode()], self._state_partition(source).number)
         self._outbox.flush()
         for partition in [*offsets, _SHARED]:
             obsolete = self._keys.pop(partition, [])
-            self._outbox.send(self.topic, obsolete, [None] * len(obsolete), self._shelf(partition).number)
-        self._keys[home] = keys
+            self._outbox.send(self.topic, obsolete, [None] * len(obsolete), self._state_partition(partition).number)
+        self._keys[source] = keys
         return size
 
     def unreadable(self, fault: object) -> StreamguardError:
@@ -88,29 +88,29 @@ class Store:
             "to learn afresh from the committed offsets, delete that topic or name another with --state-topic."
         )
 
-    def _folder(self, partition: Partition) -> bytes:
+    def _key_prefix(self, partition: Partition) -> bytes:
         return f"{self._group}/{partition}".encode()
 
-    def _shelf(self, partition: Partition) -> Partition:
+    def _state_partition(self, partition: Partition) -> Partition:
         """Where in the state topic the snapshots of an input partition go."""
         return Partition(self.topic, 1 + (zlib.crc32(partition.topic.encode()) + partition.number) % (PARTITIONS - 1))
 
     def _read(self, partitions: list[Partition]) -> dict[Partition, dict[bytes, bytes]]:
         records: dict[Partition, dict[bytes, bytes]] = {partition: {} for partition in partitions}
-        folders = {self._folder(partition): records[partition] for partition in partitions}
-        shelves = list(set(map(self._shelf, partitions)))
-        first, ends = (self._client.offsets(shelves, edge) for edge in (EARLIEST, LATEST))
+        by_prefix = {self._key_prefix(partition): records[partition] for partition in partitions}
+        state_partitions = list(set(map(self._state_partition, partitions)))
+        first, ends = (self._client.offsets(state_partitions, edge) for edge in (EARLIEST, LATEST))
         if first == ends:
             return records
         reader = self._client.reader()
         try:
             reader.assign(first)
             for key, value in read_until(reader, ends):
-                folder = folders.get(key.rsplit(b"/", 2)[0], {})
+                kept = by_prefix.get(key.rsplit(b"/", 2)[0], {})
                 if value is None:
-                    folder.pop(key, None)
+                    kept.pop(key, None)
                 else:
-                    folder[key] = value
+                    kept[key] = value
                 self._vitals.progressed()
         finally:
             reader.close()
@@ -135,10 +135,10 @@ class Store:
 
 def read_until(reader: Reader, ends: Offsets) -> Iterator[tuple[bytes, bytes | None]]:
     """The keys and values from the reader's position to at least these offsets."""
-    deadline = time.monotonic() + 3 * PATIENCE
+    deadline = time.monotonic() + 3 * TIMEOUT
     while any(reader.position(partition) < end for partition, end in ends.items()):
         if time.monotonic() > deadline:
-            raise Interrupted(f"Kafka does not deliver topic {min(ends).topic}.")
+            raise RetriableError(f"Kafka does not deliver topic {min(ends).topic}.")
         for messages in reader.poll(0.1).values():
             yield from zip((key or b"" for key in messages.keys), messages.values, strict=True)
-            deadline = time.monotonic() + 3 * PATIENCE
+            deadline = time.monotonic() + 3 * TIMEOUT

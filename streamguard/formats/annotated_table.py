@@ -1,4 +1,4 @@
-"""Gives the input's own table back, with a flag column and any treated one beside each series."""
+"""`--emit table`: the input's own table, with a flag column and any treated one beside each series."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from streamguard.formats.decoding.records import Records
 from streamguard.formats.decoding.typed import Columns
 from streamguard.formats.encode import Dialect
 from streamguard.formats.history.timeline import History
-from streamguard.formats.kernels.faults import SKIPPED, SOUND
+from streamguard.formats.kernels.faults import NO_FAULT, SKIPPED
 from streamguard.formats.planning.columns import distinct
 from streamguard.formats.planning.fields import kind_of
 from streamguard.formats.planning.heading import Heading
@@ -36,7 +36,7 @@ class _Block:
     waiting: int
 
 
-class OwnTable:
+class AnnotatedTable:
     """One thread may `add` while another calls `fill`."""
 
     def __init__(self, treats: bool, flags: str = "outlier") -> None:
@@ -64,7 +64,7 @@ class OwnTable:
                 )
             for decoded in history.read():
                 for number in _plans_used(decoded):
-                    plan, form = decoded.cells.records.book.plans[number], history.source.form
+                    plan, form = decoded.cells.records.plan_table.plans[number], history.source.form
                     if isinstance(form, Heading) and form.separator in ",;|" and not self._columns:
                         self._dialect = Dialect(form.separator, plan.decimal.endswith("comma"))
                     for each in plan.fields:
@@ -74,19 +74,22 @@ class OwnTable:
 
     def add(self, decoded: Decoded) -> pl.DataFrame:
         """Keep these rows. Returns the readings, each with the `origin` by which its verdict finds its way back."""
-        records, taken = decoded.cells.records, decoded.taken
+        records, extracted = decoded.cells.records, decoded.extracted
         kept = np.flatnonzero(_are_rows(decoded))
         cells: dict[str, pl.Series] = {}
         for number in _plans_used(decoded):
-            plan, rows = records.book.plans[number], np.flatnonzero(records.plans[kept] == number)
+            plan, rows = records.plan_table.plans[number], np.flatnonzero(records.plans[kept] == number)
             for each in plan.fields:
                 if isinstance(records, Columns) and self._types:
                     cells[each.column_name] = records.cells(kept, each.cell)
                 else:
                     blank = pl.repeat(None, len(kept), dtype=pl.String, eager=True)
                     cells.setdefault(each.column_name, blank).scatter(rows, _texts(records, kept[rows], each.cell))
-        count, origin = len(taken.records), self._readings
-        rows, verdicts = np.searchsorted(kept, taken.records), {name: np.full(count, np.nan) for name in self._added}
+        count, origin = len(extracted.records), self._readings
+        rows, verdicts = (
+            np.searchsorted(kept, extracted.records),
+            {name: np.full(count, np.nan) for name in self._added},
+        )
         self._blocks.append(_Block(cells, len(kept), origin, rows, self._columns_of(decoded), verdicts, count))
         self._readings += count
         return decoded.batch.readings.with_columns(origin=np.arange(origin, origin + count))
@@ -162,7 +165,7 @@ def _texts(records: Records, rows: np.ndarray, cell: int) -> pl.Series:
 
 def _are_rows(decoded: Decoded) -> np.ndarray:
     """Records that have their cells, be they readable or not."""
-    return (decoded.cells.records.faults == SOUND) & (decoded.cells.faults != SKIPPED)
+    return (decoded.cells.records.faults == NO_FAULT) & (decoded.cells.faults != SKIPPED)
 
 
 def _plans_used(decoded: Decoded) -> list[int]:

@@ -1,4 +1,4 @@
-"""Where the server's threads hand the loop what only it may do, and where their share of the time is kept."""
+"""Runs tasks of the server's threads on the loop's thread, which owns the engine, and limits their CPU time."""
 
 import contextlib
 import threading
@@ -14,7 +14,7 @@ Answer = TypeVar("Answer")
 
 _SHARE = 0.08  # of one core, for all requests together
 _BURST = 3.0  # seconds of work that may come at once
-_PATIENCE = 10.0  # seconds
+_TIMEOUT = 10.0  # seconds
 _MOST_WAITING = 12  # fewer than the server has threads, so that a health check is answered while the loop is blocked
 
 
@@ -22,51 +22,51 @@ class Busy(StreamguardError):
     """Asking again later may work."""
 
 
-class Desk:
+class LoopExecutor:
     def __init__(self) -> None:
-        self._errands: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
-        self._places = threading.BoundedSemaphore(_MOST_WAITING)
+        self._tasks: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._request_slots = threading.BoundedSemaphore(_MOST_WAITING)
         self._lock = threading.Lock()
         self._paid_until = 0.0
 
     @contextlib.contextmanager
-    def turn(self) -> Iterator[None]:
-        """Around a request. Threads share the interpreter with the stream, so those that take much are slowed down."""
-        if not self._places.acquire(blocking=False):
+    def throttled(self) -> Iterator[None]:
+        """Wraps a request. Requests share the GIL with the stream, so they wait once they exceed their share of CPU."""
+        if not self._request_slots.acquire(blocking=False):
             raise Busy("Too many requests are waiting.")
         try:
             time.sleep(max(self._paid_until - _BURST / _SHARE - time.monotonic(), 0))
             with self._charged():
                 yield
         finally:
-            self._places.release()
+            self._request_slots.release()
 
-    def ask(self, errand: Callable[[], Answer]) -> Answer:
-        """Have the loop do this between two batches."""
+    def call(self, task: Callable[[], Answer]) -> Answer:
+        """Run the task on the loop between two batches, and return its result."""
         answer: Future[Answer] = Future()
-        self._errands.put((errand, answer))
+        self._tasks.put((task, answer))
         try:
-            return answer.result(_PATIENCE)
+            return answer.result(_TIMEOUT)
         except TimeoutError:
             if answer.cancel():
                 raise Busy("The monitor is restoring its state, or waiting for an output; nothing was done.") from None
         try:
-            return answer.result(3 * _PATIENCE)
+            return answer.result(3 * _TIMEOUT)
         except TimeoutError:
             raise Busy("The monitor has begun on that, and has yet to finish.") from None
 
-    def serve(self) -> None:
+    def run_pending(self) -> None:
         """Call it from the loop."""
-        for _ in range(self._errands.qsize()):
+        for _ in range(self._tasks.qsize()):
             with contextlib.suppress(Empty):
-                errand, answer = self._errands.get_nowait()
+                task, answer = self._tasks.get_nowait()
                 if answer.set_running_or_notify_cancel():
-                    self._run(errand, answer)
+                    self._run(task, answer)
 
-    def _run(self, errand: Callable[[], Any], answer: Future[Any]) -> None:
+    def _run(self, task: Callable[[], Any], answer: Future[Any]) -> None:
         try:
             with self._charged():
-                answer.set_result(errand())
+                answer.set_result(task())
         except Exception as error:  # it is the request that fails, and not the run
             answer.set_exception(error)
 

@@ -1,7 +1,7 @@
-"""The logbook and the notices of a consumer group, in a partition of its state topic that every worker follows.
+"""A consumer group's logbook and notifications, in a partition of its state topic that every worker follows.
 
-An entry is written once, by the worker that is given it. Then the owner of each partition of the input writes where
-that partition's series stand, and from there the entry holds for them: for that owner, and in any later rerun.
+An entry is written once, by the worker that is given it. Then the owner of each input partition *places* it: it writes
+how far that partition's series have come. The entry applies from there, both live and in any later rerun.
 """
 
 import contextlib
@@ -17,24 +17,30 @@ import orjson
 from streamguard.core.vitals import Vitals
 from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.logbook import Entry, Place
-from streamguard.transports.kafka.client import Interrupted, Partition
-from streamguard.transports.kafka.homes import Homes
+from streamguard.transports.kafka.affinity import Affinity
+from streamguard.transports.kafka.client import Partition, RetriableError
 from streamguard.transports.kafka.sink import Outbox
-from streamguard.transports.kafka.store import CHUNK, CLAIMS, read_until
+from streamguard.transports.kafka.snapshot_store import CHUNK, CLAIMS, read_until
 from streamguard.transports.kafka.topics import Topics
 
 _LOOK_EVERY = 0.2  # seconds
 
 
-class GroupBoard:
-    """A `Board` of `ports.py`."""
+class GroupControlStore:
+    """A `ControlStore` of `ports.py`."""
 
     is_durable = is_shared = True
 
     def __init__(
-        self, topics: Topics, homes: Homes, outbox: Outbox, topic: str, engine: Engine, vitals: Vitals
+        self, topics: Topics, affinity: Affinity, outbox: Outbox, topic: str, engine: Engine, vitals: Vitals
     ) -> None:
-        self._topics, self._homes, self._outbox, self._engine, self._vitals = topics, homes, outbox, engine, vitals
+        self._topics, self._affinity, self._outbox, self._engine, self._vitals = (
+            topics,
+            affinity,
+            outbox,
+            engine,
+            vitals,
+        )
         self._log, self._prefix = Partition(topic, CLAIMS), f"\0{engine.settings.consumer_group}\0".encode()
         self._reader = topics.client.reader()
         self._next_look = 0.0
@@ -66,7 +72,7 @@ class GroupBoard:
         """Whether there is an entry to `place`."""
         if self._vitals.connected and time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _LOOK_EVERY
-            with contextlib.suppress(Interrupted):  # the feed sees to an outage
+            with contextlib.suppress(RetriableError):  # the batch reader reports an outage
                 for messages in self._reader.poll(0).values():
                     for key, value in zip(messages.keys, messages.values, strict=True):
                         self._take(key or b"", value)
@@ -76,7 +82,7 @@ class GroupBoard:
         """Put new entries in force, from where this worker's series stand."""
         if not self._unplaced:
             return
-        logbook, names = self._engine.logbook, self._homes.names()
+        logbook, names = self._engine.logbook, self._affinity.names()
         for each in self._unplaced:
             for partition in sorted(self._own - self._placed[each]):
                 placed = logbook.placed(replace(logbook.entries[each], after={}), names.get(partition, ()))
@@ -114,7 +120,8 @@ class GroupBoard:
 
     def _withholds(self, entry: Entry, name: str) -> bool:
         return (
-            entry.id in self._unplaced and self._homes.units.get(self._homes.unit(name)) not in self._placed[entry.id]
+            entry.id in self._unplaced
+            and self._affinity.units.get(self._affinity.unit(name)) not in self._placed[entry.id]
         )
 
     def _send(self, record: dict[str, Any]) -> None:
@@ -126,7 +133,7 @@ class GroupBoard:
 
     def _check_connected(self) -> None:
         if not self._vitals.connected:
-            raise Interrupted("Kafka, which keeps the logbook, cannot be reached.")
+            raise RetriableError("Kafka, which keeps the logbook, cannot be reached.")
 
     def _take(self, key: bytes, value: bytes | None) -> None:
         if not key.startswith(self._prefix):

@@ -1,4 +1,4 @@
-"""The opening line that says how the input was understood."""
+"""Logs how the input was understood, and warns of signs that it was misunderstood."""
 
 import logging
 from collections import defaultdict
@@ -11,7 +11,7 @@ from streamguard.core.errors import StreamguardError
 from streamguard.core.records import READINGS
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.formats.decoding.decoder import Decoded, Decoder, quoted
-from streamguard.formats.kernels.faults import SOUND
+from streamguard.formats.kernels.faults import NO_FAULT
 from streamguard.formats.kernels.readings import THE_VALUE
 from streamguard.formats.kernels.times import INSTANT
 from streamguard.formats.planning.fields import NAMING, Field
@@ -25,14 +25,14 @@ _UNITS = {
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _SHOWN = 4
 _FIRST_READINGS = 100
-_FEW_ALONE, _MANY_ALONE = 3, 1000  # records of series that have no other, at the end of the input and before it
+_FEW_ALONE, _MANY_ALONE = 3, 1000  # records that it takes to warn: at the input's end, and before it
 
 
 log = logging.getLogger("streamguard")
 
 
-class Note:
-    """Speaks at the first readings of each input, unless it would repeat itself."""
+class InputSummary:
+    """Logs one line at the first readings of each input, unless an earlier input had the same layout."""
 
     def __init__(self) -> None:
         self._told: Decoder | None = None
@@ -40,29 +40,29 @@ class Note:
         self._first = READINGS.to_frame()
         self._why_none = ""
         self._rejected = False
-        self._loners = _Loners()
+        self._one_offs = _OneOffSeries()
 
     def see(self, decoder: Decoder, decoded: Decoded, *remarks: str) -> None:
         self._rejected |= bool(decoded.batch.rejects)
-        if not len(decoded.taken.times):
+        if not len(decoded.extracted.times):
             self._why_none = self._why_none or _why_none(decoder, decoded)
             return
-        self._loners.see(decoded, decoder.known)
+        self._one_offs.see(decoded, decoder.known)
         if decoder is not self._told:
             self._told, self._first = decoder, READINGS.to_frame()
             self._tell(decoder, decoded, remarks)
         if len(self._first) < _FIRST_READINGS:
             self._first = pl.concat([self._first, decoded.batch.readings.head(_FIRST_READINGS)], rechunk=True)
             if len(self._first) >= _FIRST_READINGS:
-                _warn_of_merged_series(self._first, decoded.cells.records.plan(decoded.taken.records[0]))
+                _warn_of_merged_series(self._first, decoded.cells.records.plan(decoded.extracted.records[0]))
 
     def end(self) -> None:
         if self._why_none and not self._told and not self._rejected:
             raise StreamguardError(self._why_none)
-        self._loners.end()
+        self._one_offs.end()
 
     def _tell(self, decoder: Decoder, decoded: Decoded, remarks: tuple[str, ...]) -> None:
-        record, readings = decoded.taken.records[0], decoded.batch.readings
+        record, readings = decoded.extracted.records[0], decoded.batch.readings
         plan = decoded.cells.records.plan(record)
         parts = [_time(plan, decoder, decoded, record), *_series(plan), *_left_out(plan), *plan.remarks, *remarks]
         parts += ["decimal commas"] * (plan.decimal == "comma")
@@ -73,8 +73,8 @@ class Note:
             log.info("Reading %s as %s%s. It begins with %s.", decoder.source, understood, codes, _opening(readings))
 
 
-class _Loners:
-    """Says so when no series gets a second reading, as then nothing is judged."""
+class _OneOffSeries:
+    """Warns when every reading starts a new series, as with a message id taken for a tag. Nothing is judged then."""
 
     def __init__(self) -> None:
         self._is_open = True
@@ -86,19 +86,19 @@ class _Loners:
     def see(self, decoded: Decoded, known: Container[str]) -> None:
         if not self._is_open:
             return
-        records, taken, names = decoded.cells.records, decoded.taken, decoded.batch.readings["series"]
+        records, extracted, names = decoded.cells.records, decoded.extracted, decoded.batch.readings["series"]
         count = len(self._series) + len(names)
-        if np.bincount(taken.series).max() == 1:
+        if np.bincount(extracted.series).max() == 1:
             self._series.update(names.to_list())
         if len(self._series) < count or names[0] in known:
             self._close()
             return
-        rows = np.unique(taken.records)
+        rows = np.unique(extracted.records)
         for record in rows[: max(0, _FIRST_READINGS - self._records)].tolist():
             for each in records.plan(record).naming:
                 self._texts[each.name].add(records.text(record, each.cell))
         self._records += len(rows)
-        self._times.update(taken.times[:_MANY_ALONE].tolist())
+        self._times.update(extracted.times[:_MANY_ALONE].tolist())
         is_one_sweep = NO_TIME in self._times or max(self._times) - min(self._times) < 60 * 10**9  # of many devices
         if self._records >= _MANY_ALONE * (100 if is_one_sweep else 1):
             self.end()
@@ -123,17 +123,17 @@ def _why_none(decoder: Decoder, decoded: Decoded) -> str:
     settings = decoder.settings
     if settings.value_field or settings.only_series or settings.ignore_series:
         return "No reading in the input is left by --value-field, --only-series or --ignore-series."
-    return "No field of the input holds a number." if (decoded.cells.faults == SOUND).any() else ""
+    return "No field of the input holds a number." if (decoded.cells.faults == NO_FAULT).any() else ""
 
 
 def _opening(readings: pl.DataFrame) -> str:
-    """A reading as it was understood shows a wrong zone, unit or decimal mark at a glance."""
+    """The first reading as it was parsed, which shows a wrong zone, unit or decimal mark at a glance."""
     time, series, value = readings.head(1).with_columns(pl.col("timestamp").dt.to_string(" at %FT%T%.fZ")).row(0)
     return f"{quoted(series)} = {'missing' if value is None else f'{value:.15g}'}{time or ''}"
 
 
 def _warn_of_merged_series(readings: pl.DataFrame, plan: Plan) -> None:
-    """Only in a file can the columns that tell series apart be found beforehand."""
+    """A stream cannot be searched for its key columns as a file can, so several sensors may share one name."""
     texts = [each for each in _unused(plan) if each.is_text] + [each for each in _readings(plan) if each.word in NAMING]
     timed = readings.drop_nulls("timestamp")
     if texts and timed.n_unique(["timestamp", "series"]) < 0.75 * timed.n_unique():
@@ -148,7 +148,7 @@ def _listed(fields: list[Field], shown: int = _SHOWN) -> str:
 
 def _time(plan: Plan, decoder: Decoder, decoded: Decoded, record: int) -> str:
     fields, unit, zone = plan.timing
-    first = decoded.taken.times[0]
+    first = decoded.extracted.times[0]
     if not decoded.cells.records.joined(record, fields):
         return "no time, so points are counted" if first == NO_TIME else "time from the message"
     if isinstance(zone, int):

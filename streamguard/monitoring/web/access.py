@@ -1,4 +1,4 @@
-"""Who may ask. Without a token that is whoever is on this machine, but never another site through their browser."""
+"""Access control. Without a token, only local clients may ask. Cross-site requests are always refused."""
 
 import hmac
 import ipaddress
@@ -11,7 +11,7 @@ from streamguard.core.errors import SettingsError
 from streamguard.core.settings import Settings
 
 
-class Guard:
+class AccessControl:
     def __init__(self, settings: Settings) -> None:
         assert settings.web
         self._token = (settings.web_token or "").strip().encode()
@@ -26,7 +26,7 @@ class Guard:
             raise SettingsError("STREAMGUARD_WEB_TOKEN must be printable ASCII, as it travels in a header.")
 
     def check_host(self, request: Request) -> None:
-        """A name that an attacker has pointed at this machine would make their page one of ours. It has no token."""
+        """Defends against DNS rebinding. With a token that is needless, as the other site does not know it."""
         if not (self._token or _is_loopback(_host_of("//" + request.headers.get("Host", "")))):
             raise Forbidden("Without STREAMGUARD_WEB_TOKEN, the page answers only to localhost and 127.0.0.1.")
 

@@ -1,4 +1,4 @@
-"""Numbers in any spelling: with groups of digits, either decimal mark, a unit or a currency."""
+"""Parses numbers in any format: with groups of digits, either decimal mark, a unit or a currency."""
 
 import math
 import re

@@ -1,11 +1,11 @@
-"""Writes times and short numbers. Each step returns where its text ends, and may scribble on a few bytes after."""
+"""Formats times and short numbers. Each step returns where its text ends, and may overwrite a few bytes past that."""
 
 import math
 
 import numpy as np
 
 from streamguard.core.compiled import inlined, lanes, step
-from streamguard.formats.kernels.sheet import COLON, MINUS, POINT, ZERO, wide
+from streamguard.formats.kernels.scan_buffer import COLON, MINUS, POINT, ZERO, i64
 
 _GROUP = 10_000
 _DIGITS = (ZERO + np.arange(_GROUP + 1)[:, None] // [1000, 100, 10, 1] % 10).astype(np.uint8).ravel()
@@ -33,7 +33,7 @@ def write_short(out: np.ndarray, at: int, number: float) -> int:
     out[np.uintp(at)] = POINT
     high, low = _split(fraction, _GROUP)
     end = _write_digits(out, _write_digits(out, at + 1, high, 4), low, 4)
-    return end - wide(_TRAILING_ZEROS[np.uintp(low)] if low else 4 + min(_TRAILING_ZEROS[np.uintp(high)], 3))
+    return end - i64(_TRAILING_ZEROS[np.uintp(low)] if low else 4 + min(_TRAILING_ZEROS[np.uintp(high)], 3))
 
 
 @inlined
@@ -62,7 +62,7 @@ def write_time(out: np.ndarray, at: int, time: int) -> int:
 @inlined
 def _split(number: int, unit: int) -> tuple[int, int]:
     """`divmod` of what is not negative, which takes half the work."""
-    quotient = wide(np.uint64(number) // np.uint64(unit))
+    quotient = i64(np.uint64(number) // np.uint64(unit))
     return quotient, number - quotient * unit
 
 

@@ -1,4 +1,4 @@
-"""Second opinions on groups: who is out of line, who fills a hole best, and what outliers do to a regression."""
+"""A report's section on each group: multivariate outliers, imputation, and the effect of outliers on a regression."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from streamguard.core.vocabulary import JOINT
 from streamguard.detection import groups
 from streamguard.monitoring.evaluation import Figures
 from streamguard.monitoring.evaluation.history import SHORTEST, Histories, History
-from streamguard.monitoring.evaluation.opinions import agreement
+from streamguard.monitoring.evaluation.offline_detectors import agreement
 from streamguard.pipeline.engine import Engine
 
 _FIT_ROWS = 3000  # for the two slow estimators

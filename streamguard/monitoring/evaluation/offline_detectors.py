@@ -1,4 +1,4 @@
-"""Second opinions from rules that see the whole series. Each gives scores as the monitor does: above 1 is a flag."""
+"""Textbook detectors that see the whole series: a report's second opinions. A score above 1 is a flag."""
 
 import numpy as np
 import pandas as pd

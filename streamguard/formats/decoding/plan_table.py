@@ -1,4 +1,4 @@
-"""The plans of an input, numbered, and in the form that the kernels read."""
+"""The plans of one input, numbered and packed into arrays that the kernels can read."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,17 @@ import numpy as np
 
 from streamguard.formats.kernels.cells import PLAN
 from streamguard.formats.kernels.numerals import NO_MARK, packed_unit
-from streamguard.formats.kernels.sheet import COMMA, POINT
+from streamguard.formats.kernels.scan_buffer import COMMA, POINT
 from streamguard.formats.kernels.times import UNITS
 from streamguard.formats.planning.plan import Plan
 
 _MAX_FIELDS = 1 << 20
-_PLAN_FIELDS = 12  # as many take the memory of a plan without any
+_PLAN_FIELDS = 12  # a plan's own memory, counted in fields
 _MARKS = {"point": (POINT, COMMA), "comma": (COMMA, POINT), "auto": (POINT, NO_MARK), "likely comma": (COMMA, NO_MARK)}
 
 
-class Growing:
-    """An array to append to. `items` moves as it grows, and ends in unused zeros."""
+class GrowableArray:
+    """A numpy array with amortised appends. `items` is reallocated as it grows, and is zero beyond `size`."""
 
     def __init__(self, layout: np.dtype | type) -> None:
         self.items = np.zeros(64, layout)
@@ -34,18 +34,19 @@ class Growing:
         self.size = size
 
 
-class Book:
+class PlanTable:
     def __init__(self) -> None:
         self.plans: list[Plan] = []
-        self.records = Growing(PLAN)
-        self.cells = Growing(np.int32)
-        self.units = Growing(np.int64)
+        self.records = GrowableArray(PLAN)
+        self.cells = GrowableArray(np.int32)
+        self.units = GrowableArray(np.int64)
         self.has_layouts = False
-        self.ids: dict[tuple[str, ...], list[int]] = {}  # for an id and the names beside it, the plans that have them
+        self.ids: dict[tuple[str, ...], list[int]] = {}  # plan numbers, by an id field and the other naming fields
         self._fields = 0
 
     @property
-    def crowded(self) -> bool:
+    def nearly_full(self) -> bool:
+        """Whether its owner should start a new one, so that input with ever new shapes takes bounded memory."""
         return self._fields > _MAX_FIELDS
 
     def add(self, plan: Plan) -> int:

@@ -1,4 +1,4 @@
-"""Keeps the entries and the notices of a run that is alone: in its state folder, if it has one."""
+"""The logbook and notifications of a run without a consumer group: in its state folder, if it has one."""
 
 import functools
 import sqlite3
@@ -14,8 +14,8 @@ from streamguard.pipeline.state.folder import StateFolder
 _TABLE = "create table if not exists notices (id text primary key, notice blob not null)"
 
 
-class LocalBoard:
-    """A `Board` of `ports.py`."""
+class LocalControlStore:
+    """A `ControlStore` of `ports.py`."""
 
     is_shared = False
 

@@ -1,4 +1,4 @@
-"""Turns the objects that have a layout into plain ones, and puts the records of those in their place."""
+"""Flattens JSON that holds its readings in arrays (see `planning/layouts.py`) into one plain record for each time."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import orjson
 
-from streamguard.formats.decoding.book import Book
+from streamguard.formats.decoding.plan_table import PlanTable
 from streamguard.formats.decoding.records import Records
-from streamguard.formats.kernels.faults import MALFORMED, SKIPPED, SOUND
-from streamguard.formats.kernels.sheet import COMMA, SPACE
+from streamguard.formats.kernels.faults import MALFORMED, NO_FAULT, SKIPPED
+from streamguard.formats.kernels.scan_buffer import COMMA, SPACE
 from streamguard.formats.planning.layouts import SenmlPack
 from streamguard.formats.planning.plan import Plan
 
@@ -20,17 +20,17 @@ _PART = 1 << 20  # bytes of plain objects at a time, as each repeats the name of
 _SHOWN = 1024  # bytes of an object with which each of its rejects is kept
 
 
-class Unfolding:
+class Flattener:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self._pack = SenmlPack()
         self._last_byte = 0  # of earlier data
-        self._book: Book | None = None
-        self._numbers: dict[int, int] = {}  # in that book, of the plain objects' plans
+        self._plan_table: PlanTable | None = None
+        self._numbers: dict[int, int] = {}  # each flattened plan's number in that table, by its id()
 
-    def unfolded(self, records: Records) -> Iterator[Records]:
+    def flattened(self, records: Records) -> Iterator[Records]:
         start, lines, owners, size = 0, list[bytes](), list[int](), 0
-        for record in self._folded(records).tolist():
+        for record in self._with_layouts(records).tolist():
             for line in self._lines(records, record):
                 lines.append(line)
                 owners.append(record)
@@ -43,9 +43,9 @@ class Unfolding:
         """The scanner is done with these bytes, though an array may go on."""
         self._last_byte = self._byte_before(data, min(done, len(data)))
 
-    def _folded(self, records: Records) -> np.ndarray:
-        sound = np.flatnonzero(records.faults == SOUND)
-        plans = {number: records.book.plans[number] for number in np.unique(records.plans[sound]).tolist()}
+    def _with_layouts(self, records: Records) -> np.ndarray:
+        sound = np.flatnonzero(records.faults == NO_FAULT)
+        plans = {number: records.plan_table.plans[number] for number in np.unique(records.plans[sound]).tolist()}
         in_pack = bool(self._pack.base) or any(map(_names_senml, plans.values()))
         wanted = [number for number, plan in plans.items() if plan.layout or (plan.may_be_senml and in_pack)]
         return sound[np.isin(records.plans[sound], wanted)]
@@ -98,21 +98,21 @@ class Unfolding:
             "first": added.first + len(own.cell_starts),
             "counts": added.counts,
             "faults": added.faults,
-            "plans": self._renumbered(plain, records.book),
+            "plans": self._renumbered(plain, records.plan_table),
         }
         columns = {name: np.concatenate([getattr(own, name)[kept], more])[order] for name, more in columns.items()}
         for name in ("cell_starts", "cell_ends"):
             columns[name] = np.concatenate([getattr(own, name), getattr(added, name) + shift])
         return replace(records, data=records.data + plain.data, **columns)
 
-    def _renumbered(self, plain: Records, book: Book) -> np.ndarray:
-        if book is not self._book:
-            self._book, self._numbers = book, {}
+    def _renumbered(self, plain: Records, plan_table: PlanTable) -> np.ndarray:
+        if plan_table is not self._plan_table:
+            self._plan_table, self._numbers = plan_table, {}
         numbers = np.zeros(len(plain), np.int32)
-        for number in np.unique(plain.plans[plain.faults == SOUND]).tolist():
-            plan = plain.book.plans[number]
+        for number in np.unique(plain.plans[plain.faults == NO_FAULT]).tolist():
+            plan = plain.plan_table.plans[number]
             if id(plan) not in self._numbers:
-                self._numbers[id(plan)] = book.add(plan)
+                self._numbers[id(plan)] = plan_table.add(plan)
             numbers[plain.plans == number] = self._numbers[id(plan)]
         return numbers
 

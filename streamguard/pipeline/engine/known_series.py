@@ -1,4 +1,4 @@
-"""Where each series' times have got to, for whoever decodes its next readings."""
+"""The series that the engine knows, for the decoder of their next readings."""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,7 +8,7 @@ from streamguard.core.series import SeriesTable
 from streamguard.detection import Detector
 
 
-class Courses(Mapping[str, tuple[int, int]]):
+class KnownSeries(Mapping[str, tuple[int, int]]):
     """Each series' last time and usual step, in nanoseconds. It follows the engine: another thread needs a `copy`."""
 
     def __init__(self, series: SeriesTable, detector: Detector) -> None:

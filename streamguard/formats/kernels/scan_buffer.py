@@ -1,6 +1,6 @@
-"""The sheet on which a scanner notes where the records of some bytes lie, and the cells of each.
+"""The buffer in which a scanner writes the offsets of the records and cells that it finds.
 
-Scanners are given bytes that end in a line feed, which stops every inner loop.
+Scanners are given bytes that end in a line feed. That sentinel stops every inner loop, with no test of the length.
 """
 
 import mmap
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamguard.core.compiled import step
-from streamguard.formats.kernels.faults import FAULT, MAX_COLUMNS, MAX_LINE, SOUND, TOO_LONG, TOO_WIDE
+from streamguard.formats.kernels.faults import FAULT, MAX_COLUMNS, MAX_LINE, NO_FAULT, TOO_LONG, TOO_WIDE
 
 TAB, NEWLINE, SPACE, QUOTE, HASH, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, NINE, COLON, EQUALS = b'\t\n "#+,-./09:='
 LEFT_BRACKET, BACKSLASH, RIGHT_BRACKET, LEFT_BRACE, RIGHT_BRACE, APOSTROPHE, SEMICOLON = b"[\\]{}';"
@@ -18,7 +18,7 @@ RECORDS = 1 << 18
 CELLS = 1 << 21
 _SHAPE_BYTES = 2 * MAX_LINE
 
-SHEET = np.dtype(
+SCAN_BUFFER = np.dtype(
     [
         ("records", "i8"),
         ("cells", "i8"),
@@ -34,7 +34,7 @@ SHEET = np.dtype(
         ("key_start", "i4", RECORDS),
         ("key_end", "i4", RECORDS),
         ("fault", FAULT, RECORDS),
-        ("wordy", "u1", RECORDS),  # a table row that may be a header or a comment
+        ("may_be_header", "u1", RECORDS),  # a table row that may be a header or a comment
         ("cell_start", "i4", CELLS),
         ("cell_end", "i4", CELLS),
         ("shape_bounds", "i4", RECORDS + 1),
@@ -49,16 +49,16 @@ BARE, WORDS, DIGITS, DATE, EPOCH, OPEN, CLOSE, ARRAY, CHILD, TAG = range(0xF5, 0
 LIST = 0xC1  # an array of anything but objects
 
 
-wide: Any = np.int64  # so that a step is not compiled once more for each width of integer
+i64: Any = np.int64  # so that a step is not compiled once more for each width of integer
 
 
-def reserve(layout: np.dtype) -> np.ndarray:
+def lazy_zeros(layout: np.dtype) -> np.ndarray:
     """One record of zeros, which takes memory only as far as it is used."""
     return np.frombuffer(mmap.mmap(-1, layout.itemsize, access=mmap.ACCESS_COPY), layout)
 
 
-def new_sheets() -> np.ndarray:
-    return reserve(SHEET)
+def new_scan_buffer() -> np.ndarray:
+    return lazy_zeros(SCAN_BUFFER)
 
 
 @step
@@ -75,78 +75,78 @@ def find(data: np.ndarray, at: int, byte: int) -> int:
 
 
 @step
-def add_record(sheet: np.void, start: int) -> int:
-    record = sheet["records"]
+def add_record(buffer: np.void, start: int) -> int:
+    record = buffer["records"]
     if record == RECORDS:
-        sheet["full"] = True
+        buffer["full"] = True
         return record - 1
-    sheet["start"][record] = start
-    sheet["first"][record] = sheet["cells"]
-    sheet["records"] = record + 1
+    buffer["start"][record] = start
+    buffer["first"][record] = buffer["cells"]
+    buffer["records"] = record + 1
     return record
 
 
 @step
-def add_cell(sheet: np.void, start: int, end: int) -> None:
-    cell = sheet["cells"]
+def add_cell(buffer: np.void, start: int, end: int) -> None:
+    cell = buffer["cells"]
     if cell == CELLS:
-        sheet["full"] = True
+        buffer["full"] = True
         return
-    sheet["cell_start"][cell] = start
-    sheet["cell_end"][cell] = end
-    sheet["cells"] = cell + 1
+    buffer["cell_start"][cell] = start
+    buffer["cell_end"][cell] = end
+    buffer["cells"] = cell + 1
 
 
 @step
-def end_record(sheet: np.void, record: int, end: int, fault: int) -> None:
-    count = sheet["cells"] - sheet["first"][record]
-    if end - sheet["start"][record] > MAX_LINE:
+def end_record(buffer: np.void, record: int, end: int, fault: int) -> None:
+    count = buffer["cells"] - buffer["first"][record]
+    if end - buffer["start"][record] > MAX_LINE:
         fault = TOO_LONG
     elif count > MAX_COLUMNS:
         fault = TOO_WIDE
-    if fault != SOUND:
-        sheet["cells"] -= count
-    sheet["end"][record] = end
-    sheet["count"][record] = count
-    sheet["fault"][record] = fault
+    if fault != NO_FAULT:
+        buffer["cells"] -= count
+    buffer["end"][record] = end
+    buffer["count"][record] = count
+    buffer["fault"][record] = fault
 
 
 @step
-def write_mark(sheet: np.void, mark: int) -> None:
-    if sheet["written"] == _SHAPE_BYTES:
-        sheet["full"] = True
+def write_mark(buffer: np.void, mark: int) -> None:
+    if buffer["written"] == _SHAPE_BYTES:
+        buffer["full"] = True
         return
-    sheet["shape_text"][sheet["written"]] = mark
-    sheet["written"] += 1
+    buffer["shape_text"][buffer["written"]] = mark
+    buffer["written"] += 1
 
 
 @step
-def write_key(sheet: np.void, data: np.ndarray, start: int, end: int) -> None:
-    written, text = sheet["written"], sheet["shape_text"]
+def write_key(buffer: np.void, data: np.ndarray, start: int, end: int) -> None:
+    written, text = buffer["written"], buffer["shape_text"]
     if written + end - start > _SHAPE_BYTES:
-        sheet["full"] = True
+        buffer["full"] = True
         return
     for offset in range(end - start):
         text[np.uintp(written + offset)] = data[np.uintp(start + offset)]
-    sheet["written"] = written + end - start
+    buffer["written"] = written + end - start
 
 
 @step
-def end_shape(sheet: np.void, record: int) -> None:
+def end_shape(buffer: np.void, record: int) -> None:
     """Most records have the shape of the one before, which is then noted only once."""
-    shapes, text = sheet["shapes"], sheet["shape_text"]
-    start = sheet["shape_bounds"][shapes]
-    size = sheet["written"] - start
-    differs = shapes == 0 or size != start - sheet["shape_bounds"][shapes - 1]
+    shapes, text = buffer["shapes"], buffer["shape_text"]
+    start = buffer["shape_bounds"][shapes]
+    size = buffer["written"] - start
+    differs = shapes == 0 or size != start - buffer["shape_bounds"][shapes - 1]
     if not differs:
         for at in range(start, start + size):
             differs |= text[np.uintp(at)] != text[np.uintp(at - size)]
     if differs:
-        sheet["shapes"] = shapes + 1
-        sheet["shape_bounds"][shapes + 1] = start + size
+        buffer["shapes"] = shapes + 1
+        buffer["shape_bounds"][shapes + 1] = start + size
     else:
-        sheet["written"] = start
-    sheet["shape"][record] = sheet["shapes"] - 1
+        buffer["written"] = start
+    buffer["shape"][record] = buffer["shapes"] - 1
 
 
 @step

@@ -12,7 +12,7 @@ MOST_CLOSED = 5000  # alerts, and as many other events
 _Key = tuple[str, int, int]
 
 
-class Feed:
+class EventStore:
     """The loop writes it, and any thread may read it."""
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class Feed:
                     closed.popitem(last=False)
 
     def keep_only(self, series: Container[str], also: str) -> None:
-        """What is open in a series that another worker has taken over is no longer known here."""
+        """Drop the open events of series that another worker has taken over."""
         with self._lock:
             self._open = {key: event for key, event in self._open.items() if key[0] in series or key[0] == also}
 

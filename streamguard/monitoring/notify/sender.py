@@ -1,4 +1,4 @@
-"""Delivers to one receiver, on a thread of its own, and tries again for as long as that takes."""
+"""Delivers to one receiver on a thread of its own, and retries with exponential backoff."""
 
 import logging
 import threading
@@ -7,20 +7,20 @@ import time
 from streamguard.core.vitals import Attempts
 from streamguard.monitoring.notify.notices import Notice, Notices, Record
 from streamguard.monitoring.notify.receivers import Message, Receiver, Undelivered
-from streamguard.monitoring.notify.wording import Wording, gravest_first
+from streamguard.monitoring.notify.wording import Wording, most_severe_first
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0  # seconds after a failure
 
 _log = logging.getLogger("streamguard")
 
 
-class Courier:
-    def __init__(self, receiver: Receiver, notices: Notices, news: threading.Condition, wording: Wording) -> None:
-        """`news` guards the notices, and is notified when they change."""
+class Sender:
+    def __init__(self, receiver: Receiver, notices: Notices, condition: threading.Condition, wording: Wording) -> None:
+        """`condition` guards the notices, and is notified when they change."""
         self.receiver = receiver
         self.attempts = Attempts()
         self.is_closing = False
-        self._notices, self._news, self._wording = notices, news, wording
+        self._notices, self._condition, self._wording = notices, condition, wording
         self._next_reminder = 0.0
         self.thread = threading.Thread(target=self._run, name="notify", daemon=True)
         self.thread.start()
@@ -28,19 +28,19 @@ class Courier:
     def _run(self) -> None:
         pause = _FIRST_PAUSE
         while True:
-            with self._news:
+            with self._condition:
                 message, is_reminder = self._next()
             if not message:
                 return
             was_last_try, is_heard = self.is_closing, self._send(message)
-            with self._news:
+            with self._condition:
                 if not is_reminder:
                     self._notices.tell(self.receiver.key, [notice for notice, _ in message], is_heard)
                 if not is_heard:
                     if was_last_try:
                         return
                     self._next_reminder = 0.0 if is_reminder else self._next_reminder
-                    self._news.wait_for(lambda: self.is_closing, pause)
+                    self._condition.wait_for(lambda: self.is_closing, pause)
             pause = _FIRST_PAUSE if is_heard else min(2 * pause, _LONGEST_PAUSE)
 
     def _next(self) -> tuple[Message, bool]:
@@ -52,11 +52,11 @@ class Courier:
                 if reminder := [(each, each.steps[-1]._replace(record=_latest(each))) for each in firing]:
                     self._next_reminder = time.monotonic() + every
                     return reminder, True
-            self._news.wait(1.0)
+            self._condition.wait(1.0)
         return message, False
 
     def _send(self, message: Message) -> bool:
-        message, began = gravest_first(message), time.monotonic()
+        message, began = most_severe_first(message), time.monotonic()
         title = self._wording.title(message, self._notices.site(message[0][1].record))
         try:
             self.receiver.send(message, title, self._wording)
