@@ -38,6 +38,8 @@ def flood(first):
 
 
 def one_off_names(folder):
+    few, many = (peak(write(folder / "in.csv", [flood(0).head(2 * names)])) for names in (25_000, 125_000))
+    state("A series in its warm-up, with its name", f"{(many - few) * 1e6 / 100_000:.1f} KB", "target 5 KB")
     for names in (250_000, 1_000_000):
         used = peak(write(folder / "in.csv", map(flood, range(0, names, PIECE // 2))), "--max-series", CAP)
         state(f"{names:,} one-off names, --max-series {CAP}", f"{used:.2f} GB", "target: it levels off")

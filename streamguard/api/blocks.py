@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from streamguard.core.series.order import counting_sort
 from streamguard.core.settings import Settings
 from streamguard.pipeline.engine import Engine, columns
 
@@ -31,7 +32,7 @@ def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
             return None
         size = min(-(-len(names) // threads), _MOST_SERIES)
         source, verdicts = columns.Readings(readings), columns.Verdicts(len(readings), settings.treats)
-        order, starts = _by_block(codes // size)
+        order, starts = counting_sort((codes // size).astype(np.int32), -(-len(names) // size))
 
         def judge(block: int) -> None:
             engine = own.engine = getattr(own, "engine", None) or Engine(settings, threaded=False)
@@ -40,7 +41,7 @@ def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
             for start in range(starts[block], starts[block + 1], _BATCH):
                 if given_up.is_set():
                     return
-                places = order[start : min(start + _BATCH, starts[block + 1])]
+                places = order[start : min(start + _BATCH, starts[block + 1])].astype(np.intp)
                 rows = source.records(places, slots.take(codes.take(places) - block * size))
                 verdicts.put(engine.judge(rows)[0], at_origin=True)
             verdicts.put(engine.flush(slots)[0], at_origin=True)
@@ -68,9 +69,3 @@ def _numbered(series: pl.Series, pool: ThreadPoolExecutor, threads: int) -> tupl
     kind, size = pl.Categorical(categories := pl.Categories.random()), max(-(-len(series) // threads), _BATCH)
     parts = _shared_out(lambda start: series.slice(start, size).cast(kind), range(0, len(series), size), pool)
     return np.concatenate([part.to_physical().to_numpy() for part in parts]), categories.to_series().to_list()
-
-
-def _by_block(blocks: np.ndarray) -> tuple[np.ndarray, list[int]]:
-    """The places of the readings with each block's together, and where in them each block starts."""
-    narrow = blocks.astype(np.min_scalar_type(blocks.max()))  # which numpy sorts by counting
-    return np.argsort(narrow, stable=True), [0, *np.bincount(narrow).cumsum().tolist()]

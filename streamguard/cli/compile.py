@@ -11,6 +11,7 @@ import polars as pl
 
 from streamguard import treatment
 from streamguard.core.records import TIME, Batch
+from streamguard.core.series.order import counting_sort
 from streamguard.core.settings import Settings
 from streamguard.core.settings.loading import declared, load_settings
 from streamguard.detection.timing.arrivals import Arrivals
@@ -34,6 +35,7 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
     log.setLevel(logging.WARNING)  # nobody needs to hear how the samples were understood
     readings = pl.concat(batch.readings for sample in _SAMPLES for batch in _read(sample))
     as_meant(np.ones(1))  # for Parquet
+    counting_sort(np.zeros(1, np.int32), 1)  # for large batches
     for keywords in _features():
         engine = Engine(load_settings(keywords))
         if engine.settings.hindsight:
@@ -45,6 +47,7 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
         engine.detector.usual(0, np.zeros(1, np.int64))
         engine.overdue(["a"], np.ones(1))
         engine.finish()
+        engine.forget(["a"])
     list(json_lines(output.rows))
     arrivals = Arrivals(engine.settings, engine.series)
     arrivals.hear(np.zeros(1, np.int64), np.ones(1, np.int64), 1)

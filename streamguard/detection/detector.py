@@ -1,14 +1,15 @@
 """Runs batches of rows through the compiled detector."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from streamguard.core.compiled import kernel, lanes, step
 from streamguard.core.events import EVENT, GAP_TRACK, LIMIT_TRACK, TRACKS
-from streamguard.core.records import ROW
-from streamguard.core.series import SeriesTable
+from streamguard.core.records import FEW, ROW
+from streamguard.core.series import Bank, SeriesTable
+from streamguard.core.series.order import counting_sort
 from streamguard.core.settings import Settings
 from streamguard.core.stage import Rule
 from streamguard.core.vocabulary import ENDINGS, MAINTENANCE, NO_TIME, OK
@@ -21,11 +22,12 @@ from streamguard.detection.judge import follow_rule, judge
 from streamguard.detection.naming import journal
 from streamguard.detection.options import OPTIONS, options_of
 from streamguard.detection.screen import screen
-from streamguard.detection.state import BUSY_BYTES, LIMITS, STATE, WORK
+from streamguard.detection.state import BUSY_LEARNED_BYTES, BUSY_STATE_BYTES, LEARNED, LIMITS, STATE, WORK
 from streamguard.detection.timing import clock, gaps, wall
 from streamguard.detection.usual import model as usual
 
 _NO_EVENTS, _NO_RULINGS, _NO_FEATURES = np.empty(0, EVENT), np.empty(0, ROW), np.empty((0, FEATURES), "f4")
+_AS_GIVEN = np.empty(0, np.int32)  # in place of an order
 _WORTH_SHARING = 8192  # rows, beside which starting a thread costs little
 _NORMAL = ENDINGS.index("normal")
 _AHEAD = 3  # readings
@@ -40,8 +42,9 @@ class Detector:
         self._rule, self._threaded = rule, threaded
         self.alert_rule = alert_rule.shipped()
         self._states = series.bank(
-            STATE, "detector", depends=_SHAPED_BY, limits=LIMITS, migrations=(migrations.from_1,)
+            STATE, "detector", LEARNED, depends=_SHAPED_BY, limits=LIMITS, migrations=(migrations.from_1,)
         )
+        self._learned = cast(Bank, self._states.later)
         self._options = series.options(settings, OPTIONS, options_of)
         # A rule must know each row's status before the detector sees the row, so it has a clock that runs ahead.
         self._rule_clocks = series.bank(clock.CLOCK, "rule_clock", depends=_SHAPED_BY) if rule else None
@@ -58,13 +61,10 @@ class Detector:
             _screen_all(self._rule_clocks.records, self._options.records, rulings, self._zone)
             self._rule.judge(rulings)
         slots = len(self._states.records)
-        if len(rows) < _WORTH_SHARING or not self._threaded or not np.ptp(sample := rows["slot"][::61]):
-            events = self._judge_slots(0, rows, rulings, 0, slots)
-        else:  # series are independent, so each of two threads takes the slots of about half the rows
-            middle = int(np.quantile(sample, [0.25, 0.75]).mean()) + 1
-            with ThreadPoolExecutor(1) as helper:
-                upper = helper.submit(self._judge_slots, 1, rows, rulings, middle, slots)
-                events = np.concatenate([self._judge_slots(0, rows, rulings, 0, middle), upper.result()])
+        if len(rows) < min(max(slots, FEW), _WORTH_SHARING):  # few rows among many series are not worth sorting
+            events = self._judge_part(0, rows, rulings, _AS_GIVEN)
+        else:  # with each series' rows together, its state stays in the processor's cache
+            events = self._judge_sorted(rows, rulings, *counting_sort(rows["slot"].copy(), slots))
         return events[np.argsort(events["row"], kind="stable")] if len(events) else events
 
     def trace(self, rows: np.ndarray) -> np.ndarray:
@@ -74,12 +74,22 @@ class Detector:
         self._features = _NO_FEATURES
         return features
 
-    def _judge_slots(self, thread: int, rows: np.ndarray, rulings: np.ndarray, low: int, high: int) -> np.ndarray:
-        states, options, done, written = self._states.records, self._options.records, 0, 0
+    def _judge_sorted(self, rows: np.ndarray, rulings: np.ndarray, order: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """Series are independent, so each of two threads can take those of about half the rows."""
+        is_shared = self._threaded and len(rows) >= _WORTH_SHARING
+        middle = starts[np.abs(starts - len(rows) // 2).argmin()] if is_shared else 0
+        if not 0 < middle < len(rows):
+            return self._judge_part(0, rows, rulings, order)
+        with ThreadPoolExecutor(1) as helper:
+            upper = helper.submit(self._judge_part, 1, rows, rulings, order[middle:])
+            return np.concatenate([self._judge_part(0, rows, rulings, order[:middle]), upper.result()])
+
+    def _judge_part(self, thread: int, rows: np.ndarray, rulings: np.ndarray, order: np.ndarray) -> np.ndarray:
+        known, done, written = (self._states.records, self._learned.records, self._options.records), 0, 0
         shared = self._zone, self.alert_rule, self._work[thread], self._features
         while True:
             events = self._events[thread]
-            done, written = _judge_all(states, options, rows, rulings, *shared, events, low, high, done, written)
+            done, written = _judge_all(*known, rows, order, rulings, *shared, events, done, written)
             if written + journal.OUTBOX <= len(events):
                 return events[:written] if written else _NO_EVENTS
             self._events[thread] = np.resize(events, 4 * len(events))
@@ -94,7 +104,7 @@ class Detector:
     def accept(self, slot: int, start: int, end: int) -> np.ndarray:
         """A person has called a span normal, so its like raises no further alert. Returns the events that this ends."""
         events = np.empty(TRACKS, EVENT)
-        events = events[: _accept(self._states.records, int(slot), int(start), int(end), events)]
+        events = events[: _accept(self._states.records, self._learned.records, int(slot), int(start), int(end), events)]
         events["slot"], events["row"] = slot, 0
         return events
 
@@ -103,18 +113,22 @@ class Detector:
         slots, state = np.array([slot]), self._states.records[slot]
         events = self.open_events(slots)
         events["closed"], events["ended"] = True, ENDINGS.index(why)
-        state["journal"]["open"], state["episode"]["standing"], state["alerts"]["incident"]["open"] = 0, 0, False
+        state["journal"]["open"], state["episode"]["standing"] = 0, 0
+        if (incident := self._learned.records[slot]["alerts"]["incident"])["open"]:
+            incident["open"] = False
         self.excuse(slots, until)
         return events
 
     def usual(self, slot: int, times: np.ndarray) -> np.ndarray:
         """Three rows: the usual course at these times, and the lowest and highest usual readings. NaN if unknown."""
-        return _usual_at(self._states.records, self._options.records, int(slot), np.array(times, np.int64), self._zone)
+        if not (self._states.records["clock"]["timed"][slot] and self._options.records["is_plain"][slot]):
+            return np.full((3, len(times)), np.nan)
+        return _usual_at(self._learned.records, int(slot), np.array(times, np.int64), self._zone)
 
     def describe(self, slot: int) -> dict[str, Any]:
         """What is known of a series. Lengths are in seconds, or in readings where it has no times."""
         state = self._states.records[slot]
-        cadence, forecast = float(state["clock"]["cadence"]), state["model"]["baseline"]
+        cadence, forecast = float(state["clock"]["cadence"]), self._learned.records[slot]["model"]["baseline"]
         in_ticks = np.arange(3) == (-1 if forecast["cycle_by_clock"] else baseline.CYCLE)
         periods = forecast["seasons"]["period"] * np.where(in_ticks, cadence, 1)
         return {
@@ -162,29 +176,30 @@ class Detector:
 @kernel
 def _judge_all(
     states: np.ndarray,
+    learned: np.ndarray,
     options: np.ndarray,
     rows: np.ndarray,
+    order: np.ndarray,
     rulings: np.ndarray,
     zone: np.ndarray,
     fitted: np.ndarray,
     work: np.ndarray,
     features: np.ndarray,
     events: np.ndarray,
-    low: int,
-    high: int,
     done: int,
     written: int,
 ) -> tuple[int, int]:
     """Stops early when `events` is full. Returns how many rows are done, and how many events written."""
-    order = _by_series(rows, low, high)
-    while done < len(order) and written + journal.OUTBOX <= len(events):
-        i = np.uintp(order[np.uintp(done)])
+    count = len(order) or len(rows)
+    while done < count and written + journal.OUTBOX <= len(events):
+        i = _place(order, done)
         slot = np.uintp(rows[i]["slot"])
-        _fetch_ahead(states, rows, order, done)
+        if done + 2 * _AHEAD < count:
+            _fetch_ahead(states, learned, rows, order, done)
         if len(rulings):
-            follow_rule(states[slot], options[slot], rows[i], zone, rulings[i], work[0])
+            follow_rule(states[slot], learned[slot], options[slot], rows[i], zone, rulings[i], work[0])
         else:
-            judge(states[slot], options[slot], rows[i], zone, fitted, work[0])
+            judge(states[slot], learned[slot], options[slot], rows[i], zone, fitted, work[0])
         if len(features) and work[0]["bench"]["asked"]:
             lanes.store(features[i], lanes.load(work[0]["bench"]["features"], FEATURES))
         work[0]["bench"]["asked"] = False
@@ -199,35 +214,21 @@ def _judge_all(
 
 
 @step
-def _fetch_ahead(states: np.ndarray, rows: np.ndarray, order: np.ndarray, done: int) -> None:
+def _fetch_ahead(states: np.ndarray, learned: np.ndarray, rows: np.ndarray, order: np.ndarray, done: int) -> None:
     """Memory is slow, so rows and the next series' state are sent for some readings before their turn."""
-    if done + 2 * _AHEAD >= len(order):
-        return
     for offset in (0, _ROW_BYTES - 1):
-        lanes.fetch(rows, order[done + 2 * _AHEAD], offset)
-    slot = rows[order[done + _AHEAD]]["slot"]
-    if slot != rows[order[done + _AHEAD - 1]]["slot"]:
-        for offset in range(0, BUSY_BYTES, 64):
+        lanes.fetch(rows, _place(order, done + 2 * _AHEAD), offset)
+    slot = rows[_place(order, done + _AHEAD)]["slot"]
+    if slot != rows[_place(order, done + _AHEAD - 1)]["slot"]:
+        for offset in range(0, BUSY_STATE_BYTES, 64):
             lanes.fetch(states, slot, offset)
+        for offset in range(0, BUSY_LEARNED_BYTES, 64):
+            lanes.fetch(learned, slot, offset)
 
 
-@kernel
-def _by_series(rows: np.ndarray, low: int, high: int) -> np.ndarray:
-    """The rows of these slots, with each series' together, so that its state stays in the processor's cache."""
-    sorts = len(rows) > high - low  # few rows among many series are not worth sorting
-    starts = np.zeros(high - low + 1 if sorts else 2, np.int32)
-    for row in rows:
-        if low <= row["slot"] < high:
-            starts[(row["slot"] - low) * sorts + 1] += 1
-    for place in range(1, len(starts)):
-        starts[place] += starts[place - 1]
-    order = np.empty(starts[-1], np.int32)
-    for i, row in enumerate(rows):
-        if low <= row["slot"] < high:
-            place = (row["slot"] - low) * sorts
-            order[starts[place]] = i
-            starts[place] += 1
-    return order
+@step
+def _place(order: np.ndarray, turn: int) -> Any:
+    return np.uintp(order[np.uintp(turn)] if len(order) else turn)
 
 
 @kernel
@@ -242,8 +243,8 @@ def _screen_all(clocks: np.ndarray, options: np.ndarray, rows: np.ndarray, zone:
 
 
 @kernel
-def _accept(states: np.ndarray, slot: int, start: int, end: int, events: np.ndarray) -> int:
-    state = states[slot]
+def _accept(states: np.ndarray, learned: np.ndarray, slot: int, start: int, end: int, events: np.ndarray) -> int:
+    state, alerts = states[slot], learned[slot]["alerts"]
     log, episode, count = state["journal"], state["episode"], 0
     for track in range(TRACKS):
         event = log["events"][track]
@@ -252,17 +253,17 @@ def _accept(states: np.ndarray, slot: int, start: int, end: int, events: np.ndar
             log["open"][track], event["closed"], event["ended"] = False, True, _NORMAL
             events[count], count = event, count + 1
     is_answered = episode["standing"] > 0 and not log["open"][episode["standing"] - 1]
-    pardons.grant_between(state["alerts"]["pardons"], start, end, is_answered)
+    pardons.grant_between(alerts["pardons"], start, end, is_answered)
     if is_answered:
         episode["standing"] = 0
-        assessor.dismiss(state["alerts"])
+        assessor.dismiss(alerts)
     return count
 
 
 @kernel
-def _usual_at(states: np.ndarray, options: np.ndarray, slot: int, times: np.ndarray, zone: np.ndarray) -> np.ndarray:
-    state, found = states[slot], np.full((3, len(times)), np.nan)
-    if state["usual"]["extent"]["count"] and state["clock"]["timed"] and options[slot]["is_plain"]:
+def _usual_at(learned: np.ndarray, slot: int, times: np.ndarray, zone: np.ndarray) -> np.ndarray:
+    state, found = learned[slot], np.full((3, len(times)), np.nan)
+    if state["usual"]["extent"]["count"]:
         for i, time in enumerate(times):
             local, cadence = clock.on_wall(time, zone), state["model"]["cadence"]
             found[0, i], found[1, i], found[2, i] = usual.at(state["usual"], state["usual_bins"], local, cadence)

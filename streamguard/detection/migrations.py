@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamguard.detection.alerting.assessor import NEWCOMER_SECONDS
+from streamguard.detection.forecast.warm_up import WARM_UP
 from streamguard.detection.usual.extent import FEWEST
 
 _LEVEL, _MISS = 3, 0  # among the 16 views of version 1
@@ -16,6 +17,12 @@ def from_1(old: np.ndarray, new: np.ndarray) -> None:
     new["model"]["held_from"] = old["model"]["last_value"]
     new["episode"]["calm"]["time"] = old["sustained"]["calm_time"]
     new["episode"]["calm"]["position"] = old["sustained"]["calm_position"]
+
+    count, first = old["model"]["count"], new["first"]
+    first["count"], first["last_value"] = np.minimum(count, WARM_UP), old["model"]["last_value"]
+    for name in ("time", "position", "steady", "local", "value"):
+        first["readings"][name] = old["model"]["held"][name][:, :WARM_UP]
+    new["cycles"]["count"][count < WARM_UP] = 0  # it is given the first readings again when they are complete
 
     sight, usual, extent = old["sight"], new["usual"], new["usual"]["extent"]
     known, level = sight["count"] > 0, sight["level"]

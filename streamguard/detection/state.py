@@ -1,11 +1,13 @@
-"""All that the detector knows of one series: about 36 KB, of which most is the bins of its seasons and its envelope."""
+"""All that the detector knows of one series: what it has from its first reading, and what it learns later."""
+
+from typing import Any
 
 import numpy as np
 
 from streamguard.core.events import DEPARTURE_TRACKS
 from streamguard.detection import faults, handover, meters
 from streamguard.detection.alerting import assessor
-from streamguard.detection.forecast import band, baseline, cycles, model, shapes, spread
+from streamguard.detection.forecast import band, baseline, cycles, model, shapes, spread, warm_up
 from streamguard.detection.naming import episodes, journal, noise
 from streamguard.detection.timing import clock
 from streamguard.detection.usual import model as usual
@@ -18,10 +20,18 @@ STATE = np.dtype(
         ("meter", meters.METER),
         ("episode", episodes.EPISODE),
         ("noise", noise.NOISE),
+        ("first", warm_up.FIRST_READINGS),
+        ("journal", journal.JOURNAL),
+    ],
+    align=True,
+)
+
+# What it learns from the end of its warm-up. Most of this is the bins of its seasons and its envelope.
+LEARNED = np.dtype(
+    [
         ("usual", usual.USUAL),
         ("alerts", assessor.ALERTS),
         ("model", model.MODEL),
-        ("journal", journal.JOURNAL),
         ("cycles", cycles.CYCLES),
         ("usual_bins", usual.BINS),
     ],
@@ -40,8 +50,15 @@ WORK = np.dtype(
     align=True,
 )
 
-# Each reading uses most of what comes before the seasons' bins, and little else.
-BUSY_BYTES = STATE.fields["model"][1] + model.MODEL.fields["baseline"][1] + baseline.BASELINE.fields["store"][1]  # type: ignore[index]
+
+def _offset(layout: np.dtype, *path: str) -> int:
+    fields: Any = layout.fields
+    return fields[path[0]][1] + _offset(layout[path[0]], *path[1:]) if path else 0
+
+
+# Each reading uses most of what comes before the first readings and before the seasons' bins, and little else.
+BUSY_STATE_BYTES = _offset(STATE, "first", "readings")
+BUSY_LEARNED_BYTES = _offset(LEARNED, "model", "baseline", "store")
 
 # How large each field that leads to an index can be. Compiled code does not check, so a snapshot is, as it loads.
 _COUNT = 2**62
@@ -51,6 +68,7 @@ LIMITS = {
     "episode.track": DEPARTURE_TRACKS - 1,
     "episode.standing": DEPARTURE_TRACKS,
     "alerts.peaks.blocks": _COUNT,
+    "first.count": warm_up.WARM_UP,
     "model.count": _COUNT,
     "model.held_count": shapes.MAX_HELD - 1,
     "model.shape.length": shapes.MAX_HELD,

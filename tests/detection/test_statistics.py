@@ -13,7 +13,7 @@ from streamguard.detection.alerting import peaks, rule
 from streamguard.detection.alerting.features import FEATURES
 from streamguard.detection.forecast import baseline, regression, season, shapes, sketch
 from streamguard.detection.handover import SAMPLE
-from streamguard.detection.state import STATE, WORK
+from streamguard.detection.state import LEARNED, WORK
 from streamguard.detection.timing.clock import POINT
 from streamguard.detection.usual import model as usual
 
@@ -117,7 +117,7 @@ def running_mean(values, rate):
 def test_views_their_envelope_and_their_peaks(seed):
     days, values = 4, np.random.default_rng(seed).uniform(100, 101, 4 * 288)  # Monday to Thursday
     values[:3] = 100.5, 100, 101  # so that none is far beyond the range so far, and cut
-    states, samples = np.zeros(1, STATE), np.zeros(len(values), SAMPLE)
+    states, samples = np.zeros(1, LEARNED), np.zeros(len(values), SAMPLE)
     samples["value"], samples["miss"] = values, values - 100
     samples["local"], samples["cadence"], samples["deviation"] = 1_704_067_200 + 300 * np.arange(len(values)), 300, 1
     seen, norm = viewed(states, samples, np.zeros(1, WORK)), running_mean(values, 1 / 2016)

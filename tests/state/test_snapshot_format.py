@@ -39,7 +39,7 @@ def test_records_come_back_bit_for_bit(count):
 def test_a_young_series_takes_little_room():
     made = engine()
     made.process(table([1.0, 2.0]))
-    assert len(state.encode(made.export())) < made.series.banks["detector"].records.itemsize / 4
+    assert len(state.encode(made.export())) < made.series.banks["detector"].layout.itemsize / 4
 
 
 def test_the_same_input_gives_the_same_bytes():

@@ -171,7 +171,7 @@ def test_many_series_are_saved_without_a_second_copy():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         folder.restore(again)
-    assert peak < made.series.banks["detector"].records.nbytes / 4
+    assert peak < sum(part.nbytes for part in made.series.banks["detector"].parts) / 4
     assert snapshot.encode(again.export()) == snapshot.encode(made.export())
 
 

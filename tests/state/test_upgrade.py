@@ -9,15 +9,15 @@ import pytest
 
 from streamguard import StreamguardError
 from streamguard.pipeline import state
-from tests.state.upgrades import LEARNED, readings
+from tests.state.upgrades import LEARNED, YOUNG, readings
 from tests.streams_for_engines import calm, engine, table
 from tools.state_fixture import replay
 
 THAW = "86f5d26af305a5d5"  # the id under which 0.1.0 opened it
 
 
-def upgraded(table, tmp_path):
-    kept = shutil.copytree(Path(__file__).parent / "upgrades" / "0.1.0", tmp_path / "kept")
+def upgraded(table, tmp_path, saved="0.1.0"):
+    kept = shutil.copytree(Path(__file__).parent / "upgrades" / saved, tmp_path / "kept")
     rows = replay(table, kept, f"--events={tmp_path}/events.jsonl")
     return rows, [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
 
@@ -38,6 +38,11 @@ def test_a_blatant_fault_alerts_in_its_first_hour(tmp_path):
     spiked = pl.when(pl.int_range(pl.len()) == LEARNED + 4).then(300.0).otherwise("value")
     rows, _ = upgraded(readings().with_columns(value=spiked), tmp_path)
     assert rows.drop_nulls("alert")["value"].to_list() == [300]
+
+
+def test_a_warm_up_goes_on_as_if_this_release_had_begun_it(tmp_path):
+    rows, _ = upgraded(readings().head(2000), tmp_path, "0.1.0-young")
+    assert rows.equals(replay(readings().head(2000), tmp_path / "fresh").slice(YOUNG))
 
 
 def test_a_part_from_a_later_release_is_refused():

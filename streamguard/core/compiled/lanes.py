@@ -22,6 +22,11 @@ def load(array: np.ndarray, width: int, start: int = 0) -> Lanes:
     return array[start : start + width].copy()
 
 
+def of(numbers: tuple[Any, ...]) -> Lanes:
+    """Numbers of one type. To store them and load them together would make the processor wait."""
+    return np.array(numbers)
+
+
 def store(array: np.ndarray, lanes: Lanes, start: int = 0) -> None:
     array[start : start + len(lanes)] = lanes
 
@@ -32,6 +37,10 @@ def least(one: Lanes, other: Lanes | float) -> Lanes:
 
 def greatest(one: Lanes, other: Lanes | float) -> Lanes:
     return np.where(other > one, other, one)
+
+
+def sqrt(lanes: Lanes) -> Lanes:
+    return np.sqrt(lanes)
 
 
 def total(lanes: Lanes) -> float:
@@ -99,6 +108,14 @@ def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.load(_place(signature.return_type, signature, args, context, builder), align=1)
 
 
+@_compiles(of, types.UniTuple, lambda numbers: _Type(numbers.dtype, numbers.count))
+def _of(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    value = context.get_value_type(signature.return_type)(ir.Undefined)
+    for lane, number in enumerate(cgutils.unpack_tuple(builder, args[0])):
+        value = builder.insert_element(value, number, _I32(lane))
+    return value
+
+
 @_compiles(store, types.Array, lambda array, lanes, start=None: types.none if array.is_contig else None)
 def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     kind = _Type(signature.args[0].dtype, signature.args[1].width)
@@ -107,11 +124,12 @@ def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-@_compiles(abs, _Type, lambda lanes: lanes if isinstance(lanes, _Type) else None)
-def _abs(_context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind, vector = signature.return_type, args[0].type
-    name = f"llvm.fabs.v{kind.width}f{kind.dtype.bitwidth}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector]), name), args)
+def _lanewise(function: Callable[..., Any], intrinsic: str) -> None:
+    @_compiles(function, _Type, lambda lanes: lanes if isinstance(lanes, _Type) else None)
+    def _lower(_context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, form = signature.return_type, ir.FunctionType(args[0].type, [args[0].type])
+        name = f"llvm.{intrinsic}.v{kind.width}f{kind.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, form, name), args)
 
 
 @_compiles(total, _Type, lambda lanes: lanes.dtype)
@@ -162,6 +180,8 @@ for _function in (operator.add, operator.iadd):
     _pairwise(_function, ir.IRBuilder.fadd)
 for _function in (operator.sub, operator.isub):
     _pairwise(_function, ir.IRBuilder.fsub)
+_lanewise(abs, "fabs")
+_lanewise(sqrt, "sqrt")
 _pairwise(operator.mul, ir.IRBuilder.fmul)
 _pairwise(operator.truediv, ir.IRBuilder.fdiv)
 _pairwise(least, lambda builder, one, other: builder.select(builder.fcmp_ordered("<", other, one), other, one))

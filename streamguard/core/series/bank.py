@@ -1,12 +1,15 @@
 """A bank: one record for each series, in a layout that one stage chooses."""
 
 import contextlib
+import functools
 import mmap
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+
+from streamguard.core.compiled import kernel
 
 _LARGE = 4 << 20  # bytes
 
@@ -28,6 +31,18 @@ class Bank:
     # One for each released version before this one, from version 1. It is given the old records, and new ones into
     # which the fields of the same name have been copied. A later one is run after an earlier one, on the same pair.
     migrations: tuple[Callable[[np.ndarray, np.ndarray], None], ...] = ()
+    # More fields of the same record, which a young series leaves at zero. The system gives them no memory until then.
+    later: "Bank | None" = None
+
+    @property
+    def layout(self) -> np.dtype:
+        """Of a whole record, as it is taken and put."""
+        return _joined(self.records.dtype, self.later.layout) if self.later else self.records.dtype
+
+    @property
+    def parts(self) -> list[np.ndarray]:
+        """The bytes of the records, in place."""
+        return [self.raw, *(self.later.parts if self.later else ())]
 
     @property
     def version(self) -> int:
@@ -49,6 +64,8 @@ class Bank:
                 raw(new)[: len(old)], self.records = raw(old), new
         except OSError:
             raise MemoryError from None
+        if self.later:
+            self.later.grow(count)
 
     def _remap(self, memory: mmap.mmap, size: int) -> None:
         try:
@@ -57,7 +74,32 @@ class Bank:
             self.records = np.ndarray(len(memory) // self.records.itemsize, self.records.dtype, memory)
 
     def take(self, slots: np.ndarray) -> np.ndarray:
-        return self.raw[slots].reshape(-1).view(self.records.dtype)
+        taken = np.hstack([part[slots] for part in self.parts]) if self.later else self.raw[slots]
+        return taken.reshape(-1).view(self.layout)
+
+    def put(self, slots: np.ndarray, records: np.ndarray) -> None:
+        """One record for each slot, or one for all."""
+        given, size = raw(records), self.records.itemsize
+        self.raw[slots] = given[:, :size]
+        if self.later:
+            _put_ends(self.later.raw.view("u8"), np.array(slots, np.int64), np.require(given, None, "W").view("u8"))
+
+    def clear(self, slots: np.ndarray) -> None:
+        self.put(slots, np.zeros(1, self.layout))
+
+
+@functools.cache
+def _joined(first: np.dtype, second: np.dtype) -> np.dtype:
+    return np.dtype([(name, part[name]) for part in (first, second) for name in part.names or ()], align=True)
+
+
+@kernel
+def _put_ends(words: np.ndarray, slots: np.ndarray, given: np.ndarray) -> None:
+    """Put the ends of the given records. To write zeros over zeros would take memory."""
+    for i, slot in enumerate(slots):
+        old, new = words[slot], given[i % len(given), -words.shape[1] :]
+        for word in range(len(old) if new.any() or old.any() else 0):
+            old[word] = new[word]
 
 
 def _mapped(size: int) -> mmap.mmap:

@@ -33,12 +33,14 @@ class SeriesTable:
     def __len__(self) -> int:
         return len(self.slots)
 
-    def bank(self, layout: np.dtype, name: str | None = None, **terms: Any) -> Bank:
+    def bank(self, layout: np.dtype, name: str | None = None, later: np.dtype | None = None, **terms: Any) -> Bank:
         """A new bank. One with a name is learned state, and goes into snapshots on the terms that `Bank` lists."""
         spare = self._spare.get(name or "")
-        bank = Bank(
-            spare.records if spare and spare.records.dtype == layout else np.zeros(self._capacity, layout), **terms
-        )
+        if spare and spare.records.dtype == layout:
+            bank = Bank(spare.records, later=spare.later, **terms)
+        else:
+            rest = None if later is None else Bank(np.zeros(self._capacity, later))
+            bank = Bank(np.zeros(self._capacity, layout), later=rest, **terms)
         self._blanks[bank] = None
         if name:
             self.banks[name] = bank
@@ -126,7 +128,7 @@ class SeriesTable:
         for removed in self.on_remove:
             removed(slots)
         for bank, blank in self._blanks.items():
-            bank.raw[slots] = 0 if blank is None else blank.view(np.uint8)
+            bank.put(slots, np.zeros(1, bank.layout) if blank is None else blank)
         self._free += slots.tolist()
         self._index = None
 

@@ -5,7 +5,7 @@ A block is closed only once the series is calm, so an incident is not its own pr
 
 import numpy as np
 
-from streamguard.core.compiled import Record, lanes, rare, step
+from streamguard.core.compiled import Record, inlined, lanes, rare, step
 from streamguard.detection import views as v
 from streamguard.detection.durations import DAY, HOUR, readings
 from streamguard.detection.views import VIEWS
@@ -50,11 +50,13 @@ PEAKS = np.dtype(
 @step
 def rarity(peaks: Record, views: np.ndarray) -> float:
     """How many times its usual peak a view now is, on average."""
-    total = 0.0
-    for at in range(0, VIEWS, _LANES):
-        ratios = abs(lanes.load(views, _LANES, at)) * lanes.load(peaks["per_usual"], _LANES, at)
-        total += lanes.total(lanes.least(ratios, _RARITY_CAP))
-    return total * (1 / VIEWS)
+    total = _ratios(peaks, views, 0) + _ratios(peaks, views, _LANES) + _ratios(peaks, views, 2 * _LANES)
+    return lanes.total(total) * (1 / VIEWS)
+
+
+@inlined
+def _ratios(peaks: Record, views: np.ndarray, at: int) -> lanes.Lanes:
+    return lanes.least(abs(lanes.load(views, _LANES, at)) * lanes.load(peaks["per_usual"], _LANES, at), _RARITY_CAP)
 
 
 @step
@@ -117,14 +119,16 @@ def _close_block(peaks: Record, comparison: Record, sample: Record) -> None:
 
 @step
 def _learn_usual(peaks: Record, rate: float) -> None:
-    """A geometric mean, which an incident barely moves. Near 1, the logarithm of x is 2 (x - 1) / (x + 1)."""
-    block, usual = peaks["block"], peaks["usual"]
-    for view in range(VIEWS):
-        known, floor = np.float64(usual[view]), peaks["floors"][view]
-        peak = max(block[0, view], block[1, view]) + floor
-        if known < 4 * peak and peak < 4 * known:
-            known += known * 2 * rate * (peak - known) / (peak + known)
-        else:
-            known = known * (peak / known) ** rate if known else peak
-        usual[view] = max(known, floor)
-        peaks["per_usual"][view] = 1 / usual[view]
+    """A geometric mean, which an incident barely moves. Fourth roots are near enough for (a - b) / (a + b) to stand
+    for half the logarithm of their ratio, and cost far less."""
+    block = peaks["block"]
+    for at in range(0, VIEWS, _LANES):
+        floors = lanes.load(peaks["floors"], _LANES, at)
+        peak = lanes.greatest(lanes.load(block[0], _LANES, at), lanes.load(block[1], _LANES, at)) + floors
+        new = lanes.sqrt(lanes.sqrt(peak))
+        old = lanes.sqrt(lanes.sqrt(lanes.load(peaks["usual"], _LANES, at))) if rate < 1 else new
+        move = (new - old) * rate
+        root = old * ((new + old + move) / (new + old - move))
+        usual = lanes.greatest((root * root) * (root * root), floors)
+        lanes.store(peaks["usual"], usual, at)
+        lanes.store(peaks["per_usual"], (floors * 0 + 1) / usual, at)

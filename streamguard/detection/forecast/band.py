@@ -68,6 +68,6 @@ def _shorten(row: Record, meter: Record, turn: float) -> None:
 
 @step
 def _score(miss: float, below: float, above: float, options: Record) -> float:
-    if miss == 0 or not (options["up"] if miss > 0 else options["down"]):
+    if miss == 0:
         return 0.0
-    return min(miss / above if miss > 0 else -miss / below, BROKEN_RULE)
+    return min(max(miss / above if options["up"] else 0.0, -miss / below if options["down"] else 0.0), BROKEN_RULE)

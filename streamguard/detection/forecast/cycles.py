@@ -29,10 +29,12 @@ def remember(cycles: Record, value: float, tick: float) -> None:
     if cycles["count"] == 0:
         cycles["offset"] = value
     ticks = tick - cycles["tick"]
-    for _ in range(int(min(ticks if ticks >= 2 else 1, HISTORY - cycles["count"]))):
-        cycles["history"][np.uintp(cycles["count"])] = value - cycles["offset"]
-        cycles["count"] += 1
     cycles["tick"] = tick
+    while cycles["count"] < HISTORY:
+        cycles["history"][np.uintp(cycles["count"])] = value - cycles["offset"]
+        cycles["count"], ticks = cycles["count"] + 1, ticks - 1
+        if not ticks >= 1:
+            return
 
 
 @step

@@ -40,13 +40,19 @@ def interrupt(model: Record, frozen_at: float, finding: Record) -> None:
     _report_shape(model, count, finding)
 
 
+@rare
+def begin(model: Record, history: Record, first: Record, timed: bool, options: Record) -> None:
+    """Start from the readings of the warm-up."""
+    learning.begin(model, first, timed, options)
+    for tick in range(first["count"] - 1 if options["season_points"] == FIND_SEASONS else 0):
+        cycles.remember(history, first["readings"][tick]["value"], float(tick))
+
+
 @step
-def learn(model: Record, point: Record, flagged: bool, timed: bool, options: Record, finding: Record) -> None:
+def learn(model: Record, point: Record, flagged: bool, finding: Record) -> None:
     count = model["held_count"] + 1
     model["spread_changed"], model["switch"]["returned"] = 0, False
-    if not models.is_warm(model):
-        learning.warm_up(model, point, timed, options)
-    elif learning.take(model, point, flagged) or model["held_count"]:
+    if learning.take(model, point, flagged) or model["held_count"]:
         _report_shape(model, count, finding)
     finding["returned"], finding["unsettled"] = model["switch"]["returned"], volatility.unsettled(model["volatility"])
     if model["spread_changed"]:
@@ -63,8 +69,7 @@ def clear(finding: Record) -> None:
 def seek_cycle(model: Record, history: Record, point: Record, options: Record) -> None:
     """Remember a reading, and now and then look for a cycle that the calendar does not explain."""
     if options["season_points"] == FIND_SEASONS:
-        tick = model["baseline"]["motion"]["tick"] if models.is_warm(model) else model["count"] - 1.0
-        cycles.remember(history, point["value"], tick)
+        cycles.remember(history, point["value"], model["baseline"]["motion"]["tick"])
         if cycles.due(history):
             _search(model, history)
 

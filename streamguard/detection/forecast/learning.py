@@ -9,11 +9,12 @@ import numpy as np
 from streamguard.core.compiled import Record, inlined, lanes, rare, step
 from streamguard.core.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, NO_KIND, PATTERN
 from streamguard.detection.forecast import baseline as baselines
-from streamguard.detection.forecast import shapes, switching
+from streamguard.detection.forecast import shapes, switching, warm_up
 from streamguard.detection.forecast import spread as spreads
 from streamguard.detection.forecast import volatility as volatilities
-from streamguard.detection.forecast.model import WARM_UP, familiar_jump, forecast
+from streamguard.detection.forecast.model import familiar_jump, forecast
 from streamguard.detection.forecast.shapes import MAX_HELD
+from streamguard.detection.forecast.warm_up import WARM_UP
 from streamguard.detection.timing import clock
 
 _SUSPECT = 0.72  # of the band: a step that is barely visible must not be learned before the next readings speak
@@ -24,25 +25,23 @@ _BURST = 8  # readings, up to which a run of bad ones is chance where they are c
 
 
 @rare
-def warm_up(model: Record, point: Record, timed: bool, options: Record) -> None:
-    """Collect the first readings, so that their spread is known before any of them is learned."""
+def begin(model: Record, first: Record, timed: bool, options: Record) -> None:
+    """Learn the first readings, less any spikes among them."""
     held = model["held"]
-    held[model["count"]] = point
-    model["count"] += 1
-    model["last_value"] = point["value"]
-    if model["count"] == WARM_UP:
-        for i in range(WARM_UP):
-            held[i]["miss"] = held[i]["value"]
-        usual = _usual_change(model, WARM_UP)
-        for i in range(1, WARM_UP - 1):
-            shapes.despike(held, i, 2 * usual)
-        if abs(held[0]["value"] - held[1]["value"]) > 20 * usual + 2 * abs(held[1]["value"] - held[2]["value"]):
-            held[0]["value"] = held[1]["value"]  # a first reading is often junk
-        spreads.begin(model["spread"], usual)
-        baselines.begin(model["baseline"], held[0], model["cadence"], timed, options)
-        model["trusted"], model["last_value"] = model["baseline"]["motion"], held[0]["value"]
-        model["held_count"], model["shape"]["kind"] = WARM_UP, NO_KIND
-        _relearn(model, 1)
+    for i in range(WARM_UP):
+        warm_up.copy(first["readings"][i], held[i])
+        held[i]["miss"], held[i]["spike"] = held[i]["value"], False
+    model["count"], model["last_value"] = WARM_UP, first["last_value"]
+    usual = _usual_change(model, WARM_UP)
+    for i in range(1, WARM_UP - 1):
+        shapes.despike(held, i, 2 * usual)
+    if abs(held[0]["value"] - held[1]["value"]) > 20 * usual + 2 * abs(held[1]["value"] - held[2]["value"]):
+        held[0]["value"] = held[1]["value"]  # a first reading is often junk
+    spreads.begin(model["spread"], usual)
+    baselines.begin(model["baseline"], held[0], model["cadence"], timed, options)
+    model["trusted"], model["last_value"] = model["baseline"]["motion"], held[0]["value"]
+    model["held_count"], model["shape"]["kind"] = WARM_UP, NO_KIND
+    _relearn(model, 1)
 
 
 @step

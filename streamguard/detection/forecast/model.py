@@ -9,7 +9,6 @@ from streamguard.detection.forecast import spread as spreads
 from streamguard.detection.forecast import volatility as volatilities
 from streamguard.detection.timing import clock
 
-WARM_UP = 20  # readings
 _JUMP_SLACK = 0.15  # a jump is never quite the same twice, nor is a pulse
 _PULSE_SLACK = 1.4
 
@@ -56,14 +55,9 @@ MODEL = np.dtype(
 
 
 @step
-def is_warm(model: Record) -> bool:
-    return model["count"] >= WARM_UP
-
-
-@step
 def standing(model: Record) -> float:
     """Where the series stands, as far as is trusted."""
-    return model["baseline"]["motion"]["value"] if is_warm(model) else model["last_value"] if model["count"] else np.nan
+    return model["baseline"]["motion"]["value"]
 
 
 @step

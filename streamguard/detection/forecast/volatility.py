@@ -42,14 +42,14 @@ def weigh(volatility: Record, point: Record, error: float, scale: float, deviati
             gain = min(squared / 2 * (1 - _FACTOR**-2) - np.log(_FACTOR), cap)
         else:
             gain = max(np.log(_FACTOR) - squared / 2 * (_FACTOR**2 - 1), -2 * _CAP)
-        if evidence["total"] == 0:
-            evidence["errors"], evidence["steps"], evidence["scales"], evidence["points"] = 0.0, 0.0, 0.0, 0
-            evidence["time"], evidence["position"] = point["time"], point["position"]
+        goes_on = int(evidence["total"] != 0)  # a factor, as no processor could foresee a branch on it
         evidence["total"] = max(evidence["total"] + gain, 0.0)
-        evidence["errors"] += abs(clipped)
-        evidence["steps"] += step_size
-        evidence["scales"] += scale
-        evidence["points"] += 1
+        evidence["errors"] = goes_on * evidence["errors"] + abs(clipped)
+        evidence["steps"] = goes_on * evidence["steps"] + step_size
+        evidence["scales"] = goes_on * evidence["scales"] + scale
+        evidence["points"] = goes_on * evidence["points"] + 1
+        evidence["time"] = evidence["time"] if goes_on else point["time"]
+        evidence["position"] = evidence["position"] if goes_on else point["position"]
         if evidence["total"] > (_PROOF_UP, _PROOF_DOWN)[side]:
             evidence["total"], proven = 0.0, side
     return proven

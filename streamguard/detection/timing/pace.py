@@ -65,8 +65,9 @@ def learn(clock: Record, seconds: float) -> None:
     else:
         _stretch(clock, seconds)
     count = clock["interval_count"] = clock["interval_count"] + 1
-    clock["intervals"][(count - 1) % INTERVALS] = seconds
-    if count < INTERVALS or count % INTERVALS == 0:
+    place = np.uintp(count - 1) % np.uintp(INTERVALS)
+    clock["intervals"][place] = seconds
+    if count < INTERVALS or place == INTERVALS - 1:
         usual = median(clock["intervals"], min(count, INTERVALS))
         settled = count > INTERVALS and 0.6 < usual / clock["cadence"] < 1.7
         clock["cadence"] += (usual - clock["cadence"]) * (0.1 if settled else 1.0)

@@ -9,6 +9,9 @@ WEEK_SLOTS = 168
 _IN_A_DAY = 48
 DAY_SLOTS = 2 * _IN_A_DAY  # those of a working day, then those of a day of rest
 _THURSDAY = 3 * _IN_A_DAY  # on which the epoch began
+_IN_A_WEEK = 7 * _IN_A_DAY
+_LONG_AGO = _IN_A_WEEK << 20  # whole weeks before any time
+_DAY_SLOT_OF = np.array([at % _IN_A_DAY + _IN_A_DAY * (at >= 5 * _IN_A_DAY) for at in range(_IN_A_WEEK)], "u1")
 
 
 @step
@@ -18,14 +21,19 @@ def place(local: float) -> float:
 
 
 @step
-def week_slot(half_hour: int) -> int:
-    return half_hour // 2 % WEEK_SLOTS
+def week_slot(half_hour: int) -> np.uintp:
+    return _in_week(half_hour) >> np.uintp(1)
 
 
 @step
-def day_slot(half_hour: int) -> int:
-    at = half_hour % (2 * WEEK_SLOTS)
-    return at % _IN_A_DAY + _IN_A_DAY * (at >= 5 * _IN_A_DAY)
+def day_slot(half_hour: int) -> np.uintp:
+    return np.uintp(_DAY_SLOT_OF[_in_week(half_hour)])
+
+
+@step
+def _in_week(half_hour: int) -> np.uintp:
+    """Without a sign, as that remainder is far cheaper."""
+    return np.uintp(half_hour + _LONG_AGO) % np.uintp(_IN_A_WEEK)
 
 
 @step

@@ -35,12 +35,14 @@ BINS = np.dtype([("ranks", "f4", (DAY_SLOTS, 2, BOUNDS)), ("visits", "u1", DAY_S
 @step
 def observe(envelope: Record, value: float, mean: float, unrest: float, outside: np.ndarray, first: int) -> None:
     """Take in a reading, and store from `first` on how far each signal is above or below its bounds."""
-    signals, bounds = envelope["signals"], envelope["bounds"]
-    signals[VALUE], signals[MEAN], signals[UNREST] = value, mean, unrest
-    signals[SIGNALS + VALUE], signals[SIGNALS + MEAN], signals[SIGNALS + UNREST] = -value, -mean, -unrest
-    _widen(envelope["seen"], signals)
-    above = lanes.greatest(lanes.load(signals, SIGNALS) - lanes.load(bounds, SIGNALS), 0.0)
-    below = lanes.greatest(lanes.load(signals, SIGNALS, SIGNALS) - lanes.load(bounds, SIGNALS, SIGNALS), 0.0)
+    signals, seen, bounds = envelope["signals"], envelope["seen"], envelope["bounds"]
+    highs = lanes.of((np.float32(value), np.float32(mean), np.float32(unrest), signals[REACH]))
+    lows = lanes.of((np.float32(-value), np.float32(-mean), np.float32(-unrest), signals[SIGNALS + REACH]))
+    for side, own in ((0, highs), (SIGNALS, lows)):
+        lanes.store(signals, own, side)
+        lanes.store(seen, lanes.greatest(lanes.load(seen, SIGNALS, side), own), side)
+    above = lanes.greatest(highs - lanes.load(bounds, SIGNALS), 0.0)
+    below = lanes.greatest(lows - lanes.load(bounds, SIGNALS, SIGNALS), 0.0)
     lanes.store(outside, (above - below) * (1.0 if envelope["visits"] else 0.0), first)
 
 
@@ -71,7 +73,7 @@ def read(bins: Record, half_hour: int, leeway: int, bounds: np.ndarray) -> int:
 
 
 @step
-def _learn(bounds: np.ndarray, bins: Record, slot: int) -> None:
+def _learn(bounds: np.ndarray, bins: Record, slot: np.uintp) -> None:
     seen, ranks, visits = lanes.load(bounds, BOUNDS), bins["ranks"][slot], bins["visits"][slot]
     first = lanes.load(ranks[0], BOUNDS) if visits else seen
     second = lanes.load(ranks[1], BOUNDS) if visits > 1 else lanes.least(first, seen)

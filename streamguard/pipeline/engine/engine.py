@@ -132,7 +132,7 @@ class Engine:
     def preview(self, row: np.ndarray) -> None:
         """Let the detector alone judge one record of a known series, and then put back what it knew."""
         slot = int(row["slot"][0])
-        before = [(raw := bank.raw[slot], raw.copy()) for bank in self.series.banks.values()]
+        before = [(raw := part[slot], raw.copy()) for bank in self.series.banks.values() for part in bank.parts]
         self.detector.judge(row)
         for raw, copy in before:
             raw[:] = copy

@@ -14,7 +14,7 @@ from streamguard.core.errors import StreamguardError
 from streamguard.core.events import EVENT, Event, named
 from streamguard.core.records import ROW
 from streamguard.core.series import SeriesTable, waiting
-from streamguard.core.series.bank import Bank, raw
+from streamguard.core.series.bank import Bank
 from streamguard.core.settings import Settings
 from streamguard.core.vocabulary import ALERTS, ENDINGS, KINDS, STATUSES
 
@@ -75,10 +75,10 @@ class Carrier:
             self._say(f"What was learned for `{name}` is no longer used, and was dropped")
         for name, bank in self._series.banks.items():
             if name not in learned.banks:
-                bank.raw[slots] = 0
+                bank.clear(slots)
                 continue
             records = self._in_layout(learned.banks[name], bank, name, learned.versions.get(name, 1))
-            bank.raw[slots] = raw(records)
+            bank.put(slots, records)
             for key in changed.keys() & bank.depends:
                 self._reset(name, slots[changed[key]], f"The setting `{key}` has changed")
             self._reset(name, slots[_past_limits(records, bank.limits)], "Some records were out of bounds")
@@ -99,9 +99,9 @@ class Carrier:
     def _in_layout(self, old: np.ndarray, bank: Bank, name: str, version: int) -> np.ndarray:
         if version > bank.version:
             raise StreamguardError(f"The state of `{name}` was written by a later release, which is needed to read it.")
-        if old.dtype == bank.records.dtype and version == bank.version:
+        if old.dtype == bank.layout and version == bank.version:
             return np.ascontiguousarray(old)
-        new = np.zeros(len(old), bank.records.dtype)
+        new = np.zeros(len(old), bank.layout)
         if _max_wait(old.dtype) is not None and _max_wait(new.dtype) is not None:
             return _requeued(old, new.dtype)
         for part in _carry(old, new, name, bank.elastic or version < bank.version):
@@ -117,7 +117,7 @@ class Carrier:
     def _reset(self, name: str, slots: np.ndarray, reason: str) -> None:
         if len(slots):
             self._end_events(self._series.banks[name].take(slots), slots)
-            self._series.banks[name].raw[slots] = 0
+            self._series.banks[name].clear(slots)
             self._say(f"{reason}, so `{name}` starts afresh", f" in series such as {self._series.names[slots[0]]!r}")
 
     def _end_events(self, records: np.ndarray, slots: np.ndarray) -> None:

@@ -159,7 +159,7 @@ class StateFolder:
 
 def _parts(engine: Engine, head: dict[str, Any]) -> Iterator[bytes]:
     names = list(engine.series.slots)
-    size = 1 + _PART_BYTES // sum(bank.records.itemsize for bank in engine.series.banks.values())
+    size = 1 + _PART_BYTES // sum(bank.layout.itemsize for bank in engine.series.banks.values())
     starts = range(0, len(names), size)
     yield snapshot.seal([json.dumps({"parts": len(starts), **head}).encode()])
     for start in starts:

@@ -11,9 +11,10 @@ from streamguard.core.compiled import lanes
 def mixed(doubles, singles, out, narrow):
     wide, short = lanes.load(doubles, 12, 3), lanes.load(singles, 12)
     kept = lanes.room(12)
-    lanes.store(kept, lanes.greatest(lanes.least(abs(wide) * short - 0.25, wide + 1), -0.5))
+    lanes.store(kept, lanes.greatest(lanes.least(lanes.sqrt(abs(wide)) * short - 0.25, wide + 1), -0.5))
     lanes.store(out, lanes.load(kept, 12), 2)
     lanes.store(narrow, wide * 3)
+    lanes.store(out, lanes.of((doubles[1], doubles[0])), 14)
     lanes.fetch(doubles, 10**9, 8)
     return lanes.total(wide)
 

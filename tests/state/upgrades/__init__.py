@@ -1,9 +1,10 @@
-"""`0.1.0/` is the state that release 0.1.0 saved after a replay of the first `LEARNED` of these readings."""
+"""What release 0.1.0 saved after a replay of the first `LEARNED` of these readings, and the first `YOUNG`."""
 
 import numpy as np
 import polars as pl
 
 LEARNED = 2 * (23 * 96 + 12)  # three weeks and a bit, to a Wednesday night
+YOUNG = 2 * 12  # in the warm-up
 
 
 def readings():
