@@ -13,7 +13,7 @@ from streamguard.detection.alerting import peaks, rule
 from streamguard.detection.alerting.features import FEATURES
 from streamguard.detection.forecast import baseline, regression, season, shapes, sketch
 from streamguard.detection.handover import SAMPLE
-from streamguard.detection.state import LEARNED, WORK
+from streamguard.detection.state import LEARNED, STATE, WORK
 from streamguard.detection.timing.clock import POINT
 from streamguard.detection.usual import model as usual
 
@@ -21,7 +21,7 @@ seeds = pytest.mark.parametrize("seed", range(3))
 
 
 def test_a_series_fits_in_40_kb():
-    assert STATE.itemsize <= 40_000
+    assert STATE.itemsize + LEARNED.itemsize <= 40_000
 
 
 @numba.njit
