@@ -75,7 +75,7 @@ def is_pandas(data: Any) -> bool:
 
 def _long(times: list[pl.Series], values: pl.Series) -> pl.DataFrame:
     """In the long form every element is a measurement, whatever the name, so the rows line up with the values."""
-    names = pl.repeat(values.name or "value", len(values), eager=True).alias("series")
+    names = pl.Series("series", [values.name or "value"]).new_from_index(0, len(values))
     return pl.DataFrame(
         [*times, names, (values.cast(pl.Int8) if values.dtype == pl.Boolean else values).alias("value")]
     )

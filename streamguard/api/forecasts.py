@@ -45,7 +45,7 @@ def table_of(forecasts: dict[str, dict[str, np.ndarray]]) -> pl.DataFrame:
         return np.concatenate([part[column] for part in forecasts.values()])
 
     lengths = [len(part["time"]) for part in forecasts.values()]
-    names = pl.Series(list(forecasts)).gather(np.arange(len(lengths)).repeat(lengths))
+    names = pl.Series(list(forecasts))[np.arange(len(lengths), dtype=np.uint32).repeat(lengths)]
     times = pl.Series(joined("time").view("datetime64[ns]")).cast(TIME)  # NO_TIME is numpy's NaT
     return pl.DataFrame({"timestamp": times, "series": names} | {edge: joined(edge) for edge in _EDGES})
 

@@ -111,7 +111,7 @@ class SeriesTable:
         if slots.min() >= 0:
             return slots
         firsts = index.first_places(codes, np.flatnonzero(slots < 0))
-        admitted = self.slots_of(series.gather(firsts).to_list())
+        admitted = self.slots_of(series[firsts].to_list())
         index.slots[codes[firsts[: len(admitted)]]] = admitted
         return index.slots[codes if len(admitted) == len(firsts) else codes[: firsts[len(admitted)]]]
 

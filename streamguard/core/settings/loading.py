@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,11 @@ def key_of(name: str) -> str:
 
 def variable_of(name: str) -> str:
     return PREFIX + name.rstrip("_").upper()
+
+
+@functools.cache
+def _names_by(spelling: Callable[[str], str]) -> dict[str, str]:
+    return {spelling(name): name for name in declared()}
 
 
 def load_settings(
@@ -107,7 +112,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _layer(given: Mapping[str, Any], where: str, as_options: bool = False) -> dict[str, Any]:
-    names = {key_of(name): name for name in declared()}
+    names = _names_by(key_of)
     values: dict[str, Any] = {}
     for key, value in given.items():
         if key == "series":
@@ -140,7 +145,7 @@ def _rules(tables: Any, where: str) -> tuple[SeriesRule, ...]:
 
 def _environment(environ: Mapping[str, str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    names = {variable_of(name): name for name in declared()}
+    names = _names_by(variable_of)
     tables = {f"{variable}_": name for variable, name in names.items() if declared()[name].table}
     for variable, text in environ.items():
         if not (variable.startswith(PREFIX) and text) or _NO_SETTING.search(variable):
