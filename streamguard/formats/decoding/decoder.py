@@ -102,7 +102,7 @@ class Decoder:
         extracted, bad_values = index.extract(cells, later, stamps)
         columns = [
             pl.Series("timestamp", extracted.times.view("datetime64[ns]")).cast(TIME),  # NO_TIME is numpy's NaT
-            index.names.gather(extracted.series),
+            index.names[extracted.series],  # `gather` would go through the query engine
             pl.Series("value", extracted.values, nan_to_null=True),
         ]
         batch = Batch(pl.DataFrame(columns))

@@ -14,7 +14,7 @@ from streamguard.formats.kernels.faults import (
     WRONG_COLUMNS,
 )
 from streamguard.formats.kernels.numerals import NUMBER, ODD, parse_number, trim, without_unit
-from streamguard.formats.kernels.scan_buffer import BACKSLASH, POINT, SPACE, ZERO, i64
+from streamguard.formats.kernels.scan_buffer import BACKSLASH, POINT, SPACE, ZERO, i64, same_bytes
 from streamguard.formats.kernels.times import DAY_OR_YEAR_FIRST, EITHER_FIRST, INSTANT, INVALID, parse_time
 
 # A plan as compiled code sees it. From `at`, the plan table's `cells` list its time, naming and value cells,
@@ -61,6 +61,7 @@ def _read_all(data: np.ndarray, where: tuple, plan_table: tuple, room: tuple, re
     groups, faults, times, found, values, states, name_starts, name_ends = results
     name = value = 0
     odd = False
+    time, kind, timed_by, time_start, time_size = NO_TIME, INSTANT, -1, 0, 0  # the last time that was parsed
     for record in range(len(groups)):
         times[record], found[record] = NO_TIME, INSTANT
         if groups[record] < 0:
@@ -68,12 +69,13 @@ def _read_all(data: np.ndarray, where: tuple, plan_table: tuple, room: tuple, re
         plan, size = plans[np.uintp(groups[record])], 0
         at = plan["at"] + plan["times"]
         if plan["times"]:
-            text, start, end = _time_text(data, where, record, cells[plan["at"] : at], room[0])
-            for _ in range(2):
-                times[record], found[record] = parse_time(text, start, end, plan["unit"], room[2], room[1][0])
-                if found[record] != INVALID:
-                    break
-                text, start, end = room[0], 0, _unescape(text, start, end, room[0])
+            # Series that report in step repeat each time, which is then parsed only once.
+            start, end = _span(where, record, cells[np.uintp(at - 1)])
+            is_alike = groups[record] == timed_by and plan["times"] == 1 and end - start == time_size
+            if not (is_alike and same_bytes(data, start, data, time_start, time_size)):
+                time, kind = _read_time(data, where, record, cells[plan["at"] : at], plan["unit"], room)
+                timed_by, time_start, time_size = i64(groups[record]), start, end - start
+            times[record], found[record] = time, kind
         for index in range(at, at + plan["names"]):
             start, end = _span(where, record, cells[np.uintp(index)])
             name_starts[name], name_ends[name] = start, end
@@ -91,6 +93,20 @@ def _read_all(data: np.ndarray, where: tuple, plan_table: tuple, room: tuple, re
             faults[record] = fault
             groups[record] = -1
     return odd
+
+
+@inlined
+def _read_time(
+    data: np.ndarray, where: tuple, record: int, cells: np.ndarray, unit: int, room: tuple
+) -> tuple[int, int]:
+    spare, parts, order = room
+    text, start, end = _time_text(data, where, record, cells, spare)
+    for _ in range(2):
+        time, kind = parse_time(text, start, end, unit, order, parts[0])
+        if kind != INVALID:
+            break
+        text, start, end = spare, 0, _unescape(text, start, end, spare)
+    return time, kind
 
 
 @inlined

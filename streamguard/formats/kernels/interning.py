@@ -8,7 +8,7 @@ import numpy as np
 
 from streamguard.core.compiled import inlined, kernel, step
 from streamguard.formats.kernels.faults import MAX_LINE
-from streamguard.formats.kernels.scan_buffer import RECORDS, i64, lazy_zeros
+from streamguard.formats.kernels.scan_buffer import RECORDS, i64, lazy_zeros, same_bytes
 
 UNKNOWN = -(2**31)  # the value of a key that found no room
 BETWEEN = 0xFF  # follows each piece of a key
@@ -58,7 +58,7 @@ class Interner:
     def look_up(self, keys: Keys, compute: Callable[[int, bytes], int]) -> np.ndarray:
         """The value of each key. `compute` is called with the group and the text of each new one."""
         numbers = np.empty(len(keys.groups), np.int32)
-        old, self._known = self._known, _intern(self._tables, *keys, numbers)
+        old, self._known = self._known, _intern(self._tables, tuple(keys), numbers)
         if self._known > old:
             bounds = (self._bounds[old : self._known + 1] - self._bounds[old]).tolist()
             text = self._tables["text"][0][self._bounds[old] : self._bounds[self._known]].tobytes()
@@ -70,16 +70,13 @@ class Interner:
 
 
 @kernel
-def _intern(
-    tables: np.ndarray,
-    data: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    bounds: np.ndarray,
-    groups: np.ndarray,
-    numbers: np.ndarray,
-) -> int:
-    table, last = tables[0], 0
+def _intern(tables: np.ndarray, keys: tuple, numbers: np.ndarray) -> int:
+    return _intern_all(tables[0], keys, numbers)
+
+
+@step
+def _intern_all(table: np.void, keys: tuple, numbers: np.ndarray) -> int:
+    (data, starts, ends, bounds, groups), last = keys, 0
     for index in range(len(groups)):
         pieces = starts, ends, i64(bounds[index]), i64(bounds[index + 1])
         key = i64(table["follower"][np.uintp(last)])  # keys mostly recur in order, which spares the hash
@@ -98,9 +95,7 @@ def _equals(table: np.void, key: int, group: int, data: np.ndarray, pieces: tupl
         start, size = i64(starts[np.uintp(piece)]), ends[np.uintp(piece)] - starts[np.uintp(piece)]
         if differs or at + size >= end or text[np.uintp(at + size)] != BETWEEN:
             return False
-        while size and text[np.uintp(at)] == data[np.uintp(start)]:
-            at, start, size = at + 1, start + 1, size - 1
-        at, differs = at + 1, size > 0
+        at, differs = at + size + 1, not same_bytes(text, at, data, start, i64(size))
     return at == end and not differs
 
 

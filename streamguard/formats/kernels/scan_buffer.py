@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamguard.core.compiled import step
+from streamguard.core.compiled import inlined, step
 from streamguard.formats.kernels.faults import FAULT, MAX_COLUMNS, MAX_LINE, NO_FAULT, TOO_LONG, TOO_WIDE
 
 TAB, NEWLINE, SPACE, QUOTE, HASH, PLUS, COMMA, MINUS, POINT, SLASH, ZERO, NINE, COLON, EQUALS = b'\t\n "#+,-./09:='
@@ -37,6 +37,7 @@ SCAN_BUFFER = np.dtype(
         ("may_be_header", "u1", RECORDS),  # a table row that may be a header or a comment
         ("cell_start", "i4", CELLS),
         ("cell_end", "i4", CELLS),
+        ("cell_mark", "u1", CELLS),  # in JSON, the mark that the cell has in its shape
         ("shape_bounds", "i4", RECORDS + 1),
         ("shape_text", "u1", _SHAPE_BYTES),
     ],
@@ -74,14 +75,35 @@ def find(data: np.ndarray, at: int, byte: int) -> int:
     return at
 
 
+@inlined
+def same_bytes(one: np.ndarray, at: int, other: np.ndarray, other_at: int, size: int) -> bool:
+    """Compares eight bytes at a time, from the end, where names and times differ soonest."""
+    if size < 8:
+        while size and one[np.uintp(at + size - 1)] == other[np.uintp(other_at + size - 1)]:
+            size -= 1
+        return size == 0
+    while size > 8 and _word(one, at + size - 8) == _word(other, other_at + size - 8):
+        size -= 8
+    return size <= 8 and _word(one, at) == _word(other, other_at)
+
+
+@inlined
+def _word(data: np.ndarray, at: int) -> int:
+    """Eight bytes as a number. LLVM makes one load of this."""
+    word = i64(0)
+    for byte in range(8):
+        word |= i64(data[np.uintp(at + byte)]) << 8 * byte
+    return word
+
+
 @step
 def add_record(buffer: np.void, start: int) -> int:
     record = buffer["records"]
     if record == RECORDS:
         buffer["full"] = True
         return record - 1
-    buffer["start"][record] = start
-    buffer["first"][record] = buffer["cells"]
+    buffer["start"][np.uintp(record)] = start
+    buffer["first"][np.uintp(record)] = buffer["cells"]
     buffer["records"] = record + 1
     return record
 
@@ -92,23 +114,22 @@ def add_cell(buffer: np.void, start: int, end: int) -> None:
     if cell == CELLS:
         buffer["full"] = True
         return
-    buffer["cell_start"][cell] = start
-    buffer["cell_end"][cell] = end
+    buffer["cell_start"][np.uintp(cell)] = start
+    buffer["cell_end"][np.uintp(cell)] = end
     buffer["cells"] = cell + 1
 
 
 @step
 def end_record(buffer: np.void, record: int, end: int, fault: int) -> None:
-    count = buffer["cells"] - buffer["first"][record]
-    if end - buffer["start"][record] > MAX_LINE:
+    at = np.uintp(record)
+    count = buffer["cells"] - buffer["first"][at]
+    if end - buffer["start"][at] > MAX_LINE:
         fault = TOO_LONG
     elif count > MAX_COLUMNS:
         fault = TOO_WIDE
     if fault != NO_FAULT:
         buffer["cells"] -= count
-    buffer["end"][record] = end
-    buffer["count"][record] = count
-    buffer["fault"][record] = fault
+    buffer["end"][at], buffer["count"][at], buffer["fault"][at] = end, count, fault
 
 
 @step
@@ -154,7 +175,7 @@ def mark_of(data: np.ndarray, start: int, end: int) -> int:
     """What a value looks like, as far as that bears on the role of its field."""
     quoted = data[start] == QUOTE
     at = start + quoted
-    while is_digit(data[at]):
+    while is_digit(data[np.uintp(at)]):
         at += 1
     digits = at - start - quoted
     if digits >= 10 and digits % 3 == 1 and data[at - digits] <= ZERO + 2:

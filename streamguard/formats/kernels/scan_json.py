@@ -3,10 +3,11 @@
 import numpy as np
 
 from streamguard.core.compiled import step
-from streamguard.formats.kernels.faults import MALFORMED, MAX_DEPTH, NO_FAULT, TOO_DEEP
+from streamguard.formats.kernels.faults import MALFORMED, MAX_DEPTH, MAX_LINE, NO_FAULT, TOO_DEEP
 from streamguard.formats.kernels.scan_buffer import (
     ARRAY,
     BACKSLASH,
+    CELLS,
     CHILD,
     CLOSE,
     COLON,
@@ -17,6 +18,7 @@ from streamguard.formats.kernels.scan_buffer import (
     NEWLINE,
     OPEN,
     QUOTE,
+    RECORDS,
     RIGHT_BRACE,
     RIGHT_BRACKET,
     SPACE,
@@ -26,6 +28,7 @@ from streamguard.formats.kernels.scan_buffer import (
     end_shape,
     i64,
     mark_of,
+    same_bytes,
     write_key,
     write_mark,
 )
@@ -50,6 +53,37 @@ def scan_json(buffer: np.void, data: np.ndarray, at: int, limit: int, record: in
             return end, i64(buffer["fault"][record - 1])
         at = i64(buffer["start"][record])
         _inherit(buffer, data, record)
+
+
+@step
+def scan_like_last(buffer: np.void, data: np.ndarray, at: int, limit: int) -> int:
+    """A fast path for an object that differs from the last record only in its values, and so has the same shape.
+
+    That record must be a whole object with no records inside it. Returns this one's end, or -1 if it is not alike.
+    """
+    record, first = buffer["records"], buffer["cells"]
+    count, start, behind = i64(buffer["count"][record - 1]), at, i64(buffer["start"][record - 1])
+    if record == RECORDS or first + count > CELLS:
+        return -1
+    starts, ends, marks = buffer["cell_start"], buffer["cell_end"], buffer["cell_mark"]
+    for cell in range(first, first + count):
+        new, old = np.uintp(cell), np.uintp(cell - count)
+        size = starts[old] - behind  # of the key and the punctuation before the value
+        if at + size >= limit or not same_bytes(data, at, data, behind, size):
+            return -1
+        at += size
+        end = _value_end(data, at)
+        if end <= at or mark_of(data, at, end) != marks[old]:
+            return -1
+        starts[new], ends[new], marks[new] = at, end, marks[old]
+        at, behind = end, i64(ends[old])
+    size = buffer["end"][record - 1] - behind
+    if at + size > min(limit, start + MAX_LINE) or not same_bytes(data, at, data, behind, size):
+        return -1
+    add_record(buffer, start)
+    buffer["cells"], buffer["shape"][record] = first + count, buffer["shape"][record - 1]
+    end_record(buffer, record, at + size, NO_FAULT)
+    return at + size
 
 
 @step
@@ -79,7 +113,7 @@ def _scan_object(buffer: np.void, data: np.ndarray, at: int, limit: int, record:
                 mark = OPEN if byte == LEFT_BRACE else ARRAY
                 if mark == ARRAY and data[_skip_space(data, at + 1, limit)] != LEFT_BRACE:  # no records, and no number
                     add_cell(buffer, at, at + 1)
-                    mark = LIST
+                    mark = buffer["cell_mark"][buffer["cells"] - 1] = LIST
                 write_mark(buffer, mark)
             elif depth and byte == LEFT_BRACE and arrays == 1 << (depth - 1):
                 child = add_record(buffer, at)
@@ -98,7 +132,8 @@ def _scan_object(buffer: np.void, data: np.ndarray, at: int, limit: int, record:
                 return abs(end), MALFORMED
             if not arrays:
                 add_cell(buffer, at, end)
-                write_mark(buffer, mark_of(data, at, end))
+                mark = buffer["cell_mark"][buffer["cells"] - 1] = mark_of(data, at, end)
+                write_mark(buffer, mark)
             at, more = _skip_space(data, end, limit), False
         while not more:
             in_array = arrays >> (depth - 1)

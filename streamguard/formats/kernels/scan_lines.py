@@ -38,7 +38,7 @@ from streamguard.formats.kernels.scan_buffer import (
     write_key,
     write_mark,
 )
-from streamguard.formats.kernels.scan_json import scan_json, string_end
+from streamguard.formats.kernels.scan_json import scan_json, scan_like_last, string_end
 from streamguard.formats.kernels.scan_topic import opens_json, scan_topic
 
 _STARTS_FIELD = np.array([byte in b"0123456789+-.tTfFnNiI" for byte in range(256)])
@@ -50,9 +50,13 @@ _STRING_LINES = 100  # past this many, a string of line protocol is taken to be 
 @kernel
 def scan_lines(buffers: np.ndarray, data: np.ndarray, at: int, limits: np.ndarray, syntax: int, final: bool) -> int:
     """Fill the buffer from `at`, and return where that stopped. No record crosses one of the `limits`."""
-    buffer = buffers[0]
+    return _scan_all(buffers[0], data, at, limits, syntax, final)
+
+
+@step
+def _scan_all(buffer: np.void, data: np.ndarray, at: int, limits: np.ndarray, syntax: int, final: bool) -> int:
     buffer["records"] = buffer["cells"] = buffer["shapes"] = buffer["written"] = buffer["full"] = 0
-    done = at
+    done, follows_object = at, False
     for limit in limits:
         kind = syntax
         while at < limit:
@@ -64,7 +68,11 @@ def scan_lines(buffers: np.ndarray, data: np.ndarray, at: int, limits: np.ndarra
             if kind == ANY:
                 kind = _syntax_of(data, at)
                 continue
-            end = _scan_record(buffer, data, at, limit, kind, final, at - done)
+            end = scan_like_last(buffer, data, at, limit) if follows_object and kind == JSON else -1
+            if end < 0:
+                last = buffer["records"]
+                end = _scan_record(buffer, data, at, limit, kind, final, at - done)
+                follows_object = kind == JSON and buffer["records"] == last + 1 and buffer["fault"][last] == NO_FAULT
             if end < 0:  # the comma before a record in an array would not tell the next call the syntax
                 return at if buffer["full"] else done
             at = done = end

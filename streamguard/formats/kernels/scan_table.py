@@ -26,7 +26,12 @@ _WAIT, _STRAY = -1, -2
 @kernel
 def scan_table(buffers: np.ndarray, data: np.ndarray, at: int, separator: int, final: bool) -> int:
     """Fill the buffer from `at`, and return where that stopped. A space as separator means any run of blanks."""
-    buffer, limit = buffers[0], len(data) - 1
+    return _scan_rows(buffers[0], data, at, separator, final)
+
+
+@step
+def _scan_rows(buffer: np.void, data: np.ndarray, at: int, separator: int, final: bool) -> int:
+    limit = len(data) - 1
     buffer["records"] = buffer["cells"] = buffer["full"] = 0
     while at < limit:
         records = buffer["records"]
@@ -38,7 +43,7 @@ def scan_table(buffers: np.ndarray, data: np.ndarray, at: int, separator: int, f
             buffer["records"] = records
             return at
         end_record(buffer, record, end, fault)
-        buffer["may_be_header"][record] = not numeric or data[at] == HASH
+        buffer["may_be_header"][record] = not numeric or data[np.uintp(at)] == HASH
         buffer["records"] = records + (filled or fault != NO_FAULT)
         buffer["full"] = False
         at = end + 1
@@ -63,7 +68,7 @@ def _scan_row(buffer: np.void, data: np.ndarray, at: int, separator: int, final:
             if byte == APOSTROPHE:
                 end, byte = _single_quoted_end(data, at, separator), data[at + 1]
             while data[np.uintp(end)] != separator and data[np.uintp(end)] != NEWLINE:
-                if blanks and data[end] == TAB:
+                if blanks and data[np.uintp(end)] == TAB:
                     break
                 end += 1
         add_cell(buffer, at, end)
