@@ -1,6 +1,8 @@
 """Failures that a user can act on. Each message is one sentence that names the cause."""
 
 import contextlib
+import shlex
+import sys
 from collections.abc import Iterator
 
 
@@ -18,4 +20,6 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError:
-        raise SettingsError(f"{purpose} needs an extra: pip install 'streamguard[{extra}]'") from None
+        # Any pip but this install's own would fetch an unrelated project of the same name.
+        pip = f"{shlex.quote(sys.executable)} -m pip"
+        raise SettingsError(f"{purpose} needs an extra: {pip} install 'streamguard[{extra}]'") from None

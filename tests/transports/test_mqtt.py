@@ -228,7 +228,7 @@ def test_without_the_extra_the_command_that_installs_it_is_named():
     program = "import sys, streamguard.cli; sys.modules['paho'] = None; sys.exit(streamguard.cli.main(sys.argv[1:]))"
     done = subprocess.run([sys.executable, "-c", program, "run", "mqtt:///a"], capture_output=True, text=True)
     assert done.returncode == 2
-    assert done.stderr.endswith("pip install 'streamguard[mqtt]'\n")
+    assert done.stderr.endswith(f"{shlex.quote(sys.executable)} -m pip install 'streamguard[mqtt]'\n")
 
 
 @pytest.mark.parametrize(
