@@ -7,6 +7,7 @@ import pytest
 
 from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
+from streamguard.formats.frames import read_frame
 from streamguard.pipeline.engine import Engine
 from streamguard.pipeline.state import History
 
@@ -58,6 +59,25 @@ def test_an_incident_at_the_end_is_news_only_if_it_goes_on(cli, halves, goes_on)
     assert events() == []
     cli(*words, stdin="live.jsonl")
     assert any(event["kind"] == "out_of_range" for event in events()) == goes_on
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_what_watches_a_run_hears_of_that_incident_only_if_it_goes_on(halves, tmp_path, goes_on):
+    """The page, the metrics and the notifier ask the engine for open events, and then await their closing records."""
+    broken = pl.int_range(pl.len()).is_between(1090, 1110 if goes_on else 1099) & (pl.col("series") == "b")
+    table = halves.with_columns(value=pl.when(broken).then(-999).otherwise("value"))
+    table[:1100].write_csv(tmp_path / "past.csv")
+    engine = Engine(load_settings({"history": tmp_path / "past.csv", "error_code": -999}))
+    history = History(engine, Event(), Vitals(), {})
+    history.learn()
+    assert engine.open_events("ab") == []
+    records = []
+    for rows in table[1100:1106].iter_slices(2):
+        batch = read_frame(rows, engine.settings)
+        records += history.news(batch, engine.process(batch.readings)).events
+    told = [("out_of_range", False)] if goes_on else []
+    assert [(event.kind, event.closed) for event in records] == told
+    assert [(event.kind, event.closed) for event in engine.open_events("ab")] == told
 
 
 def test_the_time_since_the_export_is_no_gap_but_a_later_one_is(cli, halves):

@@ -35,6 +35,8 @@ class Engine:
         self._fit(settings)
         self._has_origin = False
         self._dismissed: list[Output] = []
+        self.in_history: dict[str, dict[str, int]] = {}
+        """By series and id, the last position of each open event that so far lies wholly in a `--history`."""
 
     def _fit(self, settings: Settings) -> None:
         self.settings = settings
@@ -163,8 +165,13 @@ class Engine:
         return rows, events
 
     def open_events(self, names: Iterable[str]) -> list[Event]:
-        """The events that these series have open. Changes nothing."""
-        return self._endings.still_open(named(self._open_events(self._slots(names)), self.series.names))
+        """The events that these series have open, but for those that only a history has shown. Changes nothing."""
+        events = self._endings.still_open(named(self._open_events(self._slots(names)), self.series.names))
+        return [event for event in events if not self.is_history(event)]
+
+    def is_history(self, event: Event) -> bool:
+        last = self.in_history.get(event.series, {}).get(event.id)
+        return last is not None and event.end_position <= last
 
     def overdue(self, names: list[str], silent_seconds: np.ndarray) -> list[Event]:
         """The open `gap` event of each of these series for which that long a silence is one. Changes nothing."""

@@ -21,8 +21,9 @@ _SAMPLE = 100  # live readings among which some series of the history should be
 class History:
     """A series that the engine already knows is left alone, so each is learned once however often a run restarts."""
 
-    def __init__(self, engine: Engine, stop: Event, vitals: Vitals, past: dict[str, int]) -> None:
-        """`past` is kept up to date: the events that the history left open, by id, each with its last position."""
+    def __init__(self, engine: Engine, stop: Event, vitals: Vitals, past: dict[str, dict[str, int]]) -> None:
+        """`past` becomes the engine's `in_history`, and is kept up to date."""
+        engine.in_history = past
         self._engine, self._stop, self._vitals, self._past = engine, stop, vitals, past
         self._unconfirmed: set[str] = set()
         self._sampled = 0
@@ -57,7 +58,8 @@ class History:
             engine.forget(learned)
             return []
         engine.settle(learned)
-        self._past |= {event.id: event.end_position for event in engine.open_events(learned)}
+        for event in engine.open_events(learned):
+            self._past.setdefault(event.series, {})[event.id] = event.end_position
         self._unconfirmed.update(learned)
         if learned:
             _log.info(
@@ -71,17 +73,27 @@ class History:
         """The output without the events that lie wholly in the history. One that goes on in live readings is kept."""
         if self._unconfirmed and len(batch.readings):
             self._compare_names(batch.readings["series"])
-        if not (self._past and output.events):
+        if not self._past:
             return output
         events = []
         for event in output.events:
-            if event.id in self._past and event.end_position > self._past[event.id]:
-                del self._past[event.id]
-            if event.id not in self._past:
+            is_history = self._engine.is_history(event)
+            if event.closed or not is_history:
+                self._release(event.series, event.id)
+            if not is_history:
                 events.append(event)
-            elif event.closed:
-                del self._past[event.id]
+        # An open event grows without new records, so ask the engine whether one has gone on.
+        heard = batch.readings["series"]
+        names = self._engine.series.slots.keys() & heard.filter(heard.is_in(list(self._past))).unique().to_list()
+        events += [event for event in self._engine.open_events(sorted(names)) if self._release(event.series, event.id)]
         return output._replace(events=events)
+
+    def _release(self, series: str, event_id: str) -> bool:
+        """Stop holding back an event. Returns whether it was held."""
+        was_held = self._past.get(series, {}).pop(event_id, None) is not None
+        if was_held and not self._past[series]:
+            del self._past[series]
+        return was_held
 
     def _tables(self) -> Iterator[pl.DataFrame]:
         settings = replace(self._engine.settings, format="auto")  # --format describes the live source
