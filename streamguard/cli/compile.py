@@ -39,7 +39,7 @@ def main(_arguments: Namespace, _settings: Settings) -> None:
     for keywords in _features():
         engine = Engine(load_settings(keywords))
         if engine.settings.hindsight:
-            treatment.foresee(engine.stages, [])
+            treatment.foresee(engine.stages, [Engine(Settings()).process(readings)])
         output = engine.process(readings)
         Summary(engine).take(Batch(), output, 0.0)
         Recent(engine.series).take(output.records)

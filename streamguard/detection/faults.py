@@ -39,9 +39,10 @@ def out_of_range(options: Record, value: float) -> bool:
 
 @step
 def is_sentinel(value: float, covered: tuple[float, float]) -> bool:
-    """A well-known error code, far from the range so far. Before there is a range, only a negative one."""
+    """A well-known error code, far from the range so far or across 0 from it. At first, only a negative one."""
     low, high = covered
-    if abs(value) < 300 or (low - 2 * (high - low) <= value <= high + 2 * (high - low) if high < np.inf else value > 0):
+    floor = max(low - 2 * (high - low), -np.inf if low < 0 else 0.0)
+    if abs(value) < 300 or (floor <= value <= high + 2 * (high - low) if high < np.inf else value > 0):
         return False
     found = False
     for code in _SENTINELS:

@@ -23,12 +23,14 @@ from streamguard.core.vocabulary import (
     OK,
     OUT_OF_RANGE,
 )
+from streamguard.treatment.doubt import ERROR
 from streamguard.treatment.intervention import subtract
-from streamguard.treatment.precedent import ERROR
+from streamguard.treatment.spikes import Spikes
 
 # Where events overlap, the later one wins. A gap has no rows, and a joint event is never renamed.
-_ERRORS = -1  # no track of events: the readings that were implausible, and that the next did not bear out
-_TRACKS = (SPREAD_TRACK, *range(DEPARTURE_TRACKS), FAULT_TRACK, _ERRORS)
+# The last two are no tracks of events: the errors that later readings did not bear out, and the spikes that had passed.
+_ERRORS, _SPIKES = -1, -2
+_TRACKS = (SPREAD_TRACK, *range(DEPARTURE_TRACKS), FAULT_TRACK, _SPIKES, _ERRORS)
 _FIELDS = ("start_position", "end_position", "start_time", "end_time", "magnitude", "rate")
 _SPAN = np.dtype([("kind", "i8"), *((name, EVENT[name]) for name in _FIELDS)])
 _RANGES = np.dtype([("first", "i8", len(_TRACKS)), ("stop", "i8", len(_TRACKS))])
@@ -47,15 +49,21 @@ class Hindsight:
     def learn(self, outputs: Iterable[Output]) -> None:
         """Take in all that the first pass gave, in order."""
         final: dict[tuple[str, int], dict[int, tuple]] = defaultdict(dict)
+        spikes = Spikes()
         for output in outputs:
             for event in output.events:
                 if event.track in _TRACKS:
                     span = (KINDS.index(event.kind), *(getattr(event, name) for name in _FIELDS))
                     final[event.series, event.track][event.key] = span
             rows = output.records
-            doubted = np.flatnonzero((rows["doubt"] != 0) & (rows["status"] == OK))
-            for name, row in zip(output.rows["series"].gather(doubted), rows[doubted], strict=True):
-                _note_doubt(final[name, _ERRORS], row)
+            doubted = np.flatnonzero(((rows["doubt"] > 1) | (rows["doubt"] < 0)) & (rows["status"] == OK))
+            verdicts = rows[["doubt", "position", "time"]][doubted].tolist()
+            for name, verdict in zip(output.rows["series"].gather(doubted), verdicts, strict=True):
+                _note_doubt(final[name, _ERRORS], *verdict)
+            found = spikes.find(rows)
+            for name, (_, first, last) in zip(output.rows["series"].gather(found["row"]), found, strict=True):
+                own = final[name, _SPIKES]
+                own[len(own)] = (ADDITIVE, first["position"], last["position"], first["time"], last["time"], 0.0, 0.0)
         spans: list[tuple] = []
         self._range_of.clear()  # those of an earlier table would point into the wrong spans
         for owner, own in final.items():
@@ -76,11 +84,10 @@ class Hindsight:
         self._ranges.records[slot] = tuple(zip(*(self._range_of.get((name, t), (0, 0)) for t in _TRACKS), strict=True))
 
 
-def _note_doubt(errors: dict[int, tuple], row: np.void) -> None:
-    position, time = int(row["position"]), int(row["time"])
-    if row["doubt"] > 1:
+def _note_doubt(errors: dict[int, tuple], doubt: float, position: int, time: int) -> None:
+    if doubt > 1:
         errors[len(errors)] = (ADDITIVE, position, position, time, time, 0.0, 0.0)
-    for _ in range(min(-int(row["doubt"]), len(errors))):  # those before it were real
+    for _ in range(min(-int(doubt), len(errors))):  # those before it were real
         errors.popitem()
 
 
@@ -90,10 +97,12 @@ def _rename(rows: np.ndarray, plans: np.ndarray, ranges: np.ndarray, spans: np.n
         if row["status"] == MISSING or row["status"] == MAINTENANCE or not is_in_turn(row):
             continue
         own, found = ranges[row["slot"]], -1
-        row["doubt"] = ERROR if _covering(row, spans, own["first"][-1], own["stop"][-1]) >= 0 else 0.0
-        for track in range(len(_TRACKS) - 1):
+        row["doubt"] = 0.0
+        for track in range(len(_TRACKS)):
             index = _covering(row, spans, own["first"][track], own["stop"][track])
-            if index >= 0 and (found < 0 or spans[index]["start_position"] >= spans[found]["start_position"]):
+            if index >= 0 and _TRACKS[track] < 0:
+                row["doubt"] = ERROR
+            elif index >= 0 and (found < 0 or spans[index]["start_position"] >= spans[found]["start_position"]):
                 found = index
         if found >= 0 and row["kind"] != JOINT and row["kind"] != LIMIT and row["kind"] != OUT_OF_RANGE:
             span = spans[found]

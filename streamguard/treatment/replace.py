@@ -22,7 +22,7 @@ from streamguard.core.vocabulary import (
     NO_TIME,
     STUCK,
 )
-from streamguard.treatment import precedent
+from streamguard.treatment import doubt, precedent
 from streamguard.treatment.choice import band, is_chosen, is_dead
 from streamguard.treatment.circle import nearest, wrapped
 from streamguard.treatment.plan import BFILL, CAP, FFILL, LINEAR, MEAN, NONE, REGRESS, TRIM
@@ -38,6 +38,7 @@ _STATE = np.dtype(
         ("time", "i8"),
         ("pace", "f8"),
         ("precedent", precedent.PRECEDENT),
+        ("judge", doubt.JUDGE),
     ],
     align=True,
 )
@@ -83,19 +84,31 @@ def _treat(rows: np.ndarray, plans: np.ndarray, states: np.ndarray, fills: np.nd
             if fill["size"] != plan["window"] or (row["kind"] == LEVEL_SHIFT and row["score"] > 1):
                 fill["size"], fill["seen"] = plan["window"], 0
             if state["time"] and row["time"] != NO_TIME:
-                state["pace"] = paced(state["pace"], float(row["time"]) - float(state["time"]))
+                _keep_pace(state, float(row["time"]) - float(state["time"]))
             _treat_in_turn(row, plan, state, fill, values, implied)
             state["clean"], state["treated"], state["time"] = row["clean"], row["treated"], row["time"]
 
 
 @step
+def _keep_pace(state: Record, elapsed: float) -> None:
+    if elapsed > 2 * state["pace"] > 0:
+        precedent.skip(state["precedent"], elapsed / state["pace"] - 1)
+    state["pace"] = paced(state["pace"], elapsed)
+
+
+@step
 def _treat_in_turn(row: Record, plan: Record, state: Record, fill: Record, values: np.ndarray, implied: float) -> None:
-    past, is_resting = state["precedent"], row["kind"] == STUCK and _may_rest(row, plan, state)
+    past, judge = state["precedent"], state["judge"]
+    is_resting = row["kind"] == STUCK and _may_rest(row, plan, state)
     dead = is_dead(row) and not is_resting
-    if not dead and not plan["every_outlier"]:
+    if dead:
+        precedent.skip(past, 1.0)
+        if state["dead"] >= doubt.BRIEF:
+            doubt.end_pulse(judge)
+    elif not plan["every_outlier"]:
         is_slow = row["time"] != NO_TIME and state["pace"] > _SLOW
-        doubt = precedent.doubt(past, row["value"], row["score"] > 1, is_slow)
-        row["doubt"] = row["doubt"] if plan["hindsight"] else doubt  # which a first pass has settled
+        verdict = doubt.doubt(judge, past, row, is_slow)
+        row["doubt"] = row["doubt"] if plan["hindsight"] else verdict  # which a first pass has settled
     intervened = row["treated"]
     chosen = not intervened and not is_resting and is_chosen(row, plan)
     state["dead"] = state["dead"] + 1 if dead else 0
@@ -115,8 +128,10 @@ def _treat_in_turn(row: Record, plan: Record, state: Record, fill: Record, value
         return
     if not chosen:
         state["good"], state["has_good"] = row["clean"], True
-    if not (chosen or dead or is_resting or intervened):
-        precedent.trust(past, row["value"], row["expected"])
+    if is_resting:
+        precedent.rest(past, row["value"])
+    elif not (chosen or dead or intervened or (doubt.is_in_pulse(judge) and not plan["every_outlier"])):
+        precedent.trust(past, row["value"], row["expected"], state["pace"], doubt.is_dirty(judge, past))
     if fill["size"] and (plan["method"] == CAP or not chosen):
         remember(fill, values, row["slot"], row["value"] if plan["method"] == CAP else row["clean"])
 

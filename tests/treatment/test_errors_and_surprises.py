@@ -42,11 +42,85 @@ def test_a_switch_passes_once_it_is_known(settings):
     assert treated(values, **settings) == (list(range(first, first + 3)) if settings == {"treat": "impute"} else [])
 
 
+def test_a_known_switch_to_ten_times_the_level_is_no_slipped_decimal_point():
+    values = np.where(np.arange(4000) % 170 < 120, 100, 1000) + noise(4000)
+    glitches = list(range(400, 4000, 340))
+    values[glitches] = 90_000
+    assert treated(values, treat="impute") == [120, 121, 122, *glitches]
+
+
 def test_a_kettle_passes_from_its_third_time():
     values, starts = 100 + 5 * noise(4000), np.arange(300, 4000, 310)
     for start in starts:
         values[start : start + 3] += 2000
     assert max(treated(values, treat="impute")) < starts[2]
+
+
+@both_ways
+def test_a_nightly_job_passes_from_its_third_night_and_a_glitch_of_its_size_does_not(settings):
+    values, jobs = 10 + noise(3000), np.arange(160, 3000, 144) + np.resize([0, 1, 0], 20)
+    values[jobs] = 500 * np.resize([1, 1.2, 0.9, 1.1], 20)
+    values[2250] = 500
+    assert treated(values, **settings) == [*jobs[:2], 2250]
+
+
+def test_a_daily_switch_is_remembered_however_fast_the_readings_come():
+    values = 5 + noise(60_000) + 100 * (np.arange(60_000) % 28_800 // 300 == 3)
+    assert watch(values, every=3, treat="impute").rows["treated"].arg_true().to_list() == [900, 901, 902]
+
+
+def test_a_wiggle_passes_in_a_smooth_series_however_sudden_it_is():
+    values = 8 + np.sin(2 * np.pi * np.arange(3000) / 576) + 0.002 * noise(3000)
+    values[[1150, 1730, 2300]] += 0.15
+    rows = watch(values, every=600, treat="impute").rows
+    assert rows["outlier"][[1150, 1730, 2300]].all() and not rows["treated"].any()
+
+
+@pytest.mark.parametrize("is_absent", [False, True])
+def test_a_series_may_move_on_while_it_is_not_seen(is_absent):
+    values, seen = (
+        50 + 15 * np.sin(2 * np.pi * np.arange(3000) / 576) + 0.02 * noise(3000),
+        np.arange(3000) // 100 != 23,
+    )
+    values[~seen] = np.nan
+    at = np.flatnonzero(seen | (not is_absent))
+    rows = watch(values[at], MONDAY + 600 * at, treat="impute").rows
+    assert not rows.drop_nulls("value")["treated"].any()
+
+
+def test_a_sensor_that_has_made_errors_loses_the_benefit_of_the_doubt_and_with_hindsight_any_does():
+    values = 20 + noise(3000)
+    values[2499:2503] = 20, 24.6, 24.6, 20
+    assert treated(values, treat="impute") == []
+    assert treated(values, treat="impute", hindsight=True) == [2500, 2501]
+    glitches = list(range(500, 2400, 190))
+    values[glitches] = 200
+    assert treated(values, treat="impute") == [*glitches, 2500, 2501]
+
+
+def test_a_wild_burst_that_was_let_pass_does_not_hide_later_glitches():
+    values = daily(3000)
+    values[1000:1004], values[1500] = 50_000, 1000
+    assert treated(values, treat="impute") == [1000, 1001, 1002, 1500]
+
+
+@pytest.mark.parametrize("code", [-9999, -3000])
+def test_what_has_never_been_negative_stays_so_however_wide_its_range(code):
+    values = 20_000 + 40_000 * (np.arange(3000) % 144 < 60) + 500 * noise(3000)
+    values[2550] = code
+    assert treated(values, treat="impute")[-1] == 2550
+
+
+def test_a_first_frost_passes():
+    values = np.linspace(20, -3, 3000) + 4 * np.sin(2 * np.pi * np.arange(3000) / 144) + 0.1 * noise(3000)
+    assert treated(values, treat="impute") == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sensor_that_keeps_dropping_out_is_mended(seed):
+    values, bad = daily(3000, seed), np.random.default_rng(seed).random(3000) < 0.08
+    rows = watch(np.where(bad, 0, values), every=600, treat="impute").rows[500:]
+    assert rows["clean"].min() > 25 and rows["treated"].to_numpy()[~bad[500:]].mean() < 0.005
 
 
 def test_a_surprise_within_what_the_series_does_passes_unless_every_outlier_is_asked_for():

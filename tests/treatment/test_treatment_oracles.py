@@ -58,19 +58,18 @@ def frame_of(rows):
 def plausible(cleaned, rows):
     """Replacements are held to the range of the good readings before them, which fades slowly, and 5% of it more."""
     found, good, low, high = cleaned.to_numpy(copy=True), [], 0, 0
-    for at, row in enumerate(rows):
+    paces = pd.Series(rows["time"] / 1e9).diff().ewm(alpha=1 / 16, adjust=False).mean()
+    for at, (row, fade) in enumerate(zip(rows, 2.5e-4 * np.minimum(paces / 300, 1), strict=True)):
         if found[at] != row["value"] and len(good) > 20:
-            found[at] = np.clip(found[at], low - 0.05 * (high - low), high + 0.05 * (high - low))
+            margin = 0.05 * (high - low)
+            found[at] = np.clip(found[at], min(low, good[-1]) - margin, max(high, good[-1]) + margin)
         if row["score"] <= 1:
             good.append(row["value"])
             sure = (
                 good[-1] if len(good) > 21 else np.median([good[0], good[0], *good][-3:])
-            )  # at first, no needle counts
-            low, high = (
-                (min(low + 1e-4 * (sure - low), sure), max(high + 1e-4 * (sure - high), sure))
-                if len(good) > 3
-                else (sure, sure)
-            )
+            )  # at first, no spike counts
+            low = min(low + fade * (sure - low), sure) if len(good) > 3 else sure
+            high = max(high + fade * (sure - high), sure) if len(good) > 3 else sure
     return found
 
 
