@@ -12,6 +12,7 @@ from streamguard.monitoring.evaluation.variants import REMOVAL, REMOVAL_OPTIONS,
 LEAVE_ALONE = "leave the data alone"
 _MATTERS = 0.02  # the smallest relative change of the error that is worth a change to the data
 _ENOUGH = 4  # changed readings, below which a pattern among them may be chance
+_CARRIED_OVER = "What it removes is still there in the next reading"
 
 
 def judge(history: History, variant: Variant, fit: Fit, raw: Fit) -> Figures:
@@ -22,7 +23,9 @@ def judge(history: History, variant: Variant, fit: Fit, raw: Fit) -> Figures:
     better, worse = int((after < before - trifle).sum()), int((after > before + trifle).sum())
     warnings = _lost_signal(history, variant, fit)
     gains = error <= -_MATTERS and worse <= 1 <= better and changed(history.values, variant.values).any()
-    if gains and rmse <= (-_MATTERS if warnings else -error):
+    # To cut off a few real shocks can flatter a linear fit, but that is no cleaning.
+    is_real = any(warning.startswith(_CARRIED_OVER) for warning in warnings)
+    if gains and not is_real and rmse <= (-_MATTERS if warnings else -error):
         effect = "helps"
     elif (error >= _MATTERS and better <= 1 <= worse) or (warnings and error + rmse >= 2 * _MATTERS):
         effect = "harms"
@@ -97,7 +100,7 @@ def _lost_signal(history: History, variant: Variant, fit: Fit) -> list[str]:
     warnings = []
     if (carried := _carried_over(raw, removed, fit)) >= 0.3:
         warnings.append(
-            f"What it removes is still there in the next reading ({min(carried, 1):.0%} of it, typically), "
+            f"{_CARRIED_OVER} ({min(carried, 1):.0%} of it, typically), "
             "as after a real shock and unlike a faulty reading."
         )
     if (ordinary := np.mean(history.rows["score"][removed] <= 1)) > 0.5:
@@ -117,7 +120,9 @@ def _recurring(history: History, removed: np.ndarray) -> float:
 def _carried_over(raw: np.ndarray, removed: np.ndarray, fit: Fit) -> float:
     """The median share of a removal that turns up in the model's error on the first reading left as it was."""
     last = np.flatnonzero(removed[:-1] & ~removed[1:])
-    taken, missed = raw[last] - fit.given[last + 1], raw[last + 1] - fit.predicted[last + 1]
+    predicted = np.where(np.isnan(fit.predicted), fit.given, fit.predicted)  # no fold tests the first rows
+    taken, missed = raw[last] - fit.given[last + 1], raw[last + 1] - predicted[last + 1]
     usable = np.isfinite(taken) & np.isfinite(missed) & (taken != 0)
     shares = missed[usable] / taken[usable]
-    return float(np.median(shares)) if len(shares) >= _ENOUGH and np.mean(shares > 0) >= 0.75 else 0.0
+    is_beyond_chance = len(shares) >= _ENOUGH or (abs(missed[usable]) > 3 * fit.figures["typical_error"]).all()
+    return float(np.median(shares)) if len(shares) and is_beyond_chance and np.mean(shares > 0) >= 0.75 else 0.0

@@ -135,10 +135,13 @@ def test_treatment_is_recommended_where_outliers_are_faults(seed):
     assert series["recommendation"]["options"].startswith("--treat ")
 
 
+@pytest.mark.parametrize(
+    ("options", "effect"), [({}, "none"), ({"treat": "impute", "intervene": True}, "harms")], ids=str
+)
 @pytest.mark.parametrize("seed", range(3))
-def test_data_is_left_alone_where_outliers_are_real_shocks(seed):
-    series = in_full(shocked(seed))
-    assert series["effect"] == "harms"
+def test_data_is_left_alone_where_outliers_are_real_shocks(seed, options, effect):
+    series = in_full(shocked(seed), **options)  # by default only the start of the first few is cut off
+    assert series["effect"] == effect
     assert "still there in the next reading" in series["warnings"][0]
     assert series["recommendation"]["choice"] == "leave the data alone"
 

@@ -31,9 +31,9 @@ def test_a_fleet_is_ranked_with_detail_for_the_top_and_a_row_for_the_rest(tmp_pa
     assert {name: series["effect"] for name, series in by_name.items()} == {
         "calm": "none",
         "faulty": "helps",
-        "shocked": "harms",
+        "shocked": "none",
     }
-    assert "helps 1 series, harms 1 and makes no clear difference to 1" in capfd.readouterr().out
+    assert "helps 1 series and makes no clear difference to 2" in capfd.readouterr().out
     assert by_name["faulty"]["before"]["mean"] == pytest.approx(faulty().mean())
 
 
