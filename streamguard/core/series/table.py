@@ -11,6 +11,8 @@ from streamguard.core.records import FEW
 from streamguard.core.series.bank import Bank
 from streamguard.core.settings import Settings, matches
 
+_FEW_AT_FIRST = 4096  # a first batch may be the only one, and for fewer readings an index costs more than it saves
+
 
 class SeriesTable:
     def __init__(self, limit: int) -> None:
@@ -103,7 +105,7 @@ class SeriesTable:
 
     def admit(self, series: pl.Series) -> np.ndarray:
         """The slot of each reading, up to the first whose series is new and finds the table full."""
-        if len(series) < FEW:
+        if len(series) < (FEW if self.slots else _FEW_AT_FIRST):
             return self.slots_of(series.to_list())
         index = self._index = self._index or _Index()
         codes = index.codes(series)
