@@ -115,7 +115,7 @@ ALL = {
         ),
     ),
     "evaluate": Command(
-        "Judge detection and treatment with hindsight, in a report.",
+        "Write a report: which series need attention, and whether cleaning helps.",
         "FILE... -o DIR [OPTION...]",
         _evaluate,
         (
@@ -150,7 +150,7 @@ ALL = {
         configurable=False,
     ),
     "compile": Command(
-        "Compile every kernel now, rather than on first use.",
+        "Compile the numerical code now, rather than on first use.",
         "",
         lambda _: None,
         ("STREAMGUARD_CACHE_DIR=/opt/kernels streamguard compile",),

@@ -35,7 +35,7 @@ class Detection:
     sensitivity: float = setting(
         1.0, "Above 1 flags and alerts more readily, below 1 less; 2 halves the band.", parse=positive, **EACH
     )
-    direction: str = setting("both", "Which departures matter.", choices=("both", "up", "down"), **EACH)
+    direction: str = setting("both", "Flag rises, falls or both.", choices=("both", "up", "down"), **EACH)
     min_deviation: float = setting(
         0.0, "The smallest departure that matters, in the series' units.", parse=number, metavar="SIZE", **EACH
     )
@@ -52,8 +52,12 @@ class Detection:
         None, "The value wraps round at this, such as 360 for a bearing.", parse=positive, metavar="TURN", **EACH
     )
     alerts: bool = setting(True, "Raise alerts. Without them, outliers and events remain.", parse=boolean, **EACH)
-    alert_above: float | None = setting(None, "A true reading above this is critical.", parse=number, **EACH)
-    alert_below: float | None = setting(None, "A true reading below this is critical.", parse=number, **EACH)
+    alert_above: float | None = setting(
+        None, "A reading above this is a critical alert, but not an error to be treated.", parse=number, **EACH
+    )
+    alert_below: float | None = setting(
+        None, "A reading below this is a critical alert, but not an error to be treated.", parse=number, **EACH
+    )
     alert_for: float = setting(
         86_400.0,
         "An alert ends after this long, even if the series is not back.",
@@ -63,7 +67,7 @@ class Detection:
     )
     learn_for: float = setting(
         0.0,
-        "For this long after its first reading, only a series' rules and limits alert.",
+        "For this long after a series' first reading, alert only on the limits that you set.",
         parse=duration,
         metavar="DURATION",
         **EACH,
@@ -74,4 +78,4 @@ class Detection:
         metavar="CODE",
         **READERS,
     )
-    max_series: int = setting(250_000, "The most series to keep; idle ones make way.", parse=count, metavar="N")
+    max_series: int = setting(250_000, "The most series to keep; idle ones are evicted.", parse=count, metavar="N")

@@ -19,8 +19,10 @@ class Keeping:
         commands=("run",),
     )
     forecasts: bool = setting(
-        False, "Keep 5 KB more of each series in the state, from which Python can forecast.", parse=boolean
+        False, "Keep what Python needs to forecast from the state: 5 KB more for each series.", parse=boolean
     )
     flush: bool = setting(
-        False, "The input is complete: at its end, leave no row and no unfinished line for a later run.", parse=boolean
+        False,
+        "At the end, leave no waiting row or unfinished last line for the next run.",
+        parse=boolean,
     )

@@ -54,7 +54,7 @@ class Live:
     )
     notify: tuple[str, ...] = setting(
         (),
-        "Tell of alerts: a webhook, alertmanager://HOST:PORT, or an address that Apprise knows.",
+        "Send alerts to a webhook, alertmanager://HOST:PORT, or an address that Apprise knows.",
         metavar="URL",
         repeatable=True,
         secret=True,
@@ -62,7 +62,7 @@ class Live:
     )
     notify_by: tuple[str, ...] = setting(
         ("site",),
-        "Alerts that come together, and agree in this tag, are one message.",
+        "Alerts that come together, with the same value of this tag, are sent as one message.",
         metavar="TAG",
         repeatable=True,
         commands=("run",),

@@ -30,7 +30,11 @@ class Methods:
         "auto", f"The detector: auto, {', '.join(CLASSIC)} or {RIVER}MODEL.", parse=method, metavar="NAME", **READERS
     )
     window: int | None = setting(
-        None, "Readings behind a classic rule (default 60) or river model (1,000).", parse=window, metavar="N", **EACH
+        None,
+        "How many past readings a classic rule (default 60) or river model (1,000) uses.",
+        parse=window,
+        metavar="N",
+        **EACH,
     )
     threshold: float | None = setting(
         None,
@@ -38,7 +42,7 @@ class Methods:
         parse=positive,
         **EACH,
     )
-    log: bool = setting(False, "Any method but auto judges the logarithm of each reading.", parse=boolean, **EACH)
+    log: bool = setting(False, "Judge the logarithm of each reading. Not for the method auto.", parse=boolean, **EACH)
 
     def check(self) -> None:
         unused = [name for name in ("window", "threshold", "log") if getattr(self, name)]

@@ -52,13 +52,15 @@ class Reading:
     sheet: str | None = setting(
         None, "The sheet to read of a workbook. Default: those with readings.", parse=str, metavar="NAME", **READERS
     )
-    decimal: str = _choice("auto", "The decimal mark, where 1,234 leaves it open.", "point", "comma")
+    decimal: str = _choice(
+        "auto", "The decimal mark, for numbers like 1,234 that could be read either way.", "point", "comma"
+    )
     timezone: str = setting(
         "UTC", "The zone of times that name none, and of daily seasons.", parse=_zone, metavar="ZONE", **READERS
     )
     date_order: str = _choice("auto", "The order of day, month and year in a date like 01/02/03.", "dmy", "mdy", "ymd")
     time_unit: str = _choice(
-        "auto", "What a time that is a number counts.", "s", "ms", "us", "ns", "min", "h", "calendar", "excel"
+        "auto", "The unit of times that are numbers.", "s", "ms", "us", "ns", "min", "h", "calendar", "excel"
     )
     time_field: tuple[str, ...] = _names("The column or field with the time. Twice for a date and a time of day.")
     series_field: tuple[str, ...] = _names("The column or field that names the series; a.b is b inside a.")

@@ -55,7 +55,7 @@ class Treating:
         ERRORS, f"What to treat, with commas, from: {', '.join(TREATABLE)}.", parse=kinds, metavar="KINDS", **EACH
     )
     every_outlier: bool = setting(False, "Treat every spike, and not only implausible ones.", parse=boolean, **EACH)
-    probable_only: bool = setting(False, "Treat only outliers beyond the outer fences.", parse=boolean, **EACH)
+    probable_only: bool = setting(False, "Treat only outliers that are far outside the band.", parse=boolean, **EACH)
     intervene: bool = setting(
         False, "In an innovational event, subtract the fading effect and keep the rest.", parse=boolean, **EACH
     )
@@ -74,13 +74,24 @@ class Treating:
     )
     cap_side: str = setting("both", "Which tail to cap.", choices=CAP_SIDES, **EACH)
     treat_window: int | None = setting(
-        None, "Readings behind `mean` (default 10) or the quantiles (default 500).", parse=window, metavar="N", **EACH
+        None,
+        "How many past readings `mean` (default 10) or the quantiles (default 500) use.",
+        parse=window,
+        metavar="N",
+        **EACH,
     )
     max_wait: int = setting(
-        32, "The most points that a row waits for, in `bfill`, `linear` and groups.", parse=wait, metavar="N", **READERS
+        32,
+        "The most later readings that a row waits for, in `bfill`, `linear` and groups.",
+        parse=wait,
+        metavar="N",
+        **READERS,
     )
     hindsight: bool = setting(
-        False, "Read the input twice, and treat each event by its final kind.", parse=boolean, commands=("replay",)
+        False,
+        "Read the input twice, so that later readings help to decide what is treated.",
+        parse=boolean,
+        commands=("replay",),
     )
     group: tuple[str, ...] = setting(
         (), "Judge the series that match this glob together as well.", metavar="PATTERN", repeatable=True, **READERS
