@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 
 from streamguard.core.series.order import counting_sort
-from streamguard.core.settings import Settings
 from streamguard.pipeline.engine import Engine, columns
 
 _BATCH = 1 << 14  # readings judged at a time
@@ -21,11 +20,13 @@ _MOST_SERIES = 200  # in a block
 _MOST_THREADS = 8
 
 
-def judged(readings: pl.DataFrame, settings: Settings) -> pl.DataFrame | None:
-    """A row for each reading, in the same order. None where series bear on each other."""
+def judged(readings: pl.DataFrame, idle: Engine) -> pl.DataFrame | None:
+    """A row for each reading, in the same order. None where series bear on each other. `idle` knows no series."""
+    settings = idle.settings
     if readings.is_empty() or settings.state or settings.hindsight or settings.group or settings.group_by:
         return None
     threads, own, given_up = min(pl.thread_pool_size(), _MOST_THREADS), threading.local(), threading.Event()
+    own.engine = idle
     with ThreadPoolExecutor(threads) as pool:
         codes, names = _numbered(readings["series"], pool, threads)
         if len(names) > settings.max_series:

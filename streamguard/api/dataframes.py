@@ -1,5 +1,6 @@
 """pandas tables to polars and back. pandas is loaded only by a caller who already has it."""
 
+import functools
 import logging
 import re
 import sys
@@ -42,10 +43,32 @@ def like(data: Any, rows: pl.DataFrame, places: np.ndarray | None) -> Any:
     """The rows in the kind of table that `data` is. For pandas, each takes the label of its place in `data`."""
     if not is_pandas(data):
         return rows
-    frame = rows.to_pandas()
+    frame = to_pandas(rows)
     if places is None:
         return frame
     return with_index(frame, data.index if np.array_equal(places, np.arange(len(data))) else data.index.take(places))
+
+
+def to_pandas(rows: pl.DataFrame) -> Any:
+    """What polars' own conversion gives, without its fixed cost, which is that of judging thousands of rows."""
+    import pandas as pd
+
+    def converted(column: pl.Series) -> Any:
+        if column.dtype == pl.Float64 or (column.dtype == pl.Boolean and not column.has_nulls()):
+            return column.to_numpy(writable=True)
+        if isinstance(kind := column.dtype, pl.Enum):
+            codes = column.to_physical().cast(pl.Int16).fill_null(-1).to_numpy(writable=True)
+            return pd.Categorical.from_codes(codes, dtype=_categories(tuple(kind.categories)), validate=False)
+        return column.to_arrow().to_pandas().array
+
+    return pd.DataFrame({column.name: converted(column) for column in rows}, copy=False)
+
+
+@functools.cache
+def _categories(names: tuple[str, ...]) -> Any:
+    import pandas as pd
+
+    return pd.CategoricalDtype(list(names), ordered=True)
 
 
 def with_index(frame: Any, index: Any) -> Any:

@@ -240,7 +240,7 @@ class Monitor:
         return rows, places if is_aligned else None
 
     def _judge_readings(self, readings: pl.DataFrame, finish: bool, is_all: bool) -> tuple[pl.DataFrame, bool]:
-        rows = blocks.judged(readings, self.settings) if is_all else None
+        rows = blocks.judged(readings, self._engine) if is_all else None
         rows, is_aligned = self._in_turn(readings, finish) if rows is None else (rows, True)
         if (late := (rows["status"] == "late").sum()) > _LATE_SHARE * len(rows) + _LATE_FEW:
             _log.warning("%d rows came too late to be judged; sort the table by time.", late)

@@ -306,3 +306,11 @@ def test_the_examples_in_the_manual_hold(page, tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_pandas_table_is_what_polars_would_convert_the_rows_to(timed):
+    readings = troubled(0) if timed else troubled(0).drop("timestamp")
+    rows = streamguard.detect(readings.to_pandas(), treat="impute")
+    pd.testing.assert_frame_equal(rows, streamguard.detect(readings, treat="impute").to_pandas())
+    rows.loc[0, ["value", "outlier", "kind"]] = 1.0, True, "gap"  # and it is the caller's to change
