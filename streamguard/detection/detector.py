@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from streamguard.core.compiled import kernel, lanes, step
-from streamguard.core.events import EVENT, GAP_TRACK, LIMIT_TRACK, TRACKS
+from streamguard.core.events import EVENT, FAULT_TRACK, GAP_TRACK, LIMIT_TRACK, TRACKS
 from streamguard.core.records import FEW, ROW
 from streamguard.core.series import Bank, SeriesTable
 from streamguard.core.series.order import counting_sort
@@ -18,9 +18,10 @@ from streamguard.detection.alerting import assessor, pardons
 from streamguard.detection.alerting import rule as alert_rule
 from streamguard.detection.alerting.features import FEATURES
 from streamguard.detection.forecast import baseline
-from streamguard.detection.judge import follow_rule, judge
+from streamguard.detection.judge import judge
 from streamguard.detection.naming import journal
 from streamguard.detection.options import OPTIONS, options_of
+from streamguard.detection.other_methods import follow_rule
 from streamguard.detection.screen import screen
 from streamguard.detection.state import BUSY_LEARNED_BYTES, BUSY_STATE_BYTES, LEARNED, LIMITS, STATE, WORK
 from streamguard.detection.timing import clock, gaps, wall
@@ -248,7 +249,11 @@ def _accept(states: np.ndarray, learned: np.ndarray, slot: int, start: int, end:
     log, episode, count = state["journal"], state["episode"], 0
     for track in range(TRACKS):
         event = log["events"][track]
-        began = event["start_position"] if event["start_time"] == NO_TIME else event["start_time"]
+        is_timed = event["start_time"] != NO_TIME
+        began = event["start_time"] if is_timed else event["start_position"]
+        ended = event["end_time"] if is_timed else event["end_position"]
+        if track == FAULT_TRACK and began <= end and (log["open"][track] or ended >= start):
+            pardons.grant_fault(alerts["pardons"], event)
         if log["open"][track] and event["severity"] and began <= end and track not in (GAP_TRACK, LIMIT_TRACK):
             log["open"][track], event["closed"], event["ended"] = False, True, _NORMAL
             events[count], count = event, count + 1

@@ -59,6 +59,7 @@ COMPARISON = np.dtype(
         ("visits", "f8"),  # to this time of such a day
         ("grown", "?"),  # it has seen a whole day
         ("far", "?"),  # the reading is about a whole range beyond the range, and no habit
+        ("restless", "?"),  # for a while now, the series has been noisier than ever at this time
         ("dead", "?"),  # it is next to 0, where the series never comes
     ],
     align=True,

@@ -2,34 +2,29 @@
 
 import numpy as np
 
-from streamguard.core.compiled import Record, inlined, rare, step
-from streamguard.core.events import FAULT_TRACK, LIMIT_TRACK
+from streamguard.core.compiled import Record, rare, step
+from streamguard.core.events import FAULT_TRACK
 from streamguard.core.vocabulary import (
     ADDITIVE,
     BACK,
-    CRITICAL,
     DUPLICATE,
     LATE,
-    MAINTENANCE,
-    MARK_FAULTY,
     MARK_NORMAL,
-    MISSING,
     NO_ALERT,
     NO_KIND,
     NO_TIME,
-    OK,
     OUT_OF_RANGE,
     PATTERN,
     WARMUP,
 )
-from streamguard.detection import faults, meters
+from streamguard.detection import faults, hard_rules, intake, meters
 from streamguard.detection.alerting import assessor
 from streamguard.detection.forecast import band, baseline, forecaster, warm_up
 from streamguard.detection.forecast import model as models
 from streamguard.detection.naming import breaches, episodes, journal, noise
 from streamguard.detection.options import matters, may_alert
-from streamguard.detection.screen import BROKEN_RULE, screen
-from streamguard.detection.timing import clock, gaps
+from streamguard.detection.screen import BROKEN_RULE
+from streamguard.detection.timing import clock
 from streamguard.detection.usual import model as usual
 
 
@@ -38,7 +33,7 @@ def judge(
     state: Record, learned: Record, options: Record, row: Record, zone: np.ndarray, fitted: np.ndarray, work: Record
 ) -> None:
     """Fill in one row, by the `auto` method."""
-    if not _admit(state, options, row, zone):
+    if not intake.admit(state, options, row, zone):
         if row["status"] == LATE or row["status"] == DUPLICATE:
             _judge_late(state, learned, options, row, zone)
         return
@@ -47,7 +42,7 @@ def judge(
         return
     model, point, leapt, finding = learned["model"], state["point"], state["clock"]["leapt"], work["finding"]
     covered, model["cadence"] = usual.covered(learned["usual"], model["last_value"]), clock.cadence(state["clock"])
-    usable, stuck = _inspect(state, options, row, covered, models.standing(model))
+    usable, stuck = intake.inspect(state, options, row, covered, models.standing(model))
     forecaster.clear(finding)
     if model["held_count"] and (leapt or stuck):
         forecaster.interrupt(model, point["value"] if stuck else np.nan, finding)
@@ -60,12 +55,12 @@ def judge(
     band.draw(row, options, state["meter"], model["outlook"], point["value"], covered)
     if stuck or row["kind"] == OUT_OF_RANGE:
         row["score"] = BROKEN_RULE
-        _break_rule(state, learned, options, row, stuck)
+        hard_rules.break_rule(state, learned, options, row, stuck)
     elif usable:
         journal.close(state["journal"], FAULT_TRACK, BACK)
         _depart(state, learned, options, row, fitted, work)
     if usable:
-        _heed_limits(state, learned, options, row)
+        hard_rules.heed_limits(state, learned, options, row)
     if leapt:  # until the next reading confirms its time, it leaves no trace
         models.go_back(model)
     elif stuck or np.isnan(point["value"]):
@@ -77,11 +72,11 @@ def _warm_up(state: Record, learned: Record, options: Record, row: Record) -> No
     """With no forecast yet, a reading is held only to the rules, and is kept to start the forecast from."""
     first, point, model = state["first"], state["point"], learned["model"]
     last = first["last_value"] if first["count"] else np.nan
-    usable, _ = _inspect(state, options, row, (-np.inf, np.inf), last)
+    usable, _ = intake.inspect(state, options, row, (-np.inf, np.inf), last)
     band.guess(row, options, state["meter"], first["last_value"] if options["counter"] else last)
     if row["kind"] == OUT_OF_RANGE:
         row["score"] = BROKEN_RULE
-        _break_rule(state, learned, options, row, False)
+        hard_rules.break_rule(state, learned, options, row, False)
     if not usable:
         return
     row["status"] = WARMUP
@@ -92,81 +87,7 @@ def _warm_up(state: Record, learned: Record, options: Record, row: Record) -> No
         model["cadence"] = clock.cadence(state["clock"])
         forecaster.begin(model, learned["cycles"], first, state["clock"]["timed"], options)
         forecaster.seek_cycle(model, learned["cycles"], point, options)
-    _heed_limits(state, learned, options, row)
-
-
-@step
-def follow_rule(
-    state: Record, learned: Record, options: Record, row: Record, zone: np.ndarray, ruling: Record, work: Record
-) -> None:
-    """Fill in one row as another method has judged it in `ruling`, and make events of its flags."""
-    if not _admit(state, options, row, zone):
-        return
-    log, episode, usable = state["journal"], state["episode"], row["status"] == OK and row["kind"] != OUT_OF_RANGE
-    row["expected"], row["lower"], row["upper"] = ruling["expected"], ruling["lower"], ruling["upper"]
-    row["score"], row["status"] = ruling["score"], ruling["status"]
-    stuck = usable and _is_stuck(state, options)
-    if stuck or row["kind"] == OUT_OF_RANGE:
-        _break_rule(state, learned, options, row, stuck)
-    elif usable:
-        journal.close(log, FAULT_TRACK, BACK)
-        forecaster.clear(work["finding"])
-        assessor.clear(work["verdict"])
-        work["verdict"]["calm"] = True
-        episodes.count(episode, row, 0.0 if np.isnan(row["expected"]) else row["value"] - row["expected"], True, False)
-        if row["score"] > 1:
-            episodes.flag(episode, log, row, ADDITIVE, row["expected"], False)
-            episodes.name_run(episode, log, row)
-            if ruling["alert"] and may_alert(options, row, state["clock"]["steady"]):
-                _raise(
-                    state,
-                    row,
-                    episode["track"],
-                    assessor.admit(learned["alerts"], ruling["alert"], row["position"]),
-                )
-        episodes.follow(episode, log, row, work["finding"], work["verdict"])
-    if usable:
-        _heed_limits(state, learned, options, row)
-
-
-@inlined
-def _admit(state: Record, options: Record, row: Record, zone: np.ndarray) -> bool:
-    """Let the clock have the row. True if it is in its turn, and so becomes the point in hand."""
-    own_clock, point = state["clock"], state["point"]
-    screen(own_clock, options, row)
-    if own_clock["withdrawn"]:
-        gaps.withdraw(state["journal"])
-    if row["status"] == LATE or row["status"] == DUPLICATE:
-        return False
-    point["time"], point["position"], point["spike"] = row["time"], row["position"], False
-    point["value"] = row["value"] if row["status"] == OK and row["kind"] != OUT_OF_RANGE else np.nan
-    clock.stamp(own_clock, point, zone)
-    if zone.shape[0] > 2 and not own_clock["allowance"] and (own_clock["leapt"] or row["status"] == MISSING):
-        own_clock["allowance"] = clock.allowance(own_clock, zone)
-    gaps.follow(state["journal"], own_clock, row, may_alert(options, row, own_clock["steady"]))
-    if row["status"] == OK:
-        clock.hear(own_clock, row)
-    elif row["status"] == MAINTENANCE:
-        clock.excuse(own_clock, row["time"])
-    return row["status"] != MAINTENANCE
-
-
-@inlined
-def _inspect(
-    state: Record, options: Record, row: Record, covered: tuple[float, float], standing: float
-) -> tuple[bool, bool]:
-    """Give the point the value that the model follows. Returns whether the reading is usable, and whether stuck."""
-    may_be_code = row["status"] == OK and options["is_plain"] and row["mark"] != MARK_NORMAL
-    if may_be_code and faults.is_sentinel(row["value"], covered):
-        row["kind"], state["point"]["value"] = OUT_OF_RANGE, np.nan
-    meters.make_plain(state["meter"], state["point"], options, clock.cadence(state["clock"]), standing)
-    usable = row["status"] == OK and row["kind"] != OUT_OF_RANGE
-    return usable, usable and _is_stuck(state, options)
-
-
-@inlined
-def _is_stuck(state: Record, options: Record) -> bool:
-    return not options["counter"] and faults.count_repeat(state["repeats"], state["point"])
+    hard_rules.heed_limits(state, learned, options, row)
 
 
 @step
@@ -177,7 +98,7 @@ def _depart(state: Record, learned: Record, options: Record, row: Record, fitted
     assessor.clear(verdict)
     usual_value = row["expected"]
     if breaches.is_past_limit(options, row["value"]):  # which is an incident already, and never usual
-        usual_value, verdict["calm"] = _usual_now(state, learned, options, row), True
+        usual_value, verdict["calm"] = hard_rules.usual_now(state, learned, options, row), True
     elif plain and (flagged or not leapt):
         usual_value = _weigh(state, learned, options, row, fitted, work)
     track = episode["track"]
@@ -233,50 +154,12 @@ def _teach(
 
 @rare
 def _alert(state: Record, learned: Record, options: Record, row: Record, track: int, work: Record) -> None:
-    if not may_alert(options, row, state["clock"]["steady"]) or _is_limited(state, options, row):
+    if not may_alert(options, row, state["clock"]["steady"]) or hard_rules.is_limited(state, options, row):
         return
-    if _raise(state, row, track, work["verdict"]["severity"]) and options["is_plain"]:
+    if hard_rules.raise_alert(state, row, track, work["verdict"]["severity"]) and options["is_plain"]:
         event = state["journal"]["events"][track]
         usual.explain(learned["usual"], work["comparison"], work["verdict"]["view"], row["value"], event)
         journal.publish(state["journal"], track)
-
-
-@rare
-def _break_rule(state: Record, learned: Record, options: Record, row: Record, stuck: bool) -> None:
-    log, alerts = state["journal"], options["alerts"] and row["mark"] != MARK_NORMAL and row["mark"] != MARK_FAULTY
-    if stuck:
-        episodes.freeze(state["episode"], log, state["repeats"]["start_position"] - 1, row["value"])
-        breaches.stuck(log, state["repeats"], row, _usual_now(state, learned, options, row))
-        alerts = alerts and may_alert(options, row, state["clock"]["steady"]) and not _is_limited(state, options, row)
-    else:
-        breaches.out_of_range(log, options, row, _usual_now(state, learned, options, row))
-    if alerts:
-        _raise(state, row, FAULT_TRACK, assessor.admit_fault(learned["alerts"], row["position"]))
-
-
-@step
-def _is_limited(state: Record, options: Record, row: Record) -> bool:
-    """Beyond a limit, that is the incident."""
-    return breaches.is_past_limit(options, row["value"]) or state["journal"]["open"][LIMIT_TRACK] != 0
-
-
-@step
-def _heed_limits(state: Record, learned: Record, options: Record, row: Record) -> None:
-    if not _is_limited(state, options, row):
-        return
-    if breaches.is_past_limit(options, row["value"]):
-        row["score"], row["doubt"] = BROKEN_RULE, 0.0
-    breaches.limit(state["journal"], options, row, _usual_now(state, learned, options, row))
-    if options["alerts"] and row["mark"] != MARK_NORMAL and breaches.is_past_limit(options, row["value"]):
-        _raise(state, row, LIMIT_TRACK, CRITICAL)
-
-
-@rare
-def _usual_now(state: Record, learned: Record, options: Record, row: Record) -> float:
-    if not learned["usual"]["extent"]["count"] or row["time"] == NO_TIME:
-        return row["expected"]
-    plain = usual.at(learned["usual"], learned["usual_bins"], state["point"]["local"], learned["model"]["cadence"])[0]
-    return meters.as_reading(state["meter"], options, plain)
 
 
 @rare
@@ -291,13 +174,3 @@ def _judge_late(state: Record, learned: Record, options: Record, row: Record, zo
     score = band.late_score(row["value"], centre, low, high, deviation, options)
     if score > 1:
         row["score"], row["kind"], row["doubt"] = score, ADDITIVE, score * (row["mark"] != MARK_NORMAL)
-
-
-@rare
-def _raise(state: Record, row: Record, track: int, severity: int) -> bool:
-    event = state["journal"]["events"][track]
-    raises = state["journal"]["open"][track] != 0 and severity > event["severity"]
-    if raises:
-        event["severity"], row["alert"] = severity, max(severity, row["alert"])
-        journal.publish(state["journal"], track)
-    return raises

@@ -103,3 +103,23 @@ def test_every_event_keeps_the_manuals_limits(seed):
         assert any(
             e.severity in (severity, "critical") and e.start_position <= at <= e.end_position for e in verdict.events
         )
+
+
+@pytest.mark.parametrize(("every", "times"), [(300, 5), (300, 20), (900, 20)])
+def test_noise_that_stays_does_not_alert_on_later_days_and_hides_no_step(every, times):
+    day = 86_400 // every
+    values = 50 + noise(26 * day) * np.where(np.arange(26 * day) < 15 * day, 1, times)
+    values[24 * day :] += 6 * times
+    verdict = watch(values, every=every)
+    assert (with_alerts(verdict)[0].start_position, with_alerts(verdict)[0].ended) == (15 * day, "expired")
+    assert [at for at in verdict.alerts if at > 15 * day + day // 4] == [24 * day]
+
+
+def test_a_long_drain_does_not_alert_each_day():
+    values = 500 + noise(25 * 96) - np.maximum(np.arange(25 * 96) - 15 * 96, 0) / 6
+    assert 1 <= len(with_alerts(watch(values, every=900))) <= 4
+
+
+def test_the_readings_of_an_incident_outrank_ordinary_ones_though_the_forecast_follows_them():
+    scores = watch(freezer(AT + 300)).rows["score"]
+    assert scores[AT : AT + 300].min() > scores[1500:AT].quantile(0.99)

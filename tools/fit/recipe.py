@@ -26,7 +26,7 @@ _RECORDS = (*range(features.OVER_RECORD, features.SIZE + 2), *range(features.AGE
 HEADS = {
     "habit": (Design(16, 3e-5, features=_BY_TIME), 4, -0.2),
     "shock": (Design(10, 2e-4), 3, 0.1),
-    "novelty": (Design(8, 4e-4, monotone=True, features=_RECORDS), 4, 2.3),
+    "novelty": (Design(8, 4e-4, monotone=True, features=_RECORDS), 4, 1.5),
 }
 
 
@@ -99,8 +99,8 @@ COSTS = {
         "incidents": (0, 0.12),
         "novelties": (3.3, 0.27),
         "healthy": (0.01, 0.06),
-        "made": (0.003, 0.03),
-        "plain": (0, 0.07),
+        "made": (0.003, 0.1),
+        "plain": (0, 0.25),
     },
 }
 

@@ -1,7 +1,7 @@
 """Decides which readings deserve a person's attention.
 
 A warning needs a reading far beyond all that the series has done, or the word of the network for habits or for shocks.
-A critical alert needs that of the network for novelty, where the others at least have their doubts.
+A critical alert needs one that is grave.
 """
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from streamguard.core.compiled import Record, rare, step
 from streamguard.core.vocabulary import CRITICAL, MARK_NORMAL, NO_ALERT, NO_TIME, NOT_ENDED, WARNING
 from streamguard.detection import views as v
-from streamguard.detection.alerting import alarm, features, incident, pardons, peaks, repeats, rule
+from streamguard.detection.alerting import alarm, features, gravity, incident, pardons, peaks, repeats, rule
 from streamguard.detection.alerting.rule import HABIT, NOVELTY, SHOCK
-from streamguard.detection.durations import DAY, HOUR, YEAR, readings
+from streamguard.detection.durations import DAY, HOUR, readings
 from streamguard.detection.options import matters
 
 # The rule is slow, so it is asked only of outliers and while the views are above their usual peaks and some
@@ -21,11 +21,10 @@ _RISE = 1.08
 _ASK_EVERY = 6  # readings
 
 _LINGERS = -1.0  # a belief that keeps an alarm on
-_DOUBTS = -4.0  # and one that allows a critical alert
+_DOUBTS = -4.0  # and one from which a shock is remembered, in case it is a habit
 _FORESEEN = 0.5  # a score up to which a reading inside the envelope is no shock
 _SENSITIVITY = 3.0  # log odds for each factor of e
 _SLOWNESS = 0.6  # and for each that the cadence is above an hour
-_SHOWN = 600  # readings for each unit of wander, before a smooth departure can be grave
 _TRIED = 8  # visits to a time of day, from which its envelope is taken at its word
 _WORSE = 2.0
 _AFTERMATH = 12 * HOUR
@@ -33,11 +32,11 @@ _ASTRAY = 4  # readings of an incident, in which those far outside the envelope 
 _FAR_OUTSIDE = 0.3  # of the range
 _CRITICAL_CALM = 40  # readings
 _RULE_CALM = 22
-_WILD = 10.0  # ranges beyond the range
 _MOST_BAND_SCORE = 100.0
 _NEW_PACE = 4.0
 NEWCOMER_SECONDS = 8 * DAY  # in which the envelope sees each kind of day
 _FAST_FADE, _SLOW_FADE = 0.74, 0.95
+_IN_INCIDENT = 5.0  # times as strange
 _TELLING = (v.MISS, v.BEYOND, v.OUTSIDE, v.MEAN_OUTSIDE, v.UNREST_OUTSIDE, v.REACH_OUTSIDE, v.STRAY, v.DWELL)
 
 ALERTS = np.dtype(
@@ -47,7 +46,7 @@ ALERTS = np.dtype(
         ("fault", alarm.ALARM),
         ("asked_rarity", "f8"),
         ("ask_at", "i8"),
-        ("fast", "f8"),  # two fading maxima of the views' rarity
+        ("fast", "f8"),  # two fading maxima of the sharp views' rarity
         ("slow", "f8"),
         ("cadence", "f8"),  # at which the peaks were learned
         ("newcomer_until", "i8"),  # while what is usual is being learned anew, ...
@@ -68,10 +67,12 @@ BENCH = np.dtype([("features", "f4", features.FEATURES), ("asked", "?")], align=
 def assess(alerts: Record, fitted: np.ndarray, options: Record, row: Record, work: Record, stretch: float) -> None:
     """Fill in the verdict, from the sample and the comparison. A reading is `stretch` times the model's value."""
     sample, comparison, verdict, ongoing = work["sample"], work["comparison"], work["verdict"], alerts["incident"]
-    rarity, stray = peaks.rarity(alerts["peaks"], comparison["views"]), sample["value"] - comparison["usual"]
-    alerts["fast"], alerts["slow"] = max(rarity, _FAST_FADE * alerts["fast"]), max(rarity, _SLOW_FADE * alerts["slow"])
-    verdict["calm"], verdict["strangeness"] = rarity < 1, alerts["fast"] * alerts["slow"]
-    verdict["away"] = ongoing["open"] and (incident.is_away(ongoing, stray) or comparison["dead"])
+    rarity, sharp = peaks.rarity(alerts["peaks"], comparison["views"])
+    alerts["fast"], alerts["slow"] = max(sharp, _FAST_FADE * alerts["fast"]), max(sharp, _SLOW_FADE * alerts["slow"])
+    stray, verdict["calm"] = sample["value"] - comparison["usual"], rarity < 1
+    verdict["away"] = ongoing["open"] and (
+        incident.is_away(ongoing, stray) or comparison["dead"] or comparison["restless"]
+    )
     rising = rarity > _WORTH_ASKING and (rarity > _RISE * alerts["asked_rarity"] or row["position"] >= alerts["ask_at"])
     is_on = alarm.is_on(alerts["warning"], row["position"])
     rising = rising and (is_on or features.passes_peaks(alerts["peaks"], comparison["views"]))
@@ -90,8 +91,11 @@ def assess(alerts: Record, fitted: np.ndarray, options: Record, row: Record, wor
         )
         alarmed = alarm.is_on(alerts["warning"], row["position"])
         verdict["ended"] = incident.follow(ongoing, verdict["away"], alarmed, overdue)
-    elif verdict["calm"]:
-        ongoing["base"] = stray
+        if overdue:
+            incident.run_out(ongoing, sample["steady"], comparison["restless"])
+    else:
+        ongoing["base"] = stray if verdict["calm"] else ongoing["base"]
+    verdict["strangeness"] = alerts["fast"] * alerts["slow"] * (_IN_INCIDENT if ongoing["open"] else 1.0)
     peaks.note(alerts["peaks"], comparison, sample, verdict["calm"])
 
 
@@ -102,7 +106,7 @@ def score(verdict: Record, band_score: float, outlier: bool) -> float:
     if outlier:
         lifted = max(1.001 + strangeness, min(band_score, _MOST_BAND_SCORE))
     else:
-        lifted = max(band_score, 0.9 * strangeness / (strangeness + 1)) if band_score else 0.0
+        lifted = max(band_score, min(strangeness / (strangeness + 1), 0.9999)) if band_score else 0.0
     return np.ceil(lifted * 1e4) / 1e4  # upwards, which keeps it on its side of 1
 
 
@@ -172,6 +176,8 @@ def _sound(alerts: Record, position: int, warns: bool, grave: bool, size: float,
     is_wake = ongoing["since"] > 0 and sample["steady"] < ongoing["since"] + _AFTERMATH
     if is_wake and not (flagged or is_larger or grave or work["comparison"]["far"]):
         is_new = False  # the last incident's running means have yet to settle
+    if not flagged and incident.is_more_of_the_last(ongoing, sample, work["comparison"], is_larger):
+        is_new = grave = False
     may_be_grave = is_new or verdict["away"] or (flagged and is_fresh)
     if grave and may_be_grave and (alarm.trips(alerts["critical"], position, _CRITICAL_CALM) or is_worse):
         verdict["severity"] = CRITICAL
@@ -202,7 +208,8 @@ def _believe(alerts: Record, fitted: np.ndarray, position: int, lift: float, wor
         return -np.inf, False
     told, views, is_outlier = bench["features"], comparison["views"], sample["score"] > 1
     features.describe(alerts["peaks"], comparison, sample, told)
-    bench["asked"], belief = True, rule.ask(fitted[HABIT], told)
+    belief = habit = rule.ask(fitted[HABIT], told)
+    bench["asked"] = True
     if sample["score"] > _FORESEEN or views[v.OUTSIDE] or views[v.MEAN_OUTSIDE]:
         shock = rule.ask(fitted[SHOCK], told)
         if not repeats.is_habit(alerts["shocks"], sample, position, is_outlier and shock > _DOUBTS):
@@ -211,18 +218,7 @@ def _believe(alerts: Record, fitted: np.ndarray, position: int, lift: float, wor
     if comparison["visits"] >= _TRIED and features.is_broken_habit(told):  # whatever the networks make of it
         belief = max(belief, 1.0)
     belief += lift + _SLOWNESS * np.log(min(max(sample["cadence"] / HOUR, 1.0), 24.0))
-    may_be_grave = (
-        belief > _DOUBTS and _knows_enough(comparison, sample) and features.is_unlike_before(told, is_outlier)
-    )
-    may_be_grave &= is_outlier or comparison["readings"] > _SHOWN * peaks.wander(alerts["peaks"])
-    return belief, may_be_grave and (_is_blatant(comparison, sample) or rule.ask(fitted[NOVELTY], told) + lift > 0)
-
-
-@step
-def _is_blatant(comparison: Record, sample: Record) -> bool:
-    """Far out of its band and many ranges from all its past. The fit has few such readings to learn from."""
-    low, high = comparison["low"], comparison["high"]
-    return sample["score"] > 20 and max(sample["value"] - high, low - sample["value"]) > 5 * (high - low) > 0
+    return belief, gravity.is_grave(fitted[NOVELTY], alerts["peaks"], work, habit, lift)
 
 
 @step
@@ -248,14 +244,6 @@ def _is_odd_day(comparison: Record, sample: Record, sensitivity: float) -> bool:
     """A daily reading cannot be early or late, so one that is far from all days of its kind needs no further proof."""
     is_far = abs(comparison["views"][v.OUTSIDE]) * min(sensitivity, 1.0) > 0.5 * comparison["range"]
     return is_far and sample["score"] > 1 and sample["cadence"] > DAY / 2 and comparison["visits"] >= _TRIED
-
-
-@step
-def _knows_enough(comparison: Record, sample: Record) -> bool:
-    """A first morning is not grave, nor a daily series' first winter, nor the first small move of a constant."""
-    has_seen_year = sample["cadence"] < DAY / 2 or comparison["readings"] * sample["cadence"] > YEAR
-    has_moved = comparison["high"] > comparison["low"] or abs(comparison["beyond"]) > _WILD
-    return comparison["grown"] and has_seen_year and has_moved
 
 
 @step

@@ -17,6 +17,7 @@ CHARACTER = AGE + 5
 FEATURES = CHARACTER + 7
 _FIFTH = 1.5  # times that peak, at which its feature is a half
 _PLAINLY = 3.0  # times its record
+_WELL_BEYOND, _WELL_BEYOND_FIFTH = 1.25, 1.6
 _PASSING = 0.7
 _UNLIKE = 1.35
 _VISIBLE, _LARGE = 0.13, 0.4  # of the range
@@ -60,6 +61,17 @@ def describe(peaks: Record, comparison: Record, sample: Record, out: np.ndarray)
 def passes_peaks(peaks: Record, views: np.ndarray) -> bool:
     """A cheap first look: whether any views are beyond their fifth highest peaks."""
     return lanes.total(lanes.greatest(_over_rank(peaks, views, _last_rank(peaks)) - 1, 0.0)) > _PASSING
+
+
+@step
+def record_margin(peaks: Record, views: np.ndarray) -> float:
+    """Above 1 if some view, in the series' units, is well beyond both its record and its fifth highest peak."""
+    margins, largest = lanes.room(VIEWS), 0.0
+    over_fifth = _over_rank(peaks, views, _last_rank(peaks)) / _WELL_BEYOND_FIFTH
+    lanes.store(margins, lanes.least(_over_rank(peaks, views, 0) / _WELL_BEYOND, over_fifth))
+    for view in range(v.SCALED_MISS):
+        largest = max(largest, margins[view])
+    return largest
 
 
 @step

@@ -3,21 +3,53 @@
 import numpy as np
 
 from streamguard.core.compiled import Record, rare, step
+from streamguard.core.vocabulary import BY_CODE, STUCK
 
 _REMEMBERED = 8  # alerts
-_LARGER = 1.8
-_STRONGER = 0.5  # in log odds
+_ALIKE = 1.8
+_LARGER = 2.0
+_MOST = 3.0  # times the size, however little the rule thinks of it
+_STRONGER = 1.0  # in log odds
 
 _CASE = np.dtype([("first", "i8"), ("last", "i8"), ("belief", "f8"), ("size", "f8")])
-PARDONS = np.dtype([("belief", "f8"), ("size", "f8"), ("alerts", _CASE, _REMEMBERED)], align=True)  # the latest first
+PARDONS = np.dtype(
+    [
+        ("belief", "f8"),
+        ("size", "f8"),
+        ("frozen_for", "i8"),  # the readings in the longest freeze that was fine, ...
+        ("frozen_since", "i8"),  # ... and the position at which the last such began
+        ("has_code", "?"),
+        ("code", "f8"),  # a value that only looked like an error code
+        ("alerts", _CASE, _REMEMBERED),  # the latest first
+    ],
+    align=True,
+)
 
 
 @step
 def covers(pardons: Record, belief: float, size: float, far: bool) -> bool:
-    """Beliefs are of the rule's own making, so the size has the last word."""
-    return (
-        pardons["size"] > 0 and size <= _LARGER * pardons["size"] and (far or belief <= pardons["belief"] + _STRONGER)
-    )
+    """The rule's belief says little of a reading that is `far` beyond the range, so there the size alone decides."""
+    is_alike = size <= _LARGER * pardons["size"] if far else belief <= pardons["belief"] + _STRONGER
+    return is_alike and 0 < size <= _MOST * pardons["size"]
+
+
+@step
+def covers_fault(pardons: Record, event: Record) -> bool:
+    """Of a freeze or an error code. A freeze that was called fine as it began is fine for as long as it lasts."""
+    if event["kind"] != STUCK:
+        return pardons["has_code"] and event["cause"] == BY_CODE and event["value"] == pardons["code"]
+    if pardons["frozen_for"] and event["start_position"] == pardons["frozen_since"]:
+        grant_fault(pardons, event)
+    return event["points"] <= _LARGER * pardons["frozen_for"]
+
+
+@step
+def grant_fault(pardons: Record, event: Record) -> None:
+    if event["kind"] == STUCK:
+        pardons["frozen_for"] = max(pardons["frozen_for"], event["points"])
+        pardons["frozen_since"] = event["start_position"]
+    elif event["cause"] == BY_CODE:
+        pardons["has_code"], pardons["code"] = True, event["value"]
 
 
 @step
@@ -30,7 +62,7 @@ def has_precedents(pardons: Record, size: float) -> bool:
     """Whether three recent alerts were about this large."""
     alike = 0
     for alert in pardons["alerts"]:
-        alike += size <= _LARGER * alert["size"]
+        alike += size <= _ALIKE * alert["size"]
     return alike >= 3
 
 

@@ -29,6 +29,9 @@ _LEAST[v.SCALED_OUTSIDE] = 0.1
 _LEAST_MISSES = np.zeros(VIEWS, "f4")
 _LEAST_MISSES[v.STRAY : v.BEYOND] = 0.6, 0.4, 0.25
 _LEAST_MISSES[v.BEYOND : v.LASTING + 1] = 0.4, 0.4, 0.15, 0.15, 0.15, 0.15
+# The weights of the views that rise with an incident and soon fall after it, and so best tell its readings from others.
+_SHARP = np.zeros(VIEWS, "f4")
+_SHARP[[v.MISS, v.CHANGE, v.SHORT_LEVEL, v.SHORT_UNREST, v.LONG_UNREST, v.STRAY, v.OUTSIDE, v.LASTING]] = 1 / 8
 
 PEAKS = np.dtype(
     [
@@ -48,10 +51,12 @@ PEAKS = np.dtype(
 
 
 @step
-def rarity(peaks: Record, views: np.ndarray) -> float:
-    """How many times its usual peak a view now is, on average."""
-    total = _ratios(peaks, views, 0) + _ratios(peaks, views, _LANES) + _ratios(peaks, views, 2 * _LANES)
-    return lanes.total(total) * (1 / VIEWS)
+def rarity(peaks: Record, views: np.ndarray) -> tuple[float, float]:
+    """How many times its usual peak a view now is: on average, and on average over the sharp ones."""
+    first, second, third = _ratios(peaks, views, 0), _ratios(peaks, views, _LANES), _ratios(peaks, views, 2 * _LANES)
+    sharp = first * lanes.load(_SHARP, _LANES) + second * lanes.load(_SHARP, _LANES, _LANES)
+    sharp += third * lanes.load(_SHARP, _LANES, 2 * _LANES)
+    return lanes.total(first + second + third) * (1 / VIEWS), lanes.total(sharp)
 
 
 @inlined

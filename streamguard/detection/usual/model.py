@@ -23,6 +23,7 @@ _CLIP = 4.0  # ranges beyond the range: a wilder reading would echo in the runni
 _HOLE = 3.5  # cadences
 _FAST_RATE = 0.25
 _MISS_RATE = 0.12
+_RESTLESS_RATE, _RESTLESS = 0.06, 0.55
 # Each running mean's memory in seconds, and the fewest and most readings that it may span.
 _MEMORIES = np.array(
     [
@@ -46,6 +47,7 @@ USUAL = np.dtype(
         ("resolution", "f8"),
         ("levels", "f8", 4),  # running means, from the shortest
         ("unrests", "f8", 3),
+        ("restless", "f8"),  # the share of the last readings at which the unrest was above its envelope
         ("rates", "f8", len(_MEMORIES)),
         ("cadence", "f8"),  # that they are for
         ("half_hour", "i8"),
@@ -88,7 +90,10 @@ def observe(usual: Record, bins: Record, sample: Record, result: Record) -> None
     envelope.observe(usual["envelope"], value, usual["levels"][1], usual["unrests"][1], views, v.OUTSIDE)
     if sample["steady"] < usual["stale_until"]:
         views[v.MEAN_OUTSIDE] = views[v.UNREST_OUTSIDE] = views[v.REACH_OUTSIDE] = 0.0
-    outside = views[v.OUTSIDE]
+    short, medium, excess = usual["unrests"][0], usual["unrests"][1], views[v.UNREST_OUTSIDE]
+    is_restless = (excess > 0) & (short > 1.2 * (medium - excess))  # the medium one alone may be a step's echo
+    usual["restless"] += _RESTLESS_RATE * (is_restless + 1e-32 - usual["restless"])
+    outside, result["restless"] = views[v.OUTSIDE], usual["restless"] > _RESTLESS
     scaled = outside / (envelope.width(usual["envelope"]) + 0.02 * result["range"]) if outside else 0.0
     _ease(views, v.LASTING, outside, rates[_MEDIUM])
     _ease(views, v.SCALED_OUTSIDE, min(max(scaled, -10), 10), rates[_SHORT])

@@ -165,3 +165,28 @@ def test_what_was_fine_is_left_alone_and_its_like_is_quiet_but_not_what_is_clear
     [alert] = [event for event in {event.id: event for event in monitor.events()}.values() if event.severity]
     monitor.note("normal", "a", alert.start, alert.end)
     assert alerted(monitor.update_many(table[4 * DAY :])) == [1]
+
+
+@pytest.mark.parametrize("is_told_at_once", [False, True])
+def test_a_freeze_that_was_fine_silences_its_like_but_not_one_that_is_far_longer(is_told_at_once):
+    table, first = freezer(), 3 * DAY + 100
+    values = table["value"].to_numpy(writable=True)
+    for start, count in ((first, 40), (4 * DAY + 700, 60), (5 * DAY + 400, 200)):
+        values[start : start + count] = values[start]
+    table = table.with_columns(value=values)
+    assert alerted(streamguard.detect(table)) == [3, 4, 5]
+    assert alerted(streamguard.detect(table, logbook=span("normal", first, 40))) == [5]
+    monitor, told = streamguard.Monitor(), first + (10 if is_told_at_once else 500)
+    monitor.update_many(table[:told])
+    monitor.note("normal", "a", START + 60 * first, START + 60 * (first + 9))
+    [again] = monitor.update_many(table[told:])["alert"].is_not_null().arg_true() + told
+    assert again - (5 * DAY + 400) == pytest.approx(2 * 40, abs=2)
+
+
+def test_a_value_that_only_looked_like_an_error_code_wakes_nobody_again():
+    table = freezer()
+    table = table.with_columns(value=table["value"].scatter([3 * DAY, 4 * DAY, 5 * DAY], [999, 999, -9999]))
+    monitor = streamguard.Monitor()
+    assert alerted(monitor.update_many(table[: 4 * DAY])) == [3]
+    monitor.note("normal", "a", START + 60 * 3 * DAY, START + 60 * 3 * DAY)
+    assert alerted(monitor.update_many(table[4 * DAY :])) == [1]
