@@ -59,9 +59,7 @@ def usual_now(state: Record, learned: Record, options: Record, row: Record) -> f
 
 @rare
 def raise_alert(state: Record, row: Record, track: int, severity: int) -> bool:
-    event = state["journal"]["events"][track]
-    raises = state["journal"]["open"][track] != 0 and severity > event["severity"]
+    raises = state["journal"]["open"][track] != 0 and journal.escalate(state["journal"]["events"][track], row, severity)
     if raises:
-        event["severity"], row["alert"] = severity, max(severity, row["alert"])
         journal.publish(state["journal"], track)
     return raises

@@ -67,6 +67,11 @@ class Replacer:
 
 @kernel
 def _treat(rows: np.ndarray, plans: np.ndarray, states: np.ndarray, fills: np.ndarray, values: np.ndarray) -> None:
+    _treat_all(rows, plans, states, fills, values)  # a step counts no references, which a loop here would for each row
+
+
+@step
+def _treat_all(rows: np.ndarray, plans: np.ndarray, states: np.ndarray, fills: np.ndarray, values: np.ndarray) -> None:
     for row in rows:
         plan, state, fill = plans[row["slot"]], states[row["slot"]], fills[row["slot"]]
         implied = np.nan if row["clean"] == row["value"] else row["clean"]

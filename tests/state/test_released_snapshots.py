@@ -17,6 +17,7 @@ RETIRED = {
     "0.1.0": (
         *("detector.sight.", "detector.context.", "detector.sustained.", "detector.episode.open_until"),
         *("detector.episode.lasting", "detector.episode.lagging_until", "detector.model.spread_ratio"),
+        *("group.group.incident_until", "group.group.incident_severity"),
         *(
             f"detector.alerts.{alarm}.{name}"
             for alarm in ("warning", "critical", "fault")

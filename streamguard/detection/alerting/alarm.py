@@ -3,8 +3,17 @@
 import numpy as np
 
 from streamguard.core.compiled import Record, step
+from streamguard.core.vocabulary import CRITICAL, NO_ALERT, WARNING
 
 ALARM = np.dtype([("until", "i8")])
+
+
+@step
+def admit(alarms: Record, severity: int, position: int, calm: int) -> int:
+    """The alert that a cause raises, given a `warning` and a `critical` alarm: none if it is no news."""
+    warns = trips(alarms["warning"], position, calm)
+    critical = severity == CRITICAL and trips(alarms["critical"], position, calm)
+    return CRITICAL if critical else WARNING if warns else NO_ALERT
 
 
 @step

@@ -119,9 +119,7 @@ def clear(verdict: Record) -> None:
 @step
 def admit(alerts: Record, severity: int, position: int) -> int:
     """The alert for a reading that surely deserves this severity: none if it is more of an incident that is known."""
-    warns = alarm.trips(alerts["warning"], position, _RULE_CALM)
-    critical = severity == CRITICAL and alarm.trips(alerts["critical"], position, _RULE_CALM)
-    return CRITICAL if critical else WARNING if warns else NO_ALERT
+    return alarm.admit(alerts, severity, position, _RULE_CALM)
 
 
 @step

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamguard.core.compiled import Record, step
-from streamguard.detection.groups.blame import count_at_odds
+from streamguard.detection.groups.isolation import count_at_odds
 from streamguard.detection.groups.layout import FIRST_READINGS
 from streamguard.detection.groups.sweep import sweep
 
@@ -65,7 +65,7 @@ def learn(group: Record, members: np.ndarray, seats: np.ndarray, matrix: np.ndar
     `distance` is the squared Mahalanobis distance of the trusted readings, and `matrix` is swept on the rest.
     """
     group["learned"] += 1
-    size, weight = len(seats), _worth(group, members, seats)
+    size, weight = len(seats), _frame_weight(group, members, seats)
     shrink = np.sqrt(min(1.0, (size + 4 * np.sqrt(2 * size) + 4) / max(distance, 1.0)))  # keeps a far frame's direction
     group["weight"] = min(group["weight"] + weight, 2 * MEMORY)
     group["refresh_in"] -= 1
@@ -73,7 +73,11 @@ def learn(group: Record, members: np.ndarray, seats: np.ndarray, matrix: np.ndar
     at_odds = count_at_odds(seats)
     for i in range(size):
         seat, member = seats[i], members[seats[i]["slot"]]
-        if not seat["trusted"] and member["model"]["varies"] and not (at_odds == 1 and _stands(seat, member)):
+        if (
+            not seat["trusted"]
+            and member["model"]["varies"]
+            and not (at_odds == 1 and _is_learned_as_read(seat, member))
+        ):
             seat["deviation"] -= seat["residual"]
         seat["deviation"] *= shrink
         if not member["model"]["varies"]:
@@ -98,21 +102,21 @@ def _first_move(model: Record, seat: Record, place: int, rate: float) -> None:
 
 
 @step
-def _stands(seat: Record, member: Record) -> bool:
+def _is_learned_as_read(seat: Record, member: Record) -> bool:
     """With no others to go by, its own detector has the last word. Else a sensor that dithers would seem constant."""
     return seat["usable"] and seat["own_score"] < 1 and not seat["related"] and not member["episode"]["open"]
 
 
 @step
-def _worth(group: Record, members: np.ndarray, seats: np.ndarray) -> float:
+def _frame_weight(group: Record, members: np.ndarray, seats: np.ndarray) -> float:
     """A frame without a slow member counts for less, or guesses of that member would drown its few readings."""
-    worth = 1.0
+    weight = 1.0
     for seat in seats:
         model = members[seat["slot"]]["model"]
         model["presence"] += (seat["usable"] - model["presence"]) / min(group["learned"], 128)
         if not seat["usable"] and model["varies"] and model["presence"] > _RARE:
-            worth = min(worth, model["presence"] ** 2)
-    return worth
+            weight = min(weight, model["presence"] ** 2)
+    return weight
 
 
 @step

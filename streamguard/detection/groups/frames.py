@@ -5,16 +5,17 @@ import numpy as np
 from streamguard.core.compiled import Record, step
 from streamguard.core.series.waiting import is_in_turn, paced, peek, take
 from streamguard.core.vocabulary import NO_TIME
+from streamguard.detection.groups.judge import judge
 from streamguard.detection.groups.layout import ROWS_OUT, UNALIGNED, Work
-from streamguard.detection.groups.verdict import judge
 
 _LONG_ALONE = 500  # frames
 
 
 @step
-def tick(clock: Record, time: int) -> None:
-    elapsed = float(time) - float(clock["time"])
+def tick(clock: Record, row: Record) -> None:
+    time, elapsed = row["time"], float(row["time"]) - float(clock["time"])
     if clock["started"] and elapsed > 0:
+        clock["age"] += elapsed * 1e-9 * (1 if clock["age"] else row["position"])  # it may be older than its group
         clock["pace"] = paced(clock["pace"], elapsed)
         # Settles at the lowest tenth of the steps.
         clock["stride"] = min(max(elapsed, 0.75 * clock["stride"]), 1.03 * clock["stride"] or elapsed)

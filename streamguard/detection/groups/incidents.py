@@ -2,7 +2,8 @@
 
 from streamguard.core.compiled import Record, step
 from streamguard.core.vocabulary import ADDITIVE, PATTERN
-from streamguard.detection.groups.drift import leans
+from streamguard.detection.alerting import alarm
+from streamguard.detection.groups.ewma import nears_limit
 
 _CLEARLY_OUT = 1.5  # times the distance to the edge of the band
 _WANDERED = 1000  # readings in which a member shows how far it wanders
@@ -11,7 +12,7 @@ HOLD = 30  # frames after an alert in which another is taken for the same incide
 
 @step
 def is_live(group: Record) -> bool:
-    return group["frames"] < group["incident_until"]
+    return alarm.is_on(group["warning"], group["frames"])
 
 
 @step
@@ -29,19 +30,18 @@ def is_premature(member: Record, row: Record) -> bool:
     out = abs(row["value"] - row["expected"]) / abs(edge - row["expected"])
     drift = member["drift"]
     if out < 1 and (drift["steady"] or drift["steps"] < _WANDERED):
-        return not leans(drift)  # a sustained departure that the member's own past suggests needs a second opinion
+        # A sustained departure that the member's own past suggests needs a second opinion.
+        return not nears_limit(drift)
     return drift["steady"] and out < _CLEARLY_OUT
 
 
 @step
-def claim(group: Record, seat: int, severity: int) -> bool:
+def admit(group: Record, seat: int, severity: int) -> bool:
     """Whether an alert is raised. `seat` is that of a member's own alert, or 0 for a joint one."""
-    live = is_live(group)
-    if live and severity <= group["incident_severity"] and (seat == 0 or seat != group["incident_seat"]):
-        return False
-    group["incident_until"], group["incident_seat"] = group["frames"] + HOLD, seat
-    group["incident_severity"] = max(severity, group["incident_severity"]) if live else severity
-    return True
+    is_news = alarm.admit(group, severity, group["frames"], HOLD) == severity
+    if is_news:
+        group["incident_seat"] = seat
+    return is_news or 0 < seat == group["incident_seat"]  # whose own detector has found it to be news
 
 
 @step

@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamguard.core.events import EVENT, GROUP_TRACK
+from streamguard.core.vocabulary import CRITICAL
+from streamguard.detection.alerting.alarm import ALARM
+from streamguard.detection.options import OPTIONS
 
 LARGEST_GROUP = 64
 FIRST_READINGS = 9  # whose median and MAD start a member's estimates
@@ -14,10 +17,7 @@ PLAN = np.dtype(
     [
         ("group", "i4"),  # the group's line in the roster, from 1; 0 for a series that has no group
         ("key", "u4"),  # of the group's label
-        ("sensitivity", "f8"),
-        ("min_deviation", "f8"),
-        ("direction", "i1"),
-        ("alerts", "?"),
+        ("options", OPTIONS),
     ],
     align=True,
 )
@@ -35,9 +35,9 @@ GROUP = np.dtype(
         ("weight", "f8"),  # of those frames
         ("refresh_in", "i8"),  # frames until the precision is worked out again
         ("habit", "f8"),  # a fading count of brief disagreements
-        ("incident_until", "i8"),
+        ("warning", ALARM),  # on the group's clock
+        ("critical", ALARM),
         ("incident_seat", "i8"),  # whose own alert raised it, or 0 for a joint one
-        ("incident_severity", "i8"),
     ],
     align=True,
 )
@@ -48,6 +48,7 @@ CLOCK = np.dtype(
         ("framed", "i8"),  # of the latest reading put in a frame
         ("pace", "f8"),  # the mean step
         ("stride", "f8"),  # the step when no reading is lost
+        ("age", "f8"),  # seconds from the member's first reading to the latest arrival
         ("started", "?"),
         ("idle", "?"),  # it was waited for in vain, and has not been heard from since
     ],
@@ -58,7 +59,7 @@ CLOCK = np.dtype(
 SPREAD = np.dtype(
     [
         ("excess", "f8"),  # the share by which their variance is larger
-        ("bend", "f8"),  # and larger again, for each unit of a seat's `far`
+        ("bend", "f8"),  # and larger again, for each unit of a seat's `remoteness`
         ("evidence", "f8"),  # far readings behind `bend`
         ("resolution", "f8"),  # the smallest step between two readings
         ("last", "f8"),
@@ -170,9 +171,9 @@ SEAT = np.dtype(
         ("value", "f8"),
         ("own_score", "f8"),
         ("deviation", "f8"),  # from the mean
-        ("pull", "f8"),  # precision times deviations
+        ("gradient", "f8"),  # precision times deviations: half the gradient of the squared Mahalanobis distance
         ("residual", "f8"),  # from what the trusted others imply
-        ("far", "f8"),  # how unusual the implied value is
+        ("remoteness", "f8"),  # how unusual the implied value is
         ("spread", "f8"),  # the residual's standard deviation
         ("z", "f8"),
         ("leverage", "f8"),  # what the error of the coefficients adds to the variance of `z`
@@ -200,6 +201,8 @@ class Work(NamedTuple):
 ROWS_OUT, EVENTS_OUT, UNALIGNED = range(3)
 
 
-def from_1(_old: np.ndarray, new: np.ndarray) -> None:
-    """In version 1 of `MEMBER`, an event had no usual value. For a member, that is what the others imply."""
+def from_1(old: np.ndarray, new: np.ndarray) -> None:
+    """Version 1 of `MEMBER` had one alarm, and no usual value in an event: that is what the others imply."""
     new["episode"]["event"]["usual"] = new["episode"]["event"]["expected"]
+    until = new["group"]["warning"]["until"] = old["group"]["incident_until"]
+    new["group"]["critical"]["until"] = until * (old["group"]["incident_severity"] == CRITICAL)

@@ -8,12 +8,11 @@ from streamguard.core.series import Bank, SeriesTable
 from streamguard.core.settings import Settings
 from streamguard.detection.groups.layout import LARGEST_GROUP, MEMBER, PLAN
 from streamguard.detection.groups.membership import group_of
-
-_DIRECTIONS = {"both": 0, "up": 1, "down": -1}
+from streamguard.detection.options import options_of
 
 
 def _plan_of(settings: Settings) -> tuple:
-    return 0, 0, settings.sensitivity, settings.min_deviation, _DIRECTIONS[settings.direction], settings.alerts
+    return 0, 0, options_of(settings)
 
 
 class Roster:

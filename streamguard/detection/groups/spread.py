@@ -14,8 +14,8 @@ _SLIGHT_BEND = 0.1  # lets a bend grow from nothing
 def spread_of(model: Record, seat: Record, variance: float) -> float:
     """Wider far from the mean if the relation has proved curved, and never so narrow that one rounding step is odd."""
     spread = model["spread"]
-    seat["far"] = max((seat["deviation"] - seat["residual"]) ** 2 / model["variance"] - _FAR, 0.0) ** 2
-    variance *= 1 + max(spread["excess"], 0.0) + max(spread["bend"], 0.0) * seat["far"]
+    seat["remoteness"] = max((seat["deviation"] - seat["residual"]) ** 2 / model["variance"] - _FAR, 0.0) ** 2
+    variance *= 1 + max(spread["excess"], 0.0) + max(spread["bend"], 0.0) * seat["remoteness"]
     return np.sqrt(max(variance, spread["resolution"] ** 2 / _CLIP))
 
 
@@ -31,7 +31,7 @@ def note_residual(model: Record, seat: Record) -> None:
     """Learn from an undisputed residual. Each of the two terms answers for its own share of the variance."""
     spread, surplus = model["spread"], min((seat["residual"] / seat["spread"]) ** 2, _CLIP) - 1
     flat, bend = 1 + spread["excess"], max(spread["bend"], 0.0) + _SLIGHT_BEND
-    share = bend * seat["far"] / (flat + bend * seat["far"])
+    share = bend * seat["remoteness"] / (flat + bend * seat["remoteness"])
     spread["evidence"] = min(spread["evidence"] + share, _MEMORY / 4)
     # Both may sink a little below 0, where they do nothing, so that chance does not keep them above it.
     spread["excess"] = max(spread["excess"] + (1 - share) * surplus * flat / min(model["seen"], _MEMORY), -0.1)

@@ -1,4 +1,7 @@
-"""A series' open events, one on each track, and the records of them that wait to be written."""
+"""A series' open events, one on each track, and the records of them that wait to be written.
+
+The steps that take one event, and no journal, also serve groups, whose events are written when their rows are.
+"""
 
 import numpy as np
 
@@ -18,6 +21,12 @@ def open_event(journal: Record, track: int, kind: int, time: int, position: int)
     """Start an event at this reading. Nothing is written until `publish`."""
     event = journal["events"][track]
     journal["open"][track] = True
+    start(event, track, kind, time, position)
+    return event
+
+
+@step
+def start(event: Record, track: int, kind: int, time: int, position: int) -> None:
     event["track"], event["kind"], event["severity"], event["closed"] = track, kind, NO_ALERT, False
     event["key"] = position if time == NO_TIME else time // 2 + position  # several readings can share a time
     event["start_time"], event["start_position"] = time, position
@@ -25,7 +34,6 @@ def open_event(journal: Record, track: int, kind: int, time: int, position: int)
     event["usual"] = event["excess"] = event["seen"] = event["low"] = event["high"] = np.nan
     event["magnitude"] = event["rate"] = event["value"] = event["expected"] = event["lower"] = event["upper"] = np.nan
     extend(event, time, position)
-    return event
 
 
 @step
@@ -53,6 +61,20 @@ def quote(event: Record, row: Record, usual: float) -> None:
     event["lower"], event["upper"] = row["lower"], row["upper"]
 
 
+@step
+def escalate(event: Record, row: Record, severity: int) -> bool:
+    """Let the row alert, if that makes its event graver."""
+    is_graver = severity > event["severity"]
+    if is_graver:
+        event["severity"], row["alert"] = severity, max(severity, row["alert"])
+    return is_graver
+
+
+@step
+def end(event: Record, why: int) -> None:
+    event["closed"], event["ended"] = True, why
+
+
 @rare
 def publish(journal: Record, track: int) -> None:
     """Queue the event as it stands, in place of any record of it that this same reading has queued."""
@@ -74,8 +96,8 @@ def rename(journal: Record, track: int, kind: int) -> None:
 @step
 def close(journal: Record, track: int, why: int) -> None:
     if journal["open"][track]:
-        event, journal["open"][track] = journal["events"][track], False
-        event["closed"], event["ended"] = True, why
+        journal["open"][track] = False
+        end(journal["events"][track], why)
         publish(journal, track)
 
 

@@ -4,6 +4,7 @@ import pytest
 from rigs import NOISE, readings, rig, run
 from scipy.signal import lfilter
 
+import streamguard
 from streamguard.core.events import GROUP_TRACK
 
 
@@ -26,6 +27,25 @@ def test_an_event_names_the_member_and_what_the_others_imply():
     flagged = result.rows.filter(kind="joint")
     assert abs(flagged["clean"] - truth[1000:1010, 2]).max() < 4 * NOISE
     assert flagged.select(((pl.col("clean") == pl.col("expected")) & (pl.col("value") > pl.col("upper"))).all()).item()
+
+
+@pytest.mark.parametrize(("learn_for", "alerts"), [("999m", [1000, 1300]), ("1100m", [1300]), ("1d", [])])
+def test_a_member_that_is_still_learning_has_events_and_no_alerts(learn_for, alerts):
+    values = rig()
+    values[[*range(1000, 1010), *range(1300, 1310)], 2] += 4
+    result = run(readings(values), learn_for=learn_for)
+    assert [event.start_position for event in result.events] == [1000, 1300]
+    assert [at for _, at, _ in result.alerts] == alerts
+
+
+def test_readings_marked_normal_raise_no_joint_alert(tmp_path):
+    values = rig()
+    values[1000:1010, 2] += 4
+    table = readings(values)
+    start, end = table.filter(pl.col("origin").is_in([990, 1020]), series="s2")["timestamp"]
+    (tmp_path / "logbook.csv").write_text(f"series,start,end,action\ns2,{start.isoformat()},{end.isoformat()},normal\n")
+    rows = streamguard.detect(table.drop("origin"), group="*", logbook=str(tmp_path / "logbook.csv"))
+    assert "joint" in rows["kind"] and rows["alert"].is_null().all()
 
 
 def test_an_event_that_is_open_at_the_end_is_written_as_it_stands():

@@ -1,4 +1,7 @@
-"""What the others imply for each member of a frame, and which members are at odds with that."""
+"""Fault isolation: what the others imply for each member of a frame, and which members are at odds with that.
+
+This is reconstruction-based contribution: the member whose regression on the rest most lowers the distance is at fault.
+"""
 
 import numpy as np
 
@@ -53,20 +56,20 @@ def _load(members: np.ndarray, seats: np.ndarray, matrix: np.ndarray) -> None:
         if model["varies"] and seat["deviation"] ** 2 > _FARTHEST**2 * model["variance"]:
             seat["deviation"] = np.copysign(_FARTHEST * np.sqrt(model["variance"]), seat["deviation"])
     for i in range(len(seats)):
-        precision, pull = members[seats[i]["slot"]]["model"]["precision"], 0.0
+        precision, gradient = members[seats[i]["slot"]]["model"]["precision"], 0.0
         for j in range(len(seats)):
             matrix[i, j] = precision[j]
-            pull += precision[j] * seats[j]["deviation"]
-        seats[i]["pull"] = pull
+            gradient += precision[j] * seats[j]["deviation"]
+        seats[i]["gradient"] = gradient
 
 
 @step
 def _set_aside(seats: np.ndarray, matrix: np.ndarray, pivot: int) -> None:
-    """Afterwards the `pull` of each member set aside is its residual from the trusted ones."""
-    residual = seats[pivot]["pull"] / matrix[pivot, pivot]
+    """Afterwards the `gradient` of each member set aside is its residual from the trusted ones."""
+    residual = seats[pivot]["gradient"] / matrix[pivot, pivot]
     for i in range(len(seats)):
-        seats[i]["pull"] -= matrix[i, pivot] * residual
-    seats[pivot]["pull"], seats[pivot]["trusted"] = residual, False
+        seats[i]["gradient"] -= matrix[i, pivot] * residual
+    seats[pivot]["gradient"], seats[pivot]["trusted"] = residual, False
     sweep(matrix, len(seats), pivot)
 
 
@@ -75,12 +78,12 @@ def _measure(group: Record, members: np.ndarray, plans: np.ndarray, seats: np.nd
     """A low sensitivity does not raise the limit here, or that member's faults would be blamed on the rest."""
     distance = 0.0
     for seat in seats:
-        distance += seat["deviation"] * seat["pull"] if seat["trusted"] else 0.0
+        distance += seat["deviation"] * seat["gradient"] if seat["trusted"] else 0.0
     for i in range(len(seats)):
         seat, member = seats[i], members[seats[i]["slot"]]
         model = member["model"]
         variance = 1 / matrix[i, i] if seat["trusted"] else -matrix[i, i]
-        seat["residual"] = seat["pull"] * variance if seat["trusted"] else seat["pull"]
+        seat["residual"] = seat["gradient"] * variance if seat["trusted"] else seat["gradient"]
         seat["spread"] = spread_of(model, seat, variance) if model["varies"] else 1.0
         seat["related"] = (
             model["varies"] and variance * (1 + max(model["spread"]["excess"], 0.0)) < model["variance"] / 2
@@ -92,9 +95,9 @@ def _measure(group: Record, members: np.ndarray, plans: np.ndarray, seats: np.nd
             continue
         seat["z"] = seat["residual"] / seat["spread"]
         # The further the others are from their usual values, the less sure is what they imply.
-        others = distance - seat["residual"] * seat["pull"] if seat["trusted"] else distance
+        others = distance - seat["residual"] * seat["gradient"] if seat["trusted"] else distance
         seat["leverage"] = max(others - len(seats), 0.0) * max(member["drift"]["wander"], 1.0) / group["weight"]
-        seat["limit"] = LIMIT * np.sqrt(1 + seat["leverage"]) / max(plans[seat["slot"]]["sensitivity"], 1.0)
+        seat["limit"] = LIMIT * np.sqrt(1 + seat["leverage"]) / max(plans[seat["slot"]]["options"]["sensitivity"], 1.0)
     return distance
 
 
@@ -106,7 +109,7 @@ def _worst(seats: np.ndarray) -> int:
         seat = seats[i]
         if seat["trusted"] and is_at_odds(seat):
             # Not from `z`: in a large disagreement, chance differences between two spreads would decide.
-            surprise = seat["residual"] * seat["pull"] + (LIMIT * seat["own_score"]) ** 2
+            surprise = seat["residual"] * seat["gradient"] + (LIMIT * seat["own_score"]) ** 2
             if surprise > most:
                 worst, most = i, surprise
     return worst

@@ -1,4 +1,4 @@
-"""A disagreement too small to see in one frame shows in short means of a member's residuals."""
+"""Two EWMA control charts of a member's residuals, which show a shift that is too small to see in one frame."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from streamguard.core.compiled import Record, step
 
 SPANS = (6.0, 24.0)  # readings in each mean: the first is prompt, and the second sees half as large a shift
 _LIMIT = 4.2  # of a mean's own standard deviations, for a group of one; it rises with the number of chances to err
-_LEANING = 0.6
+_NEAR_LIMIT = 0.6
 _CLIP = 4.0  # or, if that is more, this many limits of the quick mean: it takes three readings, however wild
 _CLIP_LIMITS = 2.5
 _BLOCK = 16  # what is usual is learned one to two blocks late, so that a slow onset cannot hide itself
@@ -49,11 +49,11 @@ def follow(drift: Record, seat: Record, row: Record, size: int) -> float:
 
 
 @step
-def leans(drift: Record) -> bool:
+def nears_limit(drift: Record) -> bool:
     """Whether a mean is well on its way to its limit."""
     quick, slow = drift["means"][0], drift["means"][1]
     share = max(quick["level"] ** 2 / quick["reach"], slow["level"] ** 2 / slow["reach"])
-    return drift["learned"] >= _FEWEST and share > _LEANING**2
+    return drift["learned"] >= _FEWEST and share > _NEAR_LIMIT**2
 
 
 @step
@@ -69,7 +69,7 @@ def half_band(mean: Record, seat: Record) -> float:
 
 
 @step
-def calm(drift: Record) -> None:
+def reset_means(drift: Record) -> None:
     """Forget the latest readings, which an event has explained."""
     for i in range(len(SPANS)):
         mean = drift["means"][i]
@@ -80,7 +80,7 @@ def calm(drift: Record) -> None:
 @step
 def start_over(drift: Record) -> None:
     drift["steps"], drift["learned"], drift["steady"] = 0, 0.0, False
-    calm(drift)
+    reset_means(drift)
 
 
 @step

@@ -13,7 +13,7 @@ from streamguard.core.settings import Settings
 from streamguard.core.stage import Judged
 from streamguard.core.vocabulary import LIMIT, NO_ALERT, NO_TIME
 from streamguard.detection.groups.frames import advance, hand_on, tick
-from streamguard.detection.groups.incidents import claim, fold, is_live, is_premature
+from streamguard.detection.groups.incidents import admit, fold, is_live, is_premature
 from streamguard.detection.groups.layout import (
     EVENTS_OUT,
     LARGEST_GROUP,
@@ -141,7 +141,7 @@ def _push(rows: np.ndarray, events: np.ndarray, roster: np.ndarray, work: Work) 
         seats = roster[plan["group"]]
         if plan["group"] and not member["seat"]:
             _join(row["slot"], seats, work.members, plan["key"])
-        if plan["group"] and row["alert"] and not _stands(row, member, work.members[seats[0]]["group"]):
+        if plan["group"] and row["alert"] and not _is_admitted(row, member, work.members[seats[0]]["group"]):
             folded, row["alert"] = row["alert"], NO_ALERT
         while read < len(events) and (events[read]["row"] <= i or i == len(rows) - 1):
             event = events[read]
@@ -159,7 +159,7 @@ def _push(rows: np.ndarray, events: np.ndarray, roster: np.ndarray, work: Work) 
         if is_in_turn(row):
             if _starts_over(row, member, group):
                 advance(group, seats, work, 0.0, True)
-            tick(member["clock"], row["time"])
+            tick(member["clock"], row)
             group["last_seat"] = member["seat"]
         put(work.cursors, work.queued, row)
         awaited = group["awaited"] == 0 or group["awaited"] == member["seat"]
@@ -168,11 +168,11 @@ def _push(rows: np.ndarray, events: np.ndarray, roster: np.ndarray, work: Work) 
 
 
 @step
-def _stands(row: Record, member: Record, group: Record) -> bool:
+def _is_admitted(row: Record, member: Record, group: Record) -> bool:
     """Whether a member's own alert is raised."""
     if row["kind"] == LIMIT:  # the user asked to hear of this very series
         return True
-    return (is_live(group) or not is_premature(member, row)) and claim(group, member["seat"], row["alert"])
+    return (is_live(group) or not is_premature(member, row)) and admit(group, member["seat"], row["alert"])
 
 
 @step

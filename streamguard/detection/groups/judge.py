@@ -4,14 +4,15 @@ import numpy as np
 
 from streamguard.core.compiled import Record, step
 from streamguard.core.vocabulary import ADDITIVE, INNOVATIONAL, LEVEL_SHIFT, OK, OUT_OF_RANGE, PATTERN, STUCK
-from streamguard.detection.groups.adoption import adopt, keep_track
-from streamguard.detection.groups.blame import compare, count_at_odds, implied
+from streamguard.detection.groups.adaptation import adopt, track_offset
 from streamguard.detection.groups.covariance import is_warm, learn, refresh, start
-from streamguard.detection.groups.drift import calm, follow, furthest
-from streamguard.detection.groups.episodes import HABIT_MEMORY, begin, close, go_on, score_of
+from streamguard.detection.groups.episodes import BRIEF_MEMORY, begin, close, prolong, score_of
+from streamguard.detection.groups.ewma import follow, furthest, reset_means
 from streamguard.detection.groups.incidents import HOLD, is_known, is_live
+from streamguard.detection.groups.isolation import compare, count_at_odds, implied
 from streamguard.detection.groups.layout import FIRST_READINGS, Work
 from streamguard.detection.groups.spread import note_value
+from streamguard.detection.options import matters
 
 _HUGE = 1e70  # a product of two covariances is still a number
 _SUSPECT = 3.5  # standard deviations: a frame with such a residual is not learned, though it is not flagged either
@@ -24,16 +25,16 @@ def judge(group: Record, seats: np.ndarray, work: Work) -> None:
     if group["refresh_in"] <= 0:
         refresh(group, work.members, seats, work.matrix)
     distance = compare(group, work.members, work.plans, seats, work.matrix)
-    group["habit"] *= 1 - 1 / HABIT_MEMORY
+    group["habit"] *= 1 - 1 / BRIEF_MEMORY
     if is_warm(group):
-        _imply(seats, work)
+        _offer_regression(seats, work)
         _flag(group, seats, work)
     lasting = suspect = False
     agreed = count_at_odds(seats) == 0
     for seat in seats:
         member = work.members[seat["slot"]]
         if seat["usable"] and member["model"]["varies"]:
-            lasting |= keep_track(group, member, seat, agreed)
+            lasting |= track_offset(group, member, seat, agreed)
             explained = seat["spike"] or member["episode"]["open"]
             suspect |= abs(seat["z"]) > _SUSPECT and seat["related"] and not explained
     if lasting:
@@ -76,7 +77,7 @@ def _is_dead(row: Record) -> bool:
 
 
 @step
-def _imply(seats: np.ndarray, work: Work) -> None:
+def _offer_regression(seats: np.ndarray, work: Work) -> None:
     """Offer `regress` what the others imply, in `clean`, unless the member's own forecasts are better."""
     for seat in seats:
         if seat["row"] < 0:
@@ -96,16 +97,19 @@ def _flag(group: Record, seats: np.ndarray, work: Work) -> None:
         seat, member = seats[i], work.members[seats[i]["slot"]]
         if not (seat["usable"] and member["model"]["varies"]):
             continue
-        row, plan = work.rows[seat["row"]], work.plans[seat["slot"]]
+        row, options = work.rows[seat["row"]], work.plans[seat["slot"]]["options"]
         if _is_accounted_for(group, member, seat, row):
             close(group, seat["slot"], work)
-            calm(member["drift"])
+            reset_means(member["drift"])
             if is_known(group, member["episode"]):  # what its own event leaves behind is still that incident
                 member["episode"]["quiet_until"] = group["frames"] + HOLD
         elif member["episode"]["open"]:
-            go_on(group, seat, work)
+            prolong(group, seat, work)
         elif (
-            not seat["trusted"] and row["score"] <= 1 and score_of(seat, plan) > 1 and _matters(plan, seat["residual"])
+            not seat["trusted"]
+            and row["score"] <= 1
+            and score_of(seat, options) > 1
+            and matters(options, seat["residual"])
         ):
             begin(group, seat, work, False)
             began = True
@@ -118,12 +122,12 @@ def _flag(group: Record, seats: np.ndarray, work: Work) -> None:
 
 @step
 def _flag_drift(group: Record, seat: Record, seats: np.ndarray, work: Work) -> None:
-    plan, level = work.plans[seat["slot"]], furthest(work.members[seat["slot"]]["drift"], seat)["level"]
-    if seat["drift_score"] * plan["sensitivity"] > 1 and _matters(plan, level * seat["spread"]):
+    options, level = work.plans[seat["slot"]]["options"], furthest(work.members[seat["slot"]]["drift"], seat)["level"]
+    if seat["drift_score"] * options["sensitivity"] > 1 and matters(options, level * seat["spread"]):
         begin(group, seat, work, True)
         for other in seats:  # one member's shift shows in the residuals of all that lean on it
             if other["related"]:
-                calm(work.members[other["slot"]]["drift"])
+                reset_means(work.members[other["slot"]]["drift"])
 
 
 @step
@@ -135,8 +139,3 @@ def _is_accounted_for(group: Record, member: Record, seat: Record, row: Record) 
     real = row["kind"] == INNOVATIONAL or row["kind"] == PATTERN or group["frames"] < member["model"]["excused_until"]
     real = real and (seat["related"] or is_known(group, member["episode"]))
     return row["status"] != OK or real or (row["score"] > 1 and is_live(group) and not member["episode"]["open"])
-
-
-@step
-def _matters(plan: Record, residual: float) -> bool:
-    return residual * plan["direction"] >= 0 and abs(residual) >= plan["min_deviation"]

@@ -4,10 +4,10 @@ import numpy as np
 
 from streamguard.core.compiled import Record, step
 from streamguard.core.vocabulary import PATTERN
-from streamguard.detection.groups.blame import is_at_odds
 from streamguard.detection.groups.covariance import MEMORY
-from streamguard.detection.groups.drift import calm, start_over
 from streamguard.detection.groups.episodes import close
+from streamguard.detection.groups.ewma import reset_means, start_over
+from streamguard.detection.groups.isolation import is_at_odds
 from streamguard.detection.groups.layout import Work
 from streamguard.detection.groups.spread import note_residual
 
@@ -18,7 +18,7 @@ _HEALING_WEIGHT = 400.0
 
 
 @step
-def keep_track(group: Record, member: Record, seat: Record, agreed: bool) -> bool:
+def track_offset(group: Record, member: Record, seat: Record, agreed: bool) -> bool:
     """Follow a usable member's residuals, and say whether it is time to adopt them."""
     model = member["model"]
     excused = group["frames"] < model["excused_until"]
@@ -55,7 +55,7 @@ def adopt(group: Record, seats: np.ndarray, work: Work) -> None:
             model["mean"] += seat["deviation"]
             model["doubt"], model["run"], model["excused_until"], model["adopted"] = 0.0, 0, 0, True
             close(group, seat["slot"], work)
-            calm(member["drift"])
+            reset_means(member["drift"])
             if moved > 1 or again:
                 start_over(member["drift"])
                 for j in range(len(seats)):
