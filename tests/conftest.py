@@ -1,9 +1,18 @@
 import os
 import shutil
+import signal
 
 import pytest
 
 from tools.broker.fixture import broker  # noqa: F401
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _signals_reach_child_processes():
+    """`nohup` and `&` ignore these, which a child would inherit. It does not inherit a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
