@@ -1,15 +1,17 @@
 """Which partition each series comes from, so that its state can follow that partition."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 
 from streamguard.detection.groups import group_of
 from streamguard.pipeline.engine import Engine
 from streamguard.transports.kafka.client import Partition
 
 _SETTLED = 4  # messages of a series on one partition, after which they are no strays
+_MANY = 2000  # names, beyond which polars finds the distinct ones sooner than a set does
 
 
 def is_split(divided: int, units: int) -> bool:
@@ -38,10 +40,11 @@ class Affinity:
         self._unsettled_series: defaultdict[Partition, Counter[str]] = defaultdict(Counter)
         self._engine = engine
 
-    def record(self, partition: Partition, names: Sequence[str], messages: np.ndarray) -> None:
+    def record(self, partition: Partition, names: pl.Series, messages: np.ndarray) -> None:
         """Take in the series of some readings, and the message that each came in."""
-        if new := set(names) - self._settled_series[partition]:
-            sightings = {each for each in zip(names, messages.tolist(), strict=True) if each[0] in new}
+        distinct = names.unique() if len(names) > _MANY else names
+        if new := set(distinct.to_list()) - self._settled_series[partition]:
+            sightings = {each for each in zip(names.to_list(), messages.tolist(), strict=True) if each[0] in new}
             for name, count in Counter(name for name, _ in sightings).items():
                 if not self._count(partition, name, count):
                     self.unsettled_readings[self.unit(name), partition] += count

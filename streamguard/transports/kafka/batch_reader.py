@@ -174,10 +174,10 @@ class BatchReader:
             for reject in batch.rejects
         ]
         origins = batch.readings.drop_in_place("origin").to_numpy()
-        names = batch.readings["series"].to_list()
+        names = batch.readings["series"]
         edges = origins.searchsorted([0, *accumulate(len(run.merge_times) for run in runs)])
         for run, first, last in zip(runs, edges, edges[1:], strict=False):
-            self.affinity.record(run.partition, names[first:last], origins[first:last])
+            self.affinity.record(run.partition, names.slice(first, last - first), origins[first:last])
         self.affinity.update_split()
         if len(runs) > 1 and self.affinity.order_matters:  # else each unit's readings are in order as they stand
             merge_times = np.concatenate([run.merge_times for run in runs])[origins]

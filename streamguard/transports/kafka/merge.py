@@ -7,6 +7,7 @@ import time
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable
+from operator import length_hint
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class Queue:
         self.messages = Messages([], [], [], [])
         self.merge_times = np.empty(0, np.int64)
         self._stamps = np.empty(0, np.int64)
+        self._sizes = np.empty(0, np.int64)
         self._last_taken = _NEVER
         self._arrivals: deque[tuple[float, int]] = deque()  # when each fetch came, and its last offset
         self._room = room
@@ -60,7 +62,8 @@ class Queue:
         for column, more in zip(self.messages, messages, strict=True):
             column += more  # type: ignore[operator]
         self._arrivals.append((time.monotonic(), messages.offsets[-1]))
-        self._bytes += _size(messages)
+        sizes = _lengths(messages.keys) + _lengths(messages.values) + _OVERHEAD
+        self._sizes, self._bytes = np.concatenate([self._sizes, sizes]), self._bytes + int(sizes.sum())
         rest = _without_wild_stamps(
             np.array(self.messages.stamps[sure:]), self.merge_times[sure - 1] if sure else self._last_taken
         )
@@ -72,7 +75,7 @@ class Queue:
             del column[:count]
         while self._arrivals and self._arrivals[0][1] <= taken.offsets[-1]:
             self._arrivals.popleft()
-        self._bytes = self._bytes - _size(taken) if self._arrivals else 0
+        self._sizes, self._bytes = self._sizes[count:], self._bytes - int(self._sizes[:count].sum())
         self._set_stamps(self._stamps[count:])
         self._last_taken = merge_times[-1]
         return taken, merge_times
@@ -137,5 +140,5 @@ def _without_wild_stamps(stamps: np.ndarray, before: int) -> np.ndarray:
     return stamps[sound[sound.searchsorted(np.arange(len(stamps)))]]
 
 
-def _size(messages: Messages) -> int:
-    return sum(map(len, filter(None, messages.values + messages.keys))) + _OVERHEAD * len(messages.values)
+def _lengths(column: list[bytes | None]) -> np.ndarray:
+    return np.fromiter(map(length_hint, column), np.int64, len(column))  # unlike `len`, it gives 0 for None
