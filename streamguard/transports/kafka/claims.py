@@ -85,7 +85,7 @@ class Claims:
                 for start in range(0, len(value), _DIGEST):
                     self._take_in(value[start : start + _DIGEST], partition)
         self._refuse_if(_SPLIT in self._owners or is_split(len(self._divided), len(self._owners)))
-        if len(self._divided) > self._divided_told:
+        if self._has_new_clash:
             self._name_divided()
 
     def is_elsewhere(self, unit: str) -> bool:
@@ -111,7 +111,7 @@ class Claims:
     def _forget(self) -> None:
         self._owners: dict[bytes, str] = {}  # by a unit's digest, the first partition to be claimed for it
         self._divided: set[bytes] = set()
-        self._divided_told = 0
+        self._has_new_clash = False
         self._unowned_readings: defaultdict[bytes, Counter[tuple[str, str]]] = defaultdict(
             Counter
         )  # of units without an owner
@@ -119,6 +119,7 @@ class Claims:
     def _take_in(self, digest: bytes, partition: str) -> None:
         if self._owners.setdefault(digest, partition) != partition:
             self._divided.add(digest)
+            self._has_new_clash = True  # even for a unit that is known to be divided: it may only now have settled here
         self._count_strays(digest)
 
     def _count_strays(self, digest: bytes) -> None:
@@ -130,7 +131,7 @@ class Claims:
                     self._name(f"A stray message on {partition} holds the {_shown(unit)}, which belongs on {owner}")
 
     def _name_divided(self) -> None:
-        self._divided_told = len(self._divided)
+        self._has_new_clash = False
         if len(self._named) < _MOST_NAMED:
             for unit in (unit for unit in self._affinity.settled if _digest(unit) in self._divided):
                 self._name(f"The {_shown(unit)} keeps coming on several partitions, and each worker judges its part")

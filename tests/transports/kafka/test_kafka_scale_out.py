@@ -184,7 +184,10 @@ def _scale_out_after_a_stray(parts, rig, delivery):
     assert rig.start(rig.in_group("--stop-at-end", *delivery, *TREAT)).status() == 0
     workers = _pair(rig, *delivery, *TREAT, *SHORT_WAIT)
     keyless = [{"timestamp": START + n, "series": "s9", "value": n % 7 if n < 87 else None} for n in range(90)]
-    rig.send(keyless, partitions=[0, 1, 2] * 30)
+    # Partition 1 is the only one of its worker, which so hears of the division before it has the series itself.
+    rig.send([each for n, each in enumerate(keyless) if n % 3 != 1], partitions=[0, 2] * 30)
+    rig.wait_for_commit(len(parts[0]) + 60)
+    rig.send(keyless[1::3], partitions=[1] * 30)
     rig.send_keyed(parts[1])
     rig.wait_for_commit(2 * len(parts[0]) + 90)
     for worker in workers:
