@@ -10,10 +10,13 @@ COMPILED_TESTS := $(addprefix tests/,core/compiled detection delivery/test_late_
 demo: .venv/product
 	$(BIN)/streamguard demo --report build/demo
 
-# Compiling first spares each test worker from doing the same.
+# The tests call the command in their own process, where the idle threads of OpenBLAS would spin.
+test test-bounds: export OPENBLAS_NUM_THREADS = 1
+
+# Compiling first spares each test worker from doing the same. Many tests wait for servers, so three share two cores.
 test: .venv/tools
 	$(BIN)/streamguard compile
-	$(BIN)/pytest -n 2 --dist loadfile -ra $(TESTS)
+	$(BIN)/pytest -n 3 --dist loadfile -ra $(TESTS)
 
 # Compiled code checks no bounds. These tests put it through its paces in a build that does.
 test-bounds: export NUMBA_BOUNDSCHECK = 1

@@ -10,7 +10,7 @@ from tools.broker.fixture import broker  # noqa: F401
 @pytest.fixture(autouse=True, scope="session")
 def _signals_reach_child_processes():
     """`nohup` and `&` ignore these, which a child would inherit. It does not inherit a handler."""
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
 

@@ -31,9 +31,7 @@ SHORT_WAIT = ("--merge-wait", "300ms")
 TREAT = ("--treat", "linear")  # holds rows back, which must then travel in the state
 # Forks of a process that has done the imports start several times sooner than new interpreters.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
-    ["streamguard.cli.run", "streamguard.transports.kafka", "kafka", "confluent_kafka.admin", "pytest"]
-)
+_PROCESSES.set_forkserver_preload(["tests.transports.kafka.preload"])
 _STARTING = threading.Lock()
 
 
