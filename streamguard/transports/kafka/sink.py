@@ -1,6 +1,7 @@
 """Rows, events and rejects on their way to Kafka."""
 
 import logging
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -12,6 +13,7 @@ from streamguard.transports.kafka.client import Client, CommitPoint, Member, Par
 
 _log = logging.getLogger("streamguard")
 _WARN_AFTER = 10.0  # seconds
+_HELD_BACK = "Kafka has yet to take the %s. The input is held back until it does."
 
 
 class Outbox:
@@ -43,8 +45,15 @@ class PlainCommits:
         pass
 
     def commit(self, commit_points: dict[Partition, CommitPoint], member: Member) -> None:
-        if commit_points:
+        if not commit_points:
+            return
+        # librdkafka waits out a whole outage in this call, which has no timeout.
+        warning = threading.Timer(_WARN_AFTER, _log.warning, [_HELD_BACK % "commit"])
+        warning.start()
+        try:
             member.commit(commit_points)
+        finally:
+            warning.cancel()
 
     def close(self) -> None:
         pass
@@ -130,6 +139,6 @@ def _final() -> Iterator[None]:
 
 def _flush(writer: Writer) -> None:
     if not writer.flush(_WARN_AFTER):
-        _log.warning("Kafka has yet to take the output. The input is held back until it does.")
+        _log.warning(_HELD_BACK, "output")
         while not writer.flush(_WARN_AFTER):
             pass

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -14,7 +15,7 @@ from kafka_rig import SAME_MEMBER, TREAT, by_series, sensors, side_by_side, slic
 from streamguard.cli import job, main
 from streamguard.core.settings.loading import load_settings
 from streamguard.core.vitals import Vitals
-from streamguard.transports.kafka import batch_reader
+from streamguard.transports.kafka import batch_reader, sink
 from streamguard.transports.kafka.client import LATEST, CommitPoint, Partition, RetriableError
 from streamguard.transports.kafka.connections import connect
 from streamguard.transports.kafka.options import client_options
@@ -64,9 +65,9 @@ def _fail_once(patch, rig, owner, method, moment, error, chosen=lambda *_: True)
     """Raise before or after the first chosen call that follows some output. Returns a list that then has an item."""
     real, write, wrote, fired = getattr(owner, method), TopicSink.write, [], []
 
-    def writing(sink, table):
+    def writing(topic_sink, table):
         wrote.extend(table.head(1).rows())
-        write(sink, table)
+        write(topic_sink, table)
 
     def failing(*arguments):
         if not wrote or fired or not chosen(*arguments):
@@ -153,7 +154,9 @@ def test_a_slow_sink_gets_batches_that_fit_in_a_transaction(rig, monkeypatch):
     monkeypatch.setattr(batch_reader, "_BATCH", (10_000, 100_000, 100_000))
     monkeypatch.setattr(batch_reader, "_BATCH_SECONDS", 0.001)  # so that any sink is slow
     sizes, write = [], TopicSink.write
-    monkeypatch.setattr(TopicSink, "write", lambda sink, table: sizes.append(len(table)) or write(sink, table))
+    monkeypatch.setattr(
+        TopicSink, "write", lambda topic_sink, table: sizes.append(len(table)) or write(topic_sink, table)
+    )
     rig.create(rig.input)
     readings = sensors(500)
     rig.send(readings, stamps=[1] * len(readings))  # one millisecond, which must be cut
@@ -181,6 +184,13 @@ def test_a_frozen_broker_holds_the_writer_back_and_gets_everything_when_it_thaws
         outbox.flush()
         outbox.close()
         assert list(client.offsets([Partition(rig.rows, 0)], LATEST).values()) == [161]
+
+
+def test_a_commit_that_waits_for_the_broker_says_so(monkeypatch, caplog):
+    monkeypatch.setattr(sink, "_WARN_AFTER", 0.01)
+    member = SimpleNamespace(commit=lambda _: wait_for(lambda: caplog.messages, "a warning"))
+    PlainCommits().commit({Partition("in", 0): CommitPoint(1)}, member)
+    assert caplog.messages == ["Kafka has yet to take the commit. The input is held back until it does."]
 
 
 def test_a_former_member_cannot_commit_a_transaction(rig):
