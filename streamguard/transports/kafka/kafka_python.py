@@ -1,6 +1,7 @@
 """The client, on kafka-python."""
 
 import logging
+import re
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -52,6 +53,7 @@ _PRODUCER = {"batch_size": 256 << 10, "max_block_ms": 3000 * TIMEOUT}
 _FOR_EVER_MS = 2**31 - 1
 _MOST_UNDELIVERED = 32 << 20  # bytes; the library sets no bound of its own
 _TIMEOUT_MS = int(TIMEOUT * 1000)
+_TIMED_OUT = re.compile("timeout|timed out|cancelled", re.IGNORECASE)
 _hash = lru_cache(1 << 18)(murmur2)  # it is pure Python, and keys recur
 
 
@@ -62,7 +64,10 @@ class _Cause(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if "Connection failed" in str(record.msg) or "Connection lost" in str(record.msg):
-            self.text = record.getMessage().rpartition(">: ")[2]
+            text = record.getMessage().rpartition(">: ")[2]
+            # The deadline may cut the last try short, which says less than the tries before it.
+            if not (self.text and _TIMED_OUT.search(text)):
+                self.text = text
 
 
 _cause = _Cause()

@@ -1,11 +1,12 @@
-"""Faults of kafka-python's producer, which its adapter must mend. Each test fails with the library as it comes."""
+"""Faults of kafka-python, which its adapter must mend. Each test fails with the library as it comes."""
 
+import logging
 import threading
 import time
 from contextlib import closing
 
 import pytest
-from kafka.errors import KafkaConnectionError
+from kafka.errors import KafkaConnectionError, KafkaTimeoutError
 from kafka.net.compat import KafkaNetClient
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.producer.sender import Sender
@@ -73,3 +74,10 @@ def test_closing_ends_the_thread_of_a_writer_with_undelivered_messages(rig, monk
         _hold_every_batch(monkeypatch)
         writer.send(rig.rows, [b"key"], [b"value"])
     wait_for(lambda: not sender.is_alive(), "the sender's thread to end")
+
+
+def test_a_try_that_the_deadline_cuts_short_does_not_hide_why_the_others_failed(rig):
+    with _client(rig) as client, pytest.raises(RetriableError, match="Invalid password"), client.translating_errors():
+        for cause in ("Invalid password", KafkaTimeoutError("Timeout during ApiVersions check")):
+            logging.getLogger("kafka.net").error("%s: Connection lost: %s", "<node>", cause)
+        raise KafkaTimeoutError
