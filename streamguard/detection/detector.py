@@ -14,7 +14,7 @@ from streamguard.core.settings import Settings
 from streamguard.core.stage import Rule
 from streamguard.core.vocabulary import ENDINGS, MAINTENANCE, NO_TIME, OK
 from streamguard.detection import migrations
-from streamguard.detection.alerting import assessor, pardons
+from streamguard.detection.alerting import assessor, suppression
 from streamguard.detection.alerting import rule as alert_rule
 from streamguard.detection.alerting.features import FEATURES
 from streamguard.detection.forecast import baseline
@@ -201,9 +201,9 @@ def _judge_all(
             follow_rule(states[slot], learned[slot], options[slot], rows[i], zone, rulings[i], work[0])
         else:
             judge(states[slot], learned[slot], options[slot], rows[i], zone, fitted, work[0])
-        if len(features) and work[0]["bench"]["asked"]:
-            lanes.store(features[i], lanes.load(work[0]["bench"]["features"], FEATURES))
-        work[0]["bench"]["asked"] = False
+        if len(features) and work[0]["rule_inputs"]["asked"]:
+            lanes.store(features[i], lanes.load(work[0]["rule_inputs"]["features"], FEATURES))
+        work[0]["rule_inputs"]["asked"] = False
         log = states[slot]["journal"]
         for k in range(log["waiting"]):
             events[written] = log["outbox"][k]
@@ -253,12 +253,12 @@ def _accept(states: np.ndarray, learned: np.ndarray, slot: int, start: int, end:
         began = event["start_time"] if is_timed else event["start_position"]
         ended = event["end_time"] if is_timed else event["end_position"]
         if track == FAULT_TRACK and began <= end and (log["open"][track] or ended >= start):
-            pardons.grant_fault(alerts["pardons"], event)
+            suppression.accept_fault(alerts["accepted"], event)
         if log["open"][track] and event["severity"] and began <= end and track not in (GAP_TRACK, LIMIT_TRACK):
             log["open"][track], event["closed"], event["ended"] = False, True, _NORMAL
             events[count], count = event, count + 1
     is_answered = episode["standing"] > 0 and not log["open"][episode["standing"] - 1]
-    pardons.grant_between(alerts["pardons"], start, end, is_answered)
+    suppression.accept_between(alerts["accepted"], start, end, is_answered)
     if is_answered:
         episode["standing"] = 0
         assessor.dismiss(alerts)

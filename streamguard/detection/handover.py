@@ -73,7 +73,7 @@ VERDICT = np.dtype(
         ("is_new", "?"),  # that alert is no escalation
         ("begins", "?"),  # and no earlier incident goes on
         ("away", "?"),  # an incident goes on, and this reading is part of it
-        ("astray", "?"),  # and so plainly that it is an outlier, though the forecast has followed it
+        ("sustained", "?"),  # and so plainly that it is an outlier, though the forecast has followed it
         ("ended", "u1"),  # why the incident has just ended, if it has
         ("calm", "?"),  # the views are at their usual peaks or below
         ("strangeness", "f8"),  # of the last readings: about 0.2 in a healthy series, and 10 or more in an incident

@@ -9,7 +9,7 @@ from streamguard.core.vocabulary import (
     NO_TIME,
 )
 from streamguard.detection import meters
-from streamguard.detection.alerting import assessor, pardons
+from streamguard.detection.alerting import assessor, suppression
 from streamguard.detection.naming import breaches, episodes, journal
 from streamguard.detection.options import may_alert
 from streamguard.detection.screen import BROKEN_RULE
@@ -25,10 +25,10 @@ def break_rule(state: Record, learned: Record, options: Record, row: Record, stu
         alerts = alerts and may_alert(options, row, state["clock"]["steady"]) and not is_limited(state, options, row)
     else:
         breaches.out_of_range(log, options, row, usual_now(state, learned, options, row))
-    pardoned, event = learned["alerts"]["pardons"], log["events"][FAULT_TRACK]
+    accepted, event = learned["alerts"]["accepted"], log["events"][FAULT_TRACK]
     if row["mark"] == MARK_NORMAL:
-        pardons.grant_fault(pardoned, event)
-    elif alerts and not pardons.covers_fault(pardoned, event):
+        suppression.accept_fault(accepted, event)
+    elif alerts and not suppression.covers_fault(accepted, event):
         raise_alert(state, row, FAULT_TRACK, assessor.admit_fault(learned["alerts"], row["position"]))
 
 

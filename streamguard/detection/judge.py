@@ -124,8 +124,8 @@ def _weigh(state: Record, learned: Record, options: Record, row: Record, fitted:
     usual.observe(learned["usual"], learned["usual_bins"], sample, comparison)
     assessor.assess(learned["alerts"], fitted, options, row, work, stretch)
     stray = (sample["value"] - comparison["usual"]) * stretch
-    astray = verdict["astray"] and matters(options, stray)
-    row["score"] = assessor.score(verdict, row["score"], flagged or astray or verdict["severity"] != NO_ALERT)
+    sustained = verdict["sustained"] and matters(options, stray)
+    row["score"] = assessor.score(verdict, row["score"], flagged or sustained or verdict["severity"] != NO_ALERT)
     row["doubt"] = 2.0 * (flagged and comparison["far"] and row["mark"] != MARK_NORMAL)
     usual_value = meters.as_reading(state["meter"], options, comparison["usual"])
     episodes.count(state["episode"], row, stray, verdict["calm"], is_held)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamguard.detection.alerting.assessor import NEWCOMER_SECONDS
+from streamguard.detection.alerting.evidence import NEWCOMER_SECONDS
 from streamguard.detection.forecast.warm_up import WARM_UP
 from streamguard.detection.usual.extent import FEWEST
 

@@ -45,7 +45,7 @@ WORK = np.dtype(
         ("finding", handover.FINDING),
         ("comparison", handover.COMPARISON),
         ("verdict", handover.VERDICT),
-        ("bench", assessor.BENCH),
+        ("rule_inputs", assessor.RULE_INPUTS),
     ],
     align=True,
 )

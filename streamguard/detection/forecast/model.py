@@ -118,5 +118,5 @@ def familiar_jump(model: Record, miss: float) -> float:
     if (maybe != due or due != 0) and abs(moved - maybe) < reach + _JUMP_SLACK * abs(maybe):
         return maybe
     if switching.way_back(model["switch"], model["count"]) and abs(moved) < reach:
-        return 0.0  # a load that switches as it pleases may keep no appointment
+        return 0.0  # an on/off load need not switch when the season says it will
     return np.nan

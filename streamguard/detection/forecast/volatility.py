@@ -42,14 +42,15 @@ def weigh(volatility: Record, point: Record, error: float, scale: float, deviati
             gain = min(squared / 2 * (1 - _FACTOR**-2) - np.log(_FACTOR), cap)
         else:
             gain = max(np.log(_FACTOR) - squared / 2 * (_FACTOR**2 - 1), -2 * _CAP)
-        goes_on = int(evidence["total"] != 0)  # a factor, as no processor could foresee a branch on it
+        kept = min(evidence["total"] * 1e300, 1.0)  # 0 if the sum starts anew, else 1: a branch would be mispredicted
+        goes_on = int(kept)
         evidence["total"] = max(evidence["total"] + gain, 0.0)
-        evidence["errors"] = goes_on * evidence["errors"] + abs(clipped)
-        evidence["steps"] = goes_on * evidence["steps"] + step_size
-        evidence["scales"] = goes_on * evidence["scales"] + scale
+        evidence["errors"] = kept * evidence["errors"] + abs(clipped)
+        evidence["steps"] = kept * evidence["steps"] + step_size
+        evidence["scales"] = kept * evidence["scales"] + scale
         evidence["points"] = goes_on * evidence["points"] + 1
-        evidence["time"] = evidence["time"] if goes_on else point["time"]
-        evidence["position"] = evidence["position"] if goes_on else point["position"]
+        evidence["time"] = goes_on * evidence["time"] + (1 - goes_on) * point["time"]
+        evidence["position"] = goes_on * evidence["position"] + (1 - goes_on) * point["position"]
         if evidence["total"] > (_PROOF_UP, _PROOF_DOWN)[side]:
             evidence["total"], proven = 0.0, side
     return proven

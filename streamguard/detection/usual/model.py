@@ -195,8 +195,8 @@ def _follow_levels(usual: Record, views: np.ndarray, value: float, far: bool) ->
         views[v.SHORT_LEVEL + i] = levels[i] - levels[3]
     for i in range(2):
         views[v.SHORT_UNREST + i] = unrests[i] - unrests[2]
-    side = 1.0 if value > levels[3] else -1.0
-    views[v.DWELL] = side * rates[_DAILY] + (views[v.DWELL] if side * views[v.DWELL] > 0 else 0.0)
+    side = -np.copysign(1.0, levels[3] - value)
+    views[v.DWELL] = side * (rates[_DAILY] + max(side * views[v.DWELL], 0.0))
 
 
 @step

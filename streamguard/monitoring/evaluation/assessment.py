@@ -11,7 +11,7 @@ from streamguard.monitoring.evaluation.history import History
 from streamguard.monitoring.evaluation.offline_detectors import agreement, second_opinions
 from streamguard.monitoring.evaluation.scores import live_tallies, onsets, tally
 from streamguard.monitoring.evaluation.variants import Variant
-from streamguard.monitoring.pages.timeline import gravity
+from streamguard.monitoring.pages.timeline import escalation
 
 _MODEL_FIGURES_IN_A_ROW = ("typical_error", "rmse", "r2")
 _OF_THE_TREATMENT = ("name", "effect", "changed", "error_change")
@@ -32,7 +32,7 @@ def overview(history: History) -> Figures:
         "outliers": int(history.outlier.sum()),
         "outlier_share": history.outlier.sum() / max(len(history.rows), 1),
         "events": dict(Counter(event.kind for event in history.events).most_common()),
-        "gravest_event": max(history.events, key=gravity).as_dict() if history.events else None,
+        "gravest_event": max(history.events, key=escalation).as_dict() if history.events else None,
         "alerts": {severity: severities[severity] for severity in ("critical", "warning")},
         "before": summary.describe(history.values),
     }

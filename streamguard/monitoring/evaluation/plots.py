@@ -12,7 +12,7 @@ from streamguard.monitoring.evaluation.downstream import Fit
 from streamguard.monitoring.evaluation.history import History, computable
 from streamguard.monitoring.evaluation.scores import onsets
 from streamguard.monitoring.evaluation.variants import Variant
-from streamguard.monitoring.pages.timeline import Axis, Figure, gravity, rounded, timeline
+from streamguard.monitoring.pages.timeline import Axis, Figure, escalation, rounded, timeline
 
 _SMALL_PLOT = 600  # points
 _CLOSE_UPS = 4
@@ -54,7 +54,7 @@ def largest_events(history: History) -> list[Event]:
     """The gravest events, but none that another's close-up already shows."""
     chosen: list[Event] = []
     shown = np.zeros(len(history.rows), bool)
-    for event in sorted(history.events, key=gravity, reverse=True):
+    for event in sorted(history.events, key=escalation, reverse=True):
         first, last = history.span(event)
         if not shown[first : last + 1].all():
             chosen.append(event)

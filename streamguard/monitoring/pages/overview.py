@@ -9,7 +9,7 @@ from streamguard.core.reasons import counted
 from streamguard.core.vocabulary import NO_TIME
 from streamguard.monitoring.pages import asset, colour
 from streamguard.monitoring.pages.thinning import thinned
-from streamguard.monitoring.pages.timeline import gravity, wall_clock
+from streamguard.monitoring.pages.timeline import escalation, wall_clock
 
 _SHOWN = 10  # series, and events
 _WIDTH, _HEIGHT = 320, 36  # of a sketch
@@ -24,7 +24,7 @@ def headline(rows: pl.DataFrame, events: list[Event]) -> str:
 
 def overview(rows: pl.DataFrame, events: list[Event], zone: str) -> str:
     """The series with the gravest events come first."""
-    gravest = sorted(events, key=gravity, reverse=True)
+    gravest = sorted(events, key=escalation, reverse=True)
     names = list(
         dict.fromkeys([event.series for event in gravest] + rows["series"].unique(maintain_order=True).to_list())
     )

@@ -113,7 +113,7 @@ def timeline(
     }
 
 
-def gravity(event: Event) -> tuple[int, float]:
+def escalation(event: Event) -> tuple[int, float]:
     return ALERTS.index(event.severity), event.score if event.score > 0 else 0
 
 
