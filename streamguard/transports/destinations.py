@@ -17,7 +17,6 @@ from streamguard.core.errors import StreamguardError
 
 _STDOUT = 1
 _DRAFT = ".streamguard.tmp"
-_WRITE_BACK = 16 << 20  # bytes
 
 
 @contextlib.contextmanager
@@ -102,11 +101,11 @@ class Replacement(Destination):
     def _open(self, name: str) -> int:
         self._path = Path(name).resolve()  # a link keeps pointing at the result
         self._confirmed = False
-        self._size = self._written_back = 0
-        self._replaces, mode = self._path.exists(), None
-        if self._replaces:
+        mode = None
+        if self._path.exists():
             earlier = os.open(self._path, os.O_WRONLY)  # a read-only file is not ours to replace
-            _release_pages(earlier)  # for the new result
+            with contextlib.suppress(AttributeError, OSError):  # its pages in the cache can serve the new result
+                os.posix_fadvise(earlier, 0, 0, os.POSIX_FADV_DONTNEED)
             os.close(earlier)
             mode = stat.S_IMODE(self._path.stat().st_mode)
         _remove_abandoned_drafts(self._path)
@@ -125,14 +124,6 @@ class Replacement(Destination):
             if self.file.exists():  # another run may have come by before the lock
                 return file
             os.close(file)
-
-    def write(self, data: bytes | memoryview) -> None:
-        """ext4 flushes a file that is renamed over another. Starting early lets that overlap with the run."""
-        super().write(data)
-        self._size += len(data)
-        if self._replaces and self._size - self._written_back >= _WRITE_BACK:
-            _release_pages(self._file, self._written_back)
-            self._written_back = self._size
 
     def take_over(self) -> None:
         with writing(self.name):
@@ -164,12 +155,6 @@ class Replacement(Destination):
         self.file.replace(path)
         if self._confirmed:
             _sync_folder(path)
-
-
-def _release_pages(file: int, start: int = 0) -> None:
-    """A hint: Linux drops the clean pages from its cache, and starts to write the dirty ones without waiting."""
-    with contextlib.suppress(AttributeError, OSError):
-        os.posix_fadvise(file, start, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _remove_abandoned_drafts(path: Path) -> None:
