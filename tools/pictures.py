@@ -54,6 +54,7 @@ def draw(axes, values, first, last):
             crowded, last_label = event.start_position - last_label < 40, event.start_position
             axes.text(event.start_position, top + 0.5 - 3.5 * crowded, event.kind, color=FLAG, fontsize=11)
     axes.set(xticks=[], xlim=(first, last), ylim=(None, top + 3))
+    axes.locator_params(axis="y", integer=True, steps=[1, 5, 10])
     axes.spines[["top", "right"]].set_visible(False)
 
 
