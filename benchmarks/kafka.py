@@ -116,7 +116,7 @@ def cpu_seconds(process):
 def throughput(bench, messages, series):
     fast, slow = bench.filled(series, messages), bench.filled(series, messages // 5)
     for client, source, count, target, peer, program in [
-        ("confluent-kafka", fast, messages, 3, "Quix Streams", bench.peer(quix_python(), "quix")),
+        ("confluent-kafka", fast, messages, 8, "Quix Streams", bench.peer(quix_python(), "quix")),
         ("kafka-python", slow, messages // 5, 0.8, "its bare loop", bench.peer(sys.executable, "bare")),
     ]:
         theirs = bench.rates(program, slow, messages // 5)
