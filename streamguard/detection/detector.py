@@ -1,6 +1,9 @@
 """Runs batches of rows through the compiled detector."""
 
-from concurrent.futures import ThreadPoolExecutor
+import functools
+import os
+from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -29,11 +32,18 @@ from streamguard.detection.usual import model as usual
 
 _NO_EVENTS, _NO_RULINGS, _NO_FEATURES = np.empty(0, EVENT), np.empty(0, ROW), np.empty((0, FEATURES), "f4")
 _AS_GIVEN = np.empty(0, np.int32)  # in place of an order
-_WORTH_SHARING = 8192  # rows, beside which starting a thread costs little
+_WORTH_SHARING = 8192  # rows, beside which handing some to another thread costs little
+_PART_ENDS = np.array([0, 0.3, 0.55, 0.7, 0.82, 0.92, 1])  # ever smaller, so that the threads finish together
 _NORMAL = ENDINGS.index("normal")
 _AHEAD = 3  # readings
 _ROW_BYTES = ROW.itemsize
 _SHAPED_BY = ("season", "counter", "circular", "timezone")
+
+
+@functools.cache
+def _helper(_process: int) -> ThreadPoolExecutor:
+    """One for each process, as a thread does not outlive a fork."""
+    return ThreadPoolExecutor(1, "judge")
 
 
 class Detector:
@@ -76,14 +86,23 @@ class Detector:
         return features
 
     def _judge_sorted(self, rows: np.ndarray, rulings: np.ndarray, order: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """Series are independent, so each of two threads can take those of about half the rows."""
-        is_shared = self._threaded and len(rows) >= _WORTH_SHARING
-        middle = starts[np.abs(starts - len(rows) // 2).argmin()] if is_shared else 0
-        if not 0 < middle < len(rows):
+        """Series are independent, so two threads can share them. Each takes the next part, as either may be held up."""
+        if not self._threaded or len(rows) < _WORTH_SHARING:
             return self._judge_part(0, rows, rulings, order)
-        with ThreadPoolExecutor(1) as helper:
-            upper = helper.submit(self._judge_part, 1, rows, rulings, order[middle:])
-            return np.concatenate([self._judge_part(0, rows, rulings, order[:middle]), upper.result()])
+        ends = np.unique(starts[np.searchsorted(starts, len(rows) * _PART_ENDS)])
+        parts = iter([order[start:end] for start, end in pairwise(ends)])
+
+        def judge_parts(thread: int) -> list[np.ndarray]:
+            return [self._judge_part(thread, rows, rulings, part).copy() for part in parts]
+
+        if len(ends) <= 2:
+            return judge_parts(0)[0]
+        helped = _helper(os.getpid()).submit(judge_parts, 1)
+        try:
+            own = judge_parts(0)
+        finally:  # even after an interrupt, the state must not be left to another thread
+            wait([helped])
+        return np.concatenate(own + helped.result())
 
     def _judge_part(self, thread: int, rows: np.ndarray, rulings: np.ndarray, order: np.ndarray) -> np.ndarray:
         known, done, written = (self._states.records, self._learned.records, self._options.records), 0, 0
