@@ -57,8 +57,10 @@ def to_pandas(rows: pl.DataFrame) -> Any:
         if column.dtype == pl.Float64 or (column.dtype == pl.Boolean and not column.has_nulls()):
             return column.to_numpy(writable=True)
         if isinstance(kind := column.dtype, pl.Enum):
-            codes = column.to_physical().cast(pl.Int16).fill_null(-1).to_numpy(writable=True)
+            codes = np.fmax(column.to_physical().to_numpy(), -1.0).astype(np.int8)  # a null comes as NaN
             return pd.Categorical.from_codes(codes, dtype=_categories(tuple(kind.categories)), validate=False)
+        if column.dtype == pl.String:
+            return pd.array(column.to_arrow(), dtype="str")
         return column.to_arrow().to_pandas().array
 
     return pd.DataFrame({column.name: converted(column) for column in rows}, copy=False)
