@@ -11,7 +11,7 @@ from benchmarks.common import RECORD, command, scratch
 
 # Each topic, with the sizes at which all of them together take about 10 minutes on two cores.
 TOPICS = {
-    "throughput": "--rows 2000000",
+    "throughput": "--rows 2800000",
     "latency": "--lines 1000",
     "python": "--rows 1000000",
     "forecasts": "",

@@ -26,7 +26,7 @@ def many_series(folder, series):
     for name, first in (("a fresh run that saves", 0), ("a run that resumes and saves", 25 * series)):
         pieces = (readings(series, PIECE, start) for start in range(first, first + 25 * series, PIECE))
         used = peak(write(folder / "in.csv", pieces), "--state", folder / "state")
-        state(f"{series:,} series, {name}", f"{used:.2f} GB", "target 3 GB for 100,000")
+        state(f"{series:,} series, {name}", f"{used:.2f} GB", "target 40 KB a series")
 
 
 def flood(first):

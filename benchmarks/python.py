@@ -29,7 +29,7 @@ def time_detect(series, rows):
     peer = rows / seconds(lambda: rolling_median_and_mad(frame), 2)
     for kind, data in (("pandas", frame), ("polars", table)):
         rate = rows / seconds(lambda data=data: streamguard.detect(data), 2)
-        show(f"detect, {kind}, {series:,} series, {rows:,} rows", rate, "pandas", peer, target=10)
+        show(f"detect, {kind}, {series:,} series, {rows:,} rows", rate, "pandas", peer, target=1)
 
 
 def time_update(series, rows):

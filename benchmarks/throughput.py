@@ -40,16 +40,16 @@ def compare(series, rows):
         table[:count].write_csv(f"{size}.csv")
         table[:count].write_ndjson(f"{size}.jsonl")
     river = rows / seconds(lambda: river_monitor("whole.jsonl"))
-    show(f"run, {series:,} series", rate(rows, "run", piped="SIZE.jsonl"), "river", river, target=5)
+    show(f"run, {series:,} series", rate(rows, "run", piped="SIZE.jsonl"), "river", river, target=7)
     pandas = rows / seconds(lambda: pandas_monitor("whole.csv"))
-    show(f"replay, {series:,} series", rate(rows, "replay", "SIZE.csv", "-o", "out.csv"), "pandas", pandas, target=8)
+    show(f"replay, {series:,} series", rate(rows, "replay", "SIZE.csv", "-o", "out.csv"), "pandas", pandas, target=12)
     return river, pandas
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=3_000_000)
-    parser.add_argument("--series", type=int, nargs="+", default=[1, 4, 100_000, 1000], help="outputs use the last")
+    parser.add_argument("--series", type=int, nargs="+", default=[1, 7, 80_000, 1000], help="outputs use the last")
     options = parser.parse_args()
     with scratch() as folder, contextlib.chdir(folder):
         for series in options.series:

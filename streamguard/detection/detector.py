@@ -2,7 +2,7 @@
 
 import functools
 import os
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, cast
 
@@ -17,7 +17,7 @@ from streamguard.core.settings import Settings
 from streamguard.core.stage import Rule
 from streamguard.core.vocabulary import ENDINGS, MAINTENANCE, NO_TIME, OK
 from streamguard.detection import migrations
-from streamguard.detection.alerting import assessor, suppression
+from streamguard.detection.alerting import accepted_faults, assessor, suppression
 from streamguard.detection.alerting import rule as alert_rule
 from streamguard.detection.alerting.features import FEATURES
 from streamguard.detection.forecast import baseline
@@ -101,8 +101,8 @@ class Detector:
         try:
             own = judge_parts(0)
         finally:  # even after an interrupt, the state must not be left to another thread
-            wait([helped])
-        return np.concatenate(own + helped.result())
+            others = [] if helped.cancel() else helped.result()
+        return np.concatenate(own + others)
 
     def _judge_part(self, thread: int, rows: np.ndarray, rulings: np.ndarray, order: np.ndarray) -> np.ndarray:
         known, done, written = (self._states.records, self._learned.records, self._options.records), 0, 0
@@ -266,13 +266,10 @@ def _screen_all(clocks: np.ndarray, options: np.ndarray, rows: np.ndarray, zone:
 def _accept(states: np.ndarray, learned: np.ndarray, slot: int, start: int, end: int, events: np.ndarray) -> int:
     state, alerts = states[slot], learned[slot]["alerts"]
     log, episode, count = state["journal"], state["episode"], 0
+    accepted_faults.accept_between(alerts["accepted_faults"], start, end, log["open"][FAULT_TRACK] != 0)
     for track in range(TRACKS):
         event = log["events"][track]
-        is_timed = event["start_time"] != NO_TIME
-        began = event["start_time"] if is_timed else event["start_position"]
-        ended = event["end_time"] if is_timed else event["end_position"]
-        if track == FAULT_TRACK and began <= end and (log["open"][track] or ended >= start):
-            suppression.accept_fault(alerts["accepted"], event)
+        began = event["start_position"] if event["start_time"] == NO_TIME else event["start_time"]
         if log["open"][track] and event["severity"] and began <= end and track not in (GAP_TRACK, LIMIT_TRACK):
             log["open"][track], event["closed"], event["ended"] = False, True, _NORMAL
             events[count], count = event, count + 1

@@ -9,7 +9,7 @@ from streamguard.core.vocabulary import (
     NO_TIME,
 )
 from streamguard.detection import meters
-from streamguard.detection.alerting import assessor, suppression
+from streamguard.detection.alerting import accepted_faults, assessor
 from streamguard.detection.naming import breaches, episodes, journal
 from streamguard.detection.options import may_alert
 from streamguard.detection.screen import BROKEN_RULE
@@ -25,10 +25,8 @@ def break_rule(state: Record, learned: Record, options: Record, row: Record, stu
         alerts = alerts and may_alert(options, row, state["clock"]["steady"]) and not is_limited(state, options, row)
     else:
         breaches.out_of_range(log, options, row, usual_now(state, learned, options, row))
-    accepted, event = learned["alerts"]["accepted"], log["events"][FAULT_TRACK]
-    if row["mark"] == MARK_NORMAL:
-        suppression.accept_fault(accepted, event)
-    elif alerts and not suppression.covers_fault(accepted, event):
+    accepted, is_normal = learned["alerts"]["accepted_faults"], row["mark"] == MARK_NORMAL
+    if not accepted_faults.covers(accepted, log["events"][FAULT_TRACK], row, is_normal) and alerts:
         raise_alert(state, row, FAULT_TRACK, assessor.admit_fault(learned["alerts"], row["position"]))
 
 

@@ -88,13 +88,14 @@ def test_state_that_is_no_longer_used_is_dropped_with_one_word(caplog):
     assert caplog.text.count("`treatment_window` is no longer used") == 1
 
 
-def test_rows_that_wait_are_never_lost_to_a_changed_setting():
+def test_rows_that_wait_are_never_lost_to_a_changed_setting(caplog):
     readings = table([*calm(100), None, None, None, 54.0])
     first = engine(treat="linear")
     first.process(readings.head(103))
     for keywords in ({}, {"treat": "linear", "max_wait": 2}):
         with pytest.raises(StreamguardError, match="--flush"):
             engine(**keywords).restore(first.export())
+    assert "dropped" not in caplog.text
     second = engine(treat="linear", max_wait=8)
     second.restore(first.export())
     assert_frame_equal(second.process(readings.tail(1)).rows, judged([readings], treat="linear")[0].tail(4))

@@ -18,6 +18,7 @@ from streamguard.detection.alerting import (
     repeats,
     suppression,
 )
+from streamguard.detection.alerting.accepted_faults import ACCEPTED_FAULTS
 from streamguard.detection.durations import HOUR, readings
 from streamguard.detection.options import matters
 
@@ -56,6 +57,7 @@ ALERTS = np.dtype(
         ("peaks", peaks.PEAKS),
         ("shocks", repeats.SHOCKS),
         ("accepted", suppression.ACCEPTED),
+        ("accepted_faults", ACCEPTED_FAULTS),
     ],
     align=True,
 )

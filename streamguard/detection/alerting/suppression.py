@@ -3,7 +3,6 @@
 import numpy as np
 
 from streamguard.core.compiled import Record, rare, step
-from streamguard.core.vocabulary import BY_CODE, STUCK
 
 _REMEMBERED = 8  # alerts
 _ALIKE = 1.8
@@ -16,10 +15,6 @@ ACCEPTED = np.dtype(
     [
         ("belief", "f8"),
         ("size", "f8"),
-        ("frozen_for", "i8"),  # the readings in the longest freeze that was fine, ...
-        ("frozen_since", "i8"),  # ... and the position at which the last such began
-        ("has_code", "?"),
-        ("code", "f8"),  # a value that only looked like an error code
         ("alerts", _CASE, _REMEMBERED),  # the latest first
     ],
     align=True,
@@ -31,25 +26,6 @@ def covers(accepted: Record, belief: float, size: float, far: bool) -> bool:
     """The rule's belief says little of a reading that is `far` beyond the range, so there the size alone decides."""
     is_alike = size <= _LARGER * accepted["size"] if far else belief <= accepted["belief"] + _STRONGER
     return is_alike and 0 < size <= _MOST * accepted["size"]
-
-
-@step
-def covers_fault(accepted: Record, event: Record) -> bool:
-    """Of a freeze or an error code. A freeze that was called fine as it began is fine for as long as it lasts."""
-    if event["kind"] != STUCK:
-        return accepted["has_code"] and event["cause"] == BY_CODE and event["value"] == accepted["code"]
-    if accepted["frozen_for"] and event["start_position"] == accepted["frozen_since"]:
-        accept_fault(accepted, event)
-    return event["points"] <= _LARGER * accepted["frozen_for"]
-
-
-@step
-def accept_fault(accepted: Record, event: Record) -> None:
-    if event["kind"] == STUCK:
-        accepted["frozen_for"] = max(accepted["frozen_for"], event["points"])
-        accepted["frozen_since"] = event["start_position"]
-    elif event["cause"] == BY_CODE:
-        accepted["has_code"], accepted["code"] = True, event["value"]
 
 
 @step

@@ -69,8 +69,10 @@ class Carrier:
 
     def restore(self, learned: Learned, slots: np.ndarray) -> None:
         changed = self._changed(learned.banks.get(_SETTINGS), slots)
-        for name in learned.banks.keys() - self._series.banks.keys() - {_SETTINGS}:
+        unused = sorted(learned.banks.keys() - self._series.banks.keys() - {_SETTINGS})
+        for name in unused:  # before anything is said to have been dropped
             _refuse_to_drop_rows(learned.banks[name])
+        for name in unused:
             self._end_events(learned.banks[name], slots)
             self._say(f"What was learned for `{name}` is no longer used, and was dropped")
         for name, bank in self._series.banks.items():

@@ -173,20 +173,29 @@ def test_a_freeze_that_was_fine_silences_its_like_but_not_one_that_is_far_longer
     values = table["value"].to_numpy(writable=True)
     for start, count in ((first, 40), (4 * DAY + 700, 60), (5 * DAY + 400, 200)):
         values[start : start + count] = values[start]
+    values[first + 200] = -9999  # another fault, before the first is answered
     table = table.with_columns(value=values)
     assert alerted(streamguard.detect(table)) == [3, 4, 5]
-    assert alerted(streamguard.detect(table, logbook=span("normal", first, 40))) == [5]
+    assert alerted(streamguard.detect(table, logbook=span("normal", first, 40))) == [3, 5]
     monitor, told = streamguard.Monitor(), first + (10 if is_told_at_once else 500)
     monitor.update_many(table[:told])
     monitor.note("normal", "a", START + 60 * first, START + 60 * (first + 9))
-    [again] = monitor.update_many(table[told:])["alert"].is_not_null().arg_true() + told
+    [again] = (
+        monitor.update_many(table[told:])
+        .select(pl.arg_where(pl.col("alert").is_not_null() & (pl.col("kind") == "stuck")))
+        .to_series()
+        + told
+    )
     assert again - (5 * DAY + 400) == pytest.approx(2 * 40, abs=2)
 
 
-def test_a_value_that_only_looked_like_an_error_code_wakes_nobody_again():
-    table = freezer()
-    table = table.with_columns(value=table["value"].scatter([3 * DAY, 4 * DAY, 5 * DAY], [999, 999, -9999]))
+def test_values_that_only_looked_like_error_codes_wake_nobody_again_and_hide_no_other():
+    places, codes = (
+        [2 * DAY, 3 * DAY, 4 * DAY, 4 * DAY + 500, 5 * DAY, 5 * DAY + 1],
+        [999, -9999, 999, -9999, -9999, 6999],
+    )
+    table = freezer().with_columns(value=freezer()["value"].scatter(places, codes))
     monitor = streamguard.Monitor()
-    assert alerted(monitor.update_many(table[: 4 * DAY])) == [3]
-    monitor.note("normal", "a", START + 60 * 3 * DAY, START + 60 * 3 * DAY)
-    assert alerted(monitor.update_many(table[4 * DAY :])) == [1]
+    assert alerted(monitor.update_many(table[: 4 * DAY])) == [2, 3]
+    monitor.note("normal", "a", START + 60 * 2 * DAY, START + 60 * 3 * DAY)
+    assert monitor.update_many(table[4 * DAY :]).drop_nulls("alert")["value"].to_list() == [6999]
