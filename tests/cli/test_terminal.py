@@ -37,7 +37,7 @@ def test_a_replay_has_one_line_for_each_event(capsys):
 
 
 def test_the_summary_counts_each_event_by_its_last_record():
-    show(tally := terminal.Tally(shows_rejects=False))
+    show(tally := terminal.RunSummary(shows_rejects=False))
     assert tally.summary(1).endswith("3 events (1 additive, 1 level_shift, 1 stuck), 2 alerts (1 warning, 1 critical).")
 
 

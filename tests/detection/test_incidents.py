@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.detection.sensors import daily, noise, watch
+from tests.detection.sensors import DAY, MONDAY, daily, noise, watch
 from tests.detection.test_habits import WEDNESDAY, office
 
 AT = 3000
@@ -123,3 +123,10 @@ def test_a_long_drain_does_not_alert_each_day():
 def test_the_readings_of_an_incident_outrank_ordinary_ones_though_the_forecast_follows_them():
     scores = watch(freezer(AT + 300)).rows["score"]
     assert scores[AT : AT + 300].min() > scores[1500:AT].quantile(0.99)
+
+
+@pytest.mark.parametrize("weekday", range(7))
+def test_a_thaw_is_critical_at_once_even_on_a_kind_of_day_not_yet_seen(weekday):
+    values = -18 + 0.1 * noise(4330) + 9 * (np.arange(4330) >= 4320)
+    seconds = MONDAY + weekday * DAY + 60 * (600 + np.arange(4330))
+    assert watch(values, seconds).alerts == {4320: "critical"}

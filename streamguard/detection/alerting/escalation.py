@@ -13,7 +13,7 @@ _RECORD_WEIGHT = 2.0
 _NOTHING_LASTS = -2.0  # for a reading inside its band, with no lasting departure behind it
 _LEAST_MARGIN = 0.6
 _SHOWN = 600  # readings for each unit of wander, before a smooth departure can be critical
-_BLATANT_SCORE, _BLATANT_RANGES = 20.0, 5.0
+_BLATANT_SCORE, _BLATANT_RANGES = 8.0, 5.0
 _WILD = 10.0  # ranges beyond the range
 
 

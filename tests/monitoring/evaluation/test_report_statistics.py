@@ -63,9 +63,10 @@ def test_whole_series_caps_and_trims_equal_those_of_pandas():
     assert ((made["cap at the outer fences"] != values) == outside_fences(values, 3)).all()
 
 
-def test_a_higher_sensitivity_treats_more_readings():
+def test_a_higher_sensitivity_treats_more_readings_where_every_outlier_is_treated():
     values = 50 + np.random.default_rng(0).standard_t(4, 3000)
-    thresholds = [variant for variant in variants.alternatives(history(values)) if variant.family == "threshold"]
+    tried = variants.alternatives(history(values, treat="impute", every_outlier=True))
+    thresholds = [variant for variant in tried if variant.family == "threshold"]
     counts = [(variant.values != values).sum() for variant in thresholds]
     assert counts[0] < counts[-1]
 
