@@ -103,10 +103,7 @@ class Replacement(Destination):
         self._confirmed = False
         mode = None
         if self._path.exists():
-            earlier = os.open(self._path, os.O_WRONLY)  # a read-only file is not ours to replace
-            with contextlib.suppress(AttributeError, OSError):  # its pages in the cache can serve the new result
-                os.posix_fadvise(earlier, 0, 0, os.POSIX_FADV_DONTNEED)
-            os.close(earlier)
+            os.close(os.open(self._path, os.O_WRONLY))  # a read-only file is not ours to replace
             mode = stat.S_IMODE(self._path.stat().st_mode)
         _remove_abandoned_drafts(self._path)
         file = self._begin_draft(0o666 if mode is None else mode)
