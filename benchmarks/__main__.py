@@ -9,7 +9,7 @@ import time
 
 from benchmarks.common import RECORD, command, scratch
 
-# Each topic, with the sizes at which all of them together take about 10 minutes on two cores.
+# Each topic, with the sizes at which all of them together take about 20 minutes on two cores.
 TOPICS = {
     "throughput": "--rows 2800000",
     "latency": "--lines 1000",
